@@ -1,0 +1,74 @@
+"""A fast parallel physics simulator: describe a scene, step it, and record it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from taichi_phys.errors import SceneError, SceneWarning, SimulationError
+
+if TYPE_CHECKING:
+    from taichi_phys.geometry.load import load_mesh
+    from taichi_phys.geometry.mesh import Mesh, grid
+    from taichi_phys.output.record import record
+    from taichi_phys.runtime.backend import init
+    from taichi_phys.scene import fabrics
+    from taichi_phys.scene.bodies import Ground, RigidBody
+    from taichi_phys.scene.cloth import Cloth, Fabric
+    from taichi_phys.scene.scene import Camera, Scene, Solver
+    from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
+    from taichi_phys.simulation.simulation import Simulation
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Box",
+    "Camera",
+    "Capsule",
+    "Cloth",
+    "Cylinder",
+    "Fabric",
+    "Ground",
+    "Mesh",
+    "RigidBody",
+    "Scene",
+    "SceneError",
+    "SceneWarning",
+    "Simulation",
+    "SimulationError",
+    "Solver",
+    "Sphere",
+    "fabrics",
+    "grid",
+    "init",
+    "load_mesh",
+    "record",
+]
+
+# Names load on first use, so that describing a scene, or asking for --help, does not import Taichi.
+_HOMES = {
+    "geometry.load": ["load_mesh"],
+    "geometry.mesh": ["Mesh", "grid"],
+    "output.record": ["record"],
+    "runtime.backend": ["init"],
+    "scene.bodies": ["Ground", "RigidBody"],
+    "scene.cloth": ["Cloth", "Fabric"],
+    "scene.scene": ["Camera", "Scene", "Solver"],
+    "scene.shapes": ["Box", "Capsule", "Cylinder", "Sphere"],
+    "simulation.simulation": ["Simulation"],
+}
+
+
+def _load(name: str) -> Any:
+    if name == "fabrics":
+        return importlib.import_module(f"{__name__}.scene.fabrics")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # or a type checker would accept every misspelt name
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,198 @@
+"""Checks that turn what a user passed into a clean value, or say what is wrong with it.
+
+A check takes a value and returns its normal form. It raises `Invalid` with the rest of a sentence that
+starts with the field's name; `checked` and `check_fields` add the object and the field.
+"""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from PIL import ImageColor
+
+from taichi_phys.arrays import Floats, Ints, read_only
+from taichi_phys.errors import SceneError, suggestion
+
+T = TypeVar("T")
+LARGEST_VALUE = float(np.finfo(np.float32).max)
+
+
+class Invalid(Exception):
+    """What is wrong with a value, worded to follow the name of its field."""
+
+
+def checked(owner: str, field: str, value: object, check: Callable[[Any], T]) -> T:
+    try:
+        return check(value)
+    except Invalid as problem:
+        raise SceneError(f"{owner}: {field} {problem}") from None
+
+
+def check_fields(descriptor: object, **checks: Callable[[Any], object]) -> None:
+    """Replace each named field of a frozen dataclass by its checked form."""
+    for field, check in checks.items():
+        value = checked(label(descriptor), field, getattr(descriptor, field), check)
+        object.__setattr__(descriptor, field, value)
+
+
+def label(descriptor: object) -> str:
+    """How messages name an object: Cloth 'flag'."""
+    name = getattr(descriptor, "name", None)
+    return type(descriptor).__name__ + (f" {name!r}" if isinstance(name, str) else "")
+
+
+def shown(value: object) -> str:
+    """A value, short and on one line."""
+    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return " ".join(reprlib.repr(plain).split())
+
+
+def optional(check: Callable[[Any], T]) -> Callable[[Any], T | None]:
+    return lambda value: None if value is None else check(value)
+
+
+def _number(value: object) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise Invalid(f"must be a number, not {shown(value)}.")
+    return float(value)
+
+
+def finite(value: object) -> float:
+    number = _number(value)
+    if not abs(number) <= LARGEST_VALUE:
+        raise Invalid(f"must be a finite number, not {number:g}.")
+    return number
+
+
+def positive(value: object) -> float:
+    number = finite(value)
+    if number <= 0:
+        raise Invalid(f"must be greater than 0, not {number:g}.")
+    return number
+
+
+def non_negative(value: object) -> float:
+    number = finite(value)
+    if number < 0:
+        raise Invalid(f"must be 0 or more, not {number:g}.")
+    return number
+
+
+def non_negative_or_infinite(value: object) -> float:
+    return math.inf if _number(value) == math.inf else non_negative(value)
+
+
+def whole(minimum: int, maximum: float = math.inf) -> Callable[[Any], int]:
+    def check(value: object) -> int:
+        number = finite(value)
+        if number != int(number) or number < minimum:
+            raise Invalid(f"must be a whole number of {minimum} or more, not {number:g}.")
+        if number > maximum:
+            raise Invalid(f"must be at most {maximum:,}, not {int(number):,}.")
+        return int(number)
+
+    return check
+
+
+def flag(value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise Invalid(f"must be True or False, not {shown(value)}.")
+    return bool(value)
+
+
+def one_of(*choices: str) -> Callable[[Any], str]:
+    def check(value: object) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise Invalid(f"cannot be {shown(value)}. {suggestion(value, choices)}")
+        return value
+
+    return check
+
+
+def instance_of(kind: type[T], example: str) -> Callable[[Any], T]:
+    def check(value: object) -> T:
+        if not isinstance(value, kind):
+            raise Invalid(f"must be {example}, not {shown(value)}.")
+        return value
+
+    return check
+
+
+def function_of_time(value: object) -> Callable[[float], Any]:
+    if not callable(value):
+        raise Invalid(f"must be a function of time, not {shown(value)}.")
+    return value
+
+
+def several(count: int, check: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
+    def check_each(values: Any) -> tuple[T, ...]:
+        if isinstance(values, str) or not np.iterable(values) or len(items := list(values)) != count:
+            raise Invalid(f"must be {count} numbers, not {shown(values)}.")
+        return tuple(check(item) for item in items)
+
+    return check_each
+
+
+vector = several(3, finite)
+
+
+def quaternion(value: object) -> tuple[float, ...]:
+    parts = several(4, finite)(value)
+    size = math.hypot(*parts)
+    if size == 0:
+        raise Invalid("is a zero quaternion. The order is (x, y, z, w), and (0, 0, 0, 1) is no rotation.")
+    return tuple(part / size for part in parts)
+
+
+def color(value: object) -> tuple[float, ...]:
+    if isinstance(value, str):
+        try:
+            return tuple(part / 255 for part in ImageColor.getrgb(value)[:3])
+        except ValueError:
+            raise Invalid(f"cannot be {value!r}. Give a CSS name, '#rrggbb', or three numbers.") from None
+    parts = several(3, non_negative)(value)
+    if max(parts) > 1:
+        raise Invalid(f"runs from 0 to 1, not to {max(parts):g}. Divide 8-bit values by 255.")
+    return parts
+
+
+def numbers_array(value: Any) -> Floats:
+    try:
+        return np.array(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise Invalid(f"must be an array of numbers, not {shown(value)}.") from None
+
+
+def points(count: int | None = None) -> Callable[[Any], Floats]:
+    """Finite rows of (x, y, z): `count` of them, if it is given."""
+
+    def check(value: object) -> Floats:
+        array = numbers_array(value)
+        if array.ndim != 2 or array.shape[1] != 3 or count not in (None, len(array)):
+            raise Invalid(f"must have the shape ({'n' if count is None else count}, 3), not {array.shape}.")
+        bad = np.flatnonzero(~(np.abs(array) <= LARGEST_VALUE).all(axis=1))
+        if len(bad):
+            raise Invalid(f"holds {shown(array[bad[0]])} at index {bad[0]}. Every value must be finite.")
+        return read_only(array)
+
+    return check
+
+
+def vertex_indices(vertex_count: int) -> Callable[[Any], Ints]:
+    def check(value: Any) -> Ints:
+        listed = value if isinstance(value, np.ndarray) or not np.iterable(value) else list(value)
+        array = numbers_array(listed)
+        if np.asarray(listed).dtype == bool:
+            raise Invalid("must be vertex indices, not True and False. Use numpy.flatnonzero(mask).")
+        if (fractions := array[array != np.floor(array)]).size:
+            raise Invalid(f"holds {fractions[0]:g}, but vertex indices are whole numbers.")
+        if (outside := array[(array < 0) | (array >= vertex_count)]).size:
+            raise Invalid(f"holds {outside[0]:.0f}, but the mesh has vertices 0 to {vertex_count - 1}.")
+        return read_only(array.astype(np.int64))
+
+    return check

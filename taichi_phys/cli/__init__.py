@@ -1,0 +1,1 @@
+"""The taichi-phys command."""

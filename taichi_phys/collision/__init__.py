@@ -1,0 +1,1 @@
+"""Solid shapes on the device, and the queries against them."""

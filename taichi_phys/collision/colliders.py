@@ -1,0 +1,119 @@
+"""The ground and the static and kinematic bodies, as one table on the device."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from taichi_phys.arrays import Floats, split_precision
+from taichi_phys.collision import distance
+from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.bodies import Ground, Solid, pose_at
+
+SIZE, TRAITS, ANCHOR, OFFSET, ORIENTATION, TRAVEL, TURN = range(ROWS := 7)
+"""A collider's rows in the table.
+
+SIZE         half extents, and the rounding radius
+TRAITS       the kind of shape, the square root of its friction, its bounding radius, and its slop
+ANCHOR       with OFFSET, its position at the end of the substep, split as a point's is
+ORIENTATION  at the end of the substep
+TRAVEL       what a substep adds to the position
+TURN         the quaternion that a substep turns it by
+"""
+
+SLOP = 2e-6
+"""Times a shape's size: the rounding error in a distance to it, with some to spare."""
+
+UNBOUNDED = 1e15
+"""The ground's bounding radius, m. Its square fits in f32."""
+
+
+class Poses(NamedTuple):
+    positions: Floats
+    orientations: Floats
+
+
+class Colliders:
+    """Poses live on the host in f64. Within a frame, each body moves and turns at a constant rate."""
+
+    def __init__(self, memory: Memory, solids: Sequence[Solid], frame: float, substeps: int) -> None:
+        self.solids, self._frame, self._substeps = solids, frame, substeps
+        self.kinematic = [i for i, solid in enumerate(solids) if getattr(solid, "motion", None)]
+        self._rows = np.zeros((len(solids), ROWS, 4))
+        for rows, solid in zip(self._rows, solids, strict=True):
+            kind, rows[SIZE] = distance.form_of(solid)
+            radius = np.linalg.norm(rows[SIZE, :3]) + rows[SIZE, 3]
+            bounds = (UNBOUNDED, SLOP) if isinstance(solid, Ground) else (radius, SLOP * radius)
+            rows[TRAITS] = kind, np.sqrt(solid.friction), *bounds
+        self.table = memory.zeros(len(solids) * ROWS, 4)
+        self.reset()
+
+    def __len__(self) -> int:
+        return len(self.solids)
+
+    def reset(self) -> None:
+        poses = np.array([np.concatenate(pose_at(solid, 0.0)) for solid in self.solids]).reshape(-1, 7)
+        self.place(Poses(poses[:, :3], poses[:, 3:]))
+
+    def place(self, poses: Poses) -> None:
+        self.poses = poses
+        self._upload(poses, poses)
+
+    def head_for(self, time: float) -> None:
+        """Prepare the frame that ends at `time`. `poses` become those at its end."""
+        if self.kinematic:
+            end = self._sampled(time)
+            self._upload(self.poses, end)
+            self.poses = end
+
+    def velocities(self, time: float) -> tuple[Floats, Floats]:
+        """Linear and angular, over the frame that starts at `time`."""
+        travel, turn = _difference(self.poses, self._sampled(time + self._frame))
+        return travel / self._frame, turn / self._frame
+
+    def record_advance(self, recorder: Recorder) -> None:
+        recorder.add("colliders", _advance, self.table, nanoseconds=20 * len(self) * bool(self.kinematic))
+
+    def _sampled(self, time: float) -> Poses:
+        poses = Poses(*(part.copy() for part in self.poses))
+        for index in self.kinematic:
+            poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
+        return poses
+
+    def _upload(self, start: Poses, end: Poses) -> None:
+        if not len(self):
+            return
+        travel, turn = _difference(start, end)
+        rows = self._rows
+        rows[:, ANCHOR, :3], rows[:, OFFSET, :3] = split_precision(start.positions)
+        rows[:, ORIENTATION] = start.orientations
+        rows[:, TRAVEL, :3] = travel / self._substeps
+        rows[:, TURN] = Rotation.from_rotvec(turn / self._substeps).as_quat()
+        self.table.write(rows.reshape(-1, 4))
+
+
+def _difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
+    """Each body's translation, and its shortest rotation as a vector."""
+    turn = Rotation.from_quat(end.orientations) * Rotation.from_quat(start.orientations).inv()
+    return end.positions - start.positions, turn.as_rotvec()
+
+
+@func
+def swing(quaternion: Vec4, vector: Vec3) -> Vec3:
+    """What a rotation adds to a vector. A small turn gives a small, accurate result."""
+    twice = 2 * quaternion.xyz.cross(vector)
+    return quaternion.w * twice + quaternion.xyz.cross(twice)
+
+
+@kernel
+def _advance(serial: Template, table: Vec4Array) -> None:
+    ti.loop_config(serialize=serial)
+    for collider in range(table.shape[0] // ROWS):
+        row = collider * ROWS
+        a, b = table[row + TURN], table[row + ORIENTATION]
+        product = Vec4(a.w * b.xyz + b.w * a.xyz + a.xyz.cross(b.xyz), a.w * b.w - a.xyz.dot(b.xyz))
+        table[row + ORIENTATION] = product.normalized()
+        table[row + OFFSET] = table[row + OFFSET] + table[row + TRAVEL]

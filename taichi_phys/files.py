@@ -1,0 +1,48 @@
+"""Reading files with clear errors, and writing them so that a failure spoils nothing."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TypeAlias
+
+from taichi_phys.errors import SceneError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise SceneError(f"Expected the path of a file, not {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise SceneError(f"Cannot read '{path}': {error.strerror}. Check the path.") from None
+
+
+class Staging:
+    """A hidden folder beside `target`. Files are written there, and moved out whole once they are done."""
+
+    def __init__(self, target: Path) -> None:
+        self._destination = target.parent.absolute()
+        try:
+            if target.is_dir():
+                raise SceneError(f"Cannot write '{target}': it is a folder. Name a file.")
+            if not target.parent.is_dir():
+                raise SceneError(f"Cannot write '{target}': there is no folder '{target.parent}'. Create it.")
+            self.folder = Path(tempfile.mkdtemp(prefix=".taichi-phys-", dir=self._destination))
+        except OSError as error:
+            raise SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.") from None
+
+    def publish(self, staged: Path, name: str) -> None:
+        """Move a finished file to its place, in one step."""
+        with staged.open("rb+") as file:
+            os.fsync(file.fileno())
+        staged.replace(self._destination / name)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)

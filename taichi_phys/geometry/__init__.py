@@ -1,0 +1,1 @@
+"""Meshes, their files and their topology, in NumPy."""

@@ -1,0 +1,16 @@
+"""Readers of mesh files. Each returns vertices and polygons as stored, or raises `Malformed`."""
+
+import codecs
+
+
+class Malformed(Exception):
+    """What is wrong with a file, worded to follow its name."""
+
+
+def decoded(data: bytes) -> str:
+    """Text as editors save it. Only comments and names can hold bytes that are not UTF-8."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        text = data.decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")

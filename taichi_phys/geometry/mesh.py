@@ -1,0 +1,106 @@
+"""Triangle meshes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taichi_phys import checks
+from taichi_phys.arrays import Floats, Ints, read_only
+from taichi_phys.checks import Invalid, checked
+from taichi_phys.errors import SceneError
+from taichi_phys.geometry.polygons import Polygons, triangulate
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Mesh:
+    """A surface. Faces may be given as polygons of any shape, and are cut into triangles."""
+
+    vertices: Floats
+    """Positions, (n, 3), m."""
+    faces: Ints
+    """Triangles as vertex indices, (m, 3)."""
+    uvs: Floats | None
+    """Texture coordinates of each corner of each face, (m, 3, 2). May be given per vertex, (n, 2)."""
+
+    def __init__(
+        self, vertices: ArrayLike, faces: ArrayLike | Iterable[Sequence[int]], *, uvs: ArrayLike | None = None
+    ) -> None:
+        sizes, corners = checked("Mesh", "faces", faces, _corner_lists)
+        points = checked_vertices("Mesh", vertices, len(sizes))
+        indices = checked("Mesh", "faces", corners, checks.vertex_indices(len(points)))
+        corner_uvs = checked("Mesh", "uvs", uvs, lambda given: _per_corner(given, len(points), indices))
+        polygons = Polygons(sizes, indices, corner_uvs)
+        _fill(self, points, polygons, triangulate(points, polygons))
+
+    def __repr__(self) -> str:
+        return f"Mesh({len(self.vertices)} vertices, {len(self.faces)} faces)"
+
+
+def from_polygons(vertices: Floats, polygons: Polygons, triangles: Ints) -> Mesh:
+    """A mesh from parts that are already checked. `triangles` index the polygons' corners."""
+    mesh = object.__new__(Mesh)
+    _fill(mesh, vertices, polygons, triangles)
+    return mesh
+
+
+def checked_vertices(owner: str, vertices: object, face_count: int) -> Floats:
+    if face_count == 0:
+        raise SceneError(f"{owner} is empty: it has no faces. Give at least one triangle.")
+    return checked(owner, "vertices", vertices, checks.points())
+
+
+def grid(size: ArrayLike, points: ArrayLike) -> Mesh:
+    """A sheet in the XY plane, centred on the origin, `size` m along X and Y.
+
+    Vertex `i * points[1] + j` is at the i-th x and the j-th y.
+    """
+    extent = checked("grid", "size", size, checks.several(2, checks.positive))
+    columns, rows = checked("grid", "points", points, checks.several(2, checks.whole(2)))
+    if columns * rows > 2**26:
+        raise SceneError(f"grid: points asks for {columns * rows:,} vertices. Use at most {2**26:,}.")
+    uvs = np.indices((columns, rows)).reshape(2, -1).T / (columns - 1, rows - 1)
+    vertices = np.column_stack([(uvs - 0.5) * extent, np.zeros(len(uvs))])
+    i, j = np.indices((columns - 1, rows - 1)).reshape(2, -1, 1)
+    cells = i * rows + j + (0, rows, rows + 1, 1)
+    # Diagonals alternate, so that the sheet has no preferred direction to fold in.
+    faces = np.where((i + j) % 2, cells[:, [0, 1, 2, 0, 2, 3]], cells[:, [0, 1, 3, 1, 2, 3]])
+    return Mesh(vertices, faces.reshape(-1, 3), uvs=uvs)
+
+
+def _fill(mesh: Mesh, vertices: Floats, polygons: Polygons, triangles: Ints) -> None:
+    vars(mesh).update(
+        vertices=read_only(vertices),
+        faces=read_only(polygons.corners[triangles]),
+        uvs=None if polygons.uvs is None else read_only(polygons.uvs[triangles]),
+        _polygons=polygons,
+    )
+
+
+def _corner_lists(faces: Any) -> tuple[Ints, Any]:
+    if isinstance(faces, np.ndarray) and faces.ndim == 2:
+        sizes, corners = np.full(len(faces), faces.shape[1]), faces.ravel()
+    else:
+        try:
+            rows = [list(face) for face in faces]
+        except TypeError:
+            raise Invalid(f"must be rows of vertex indices, not {checks.shown(faces)}.") from None
+        sizes, corners = np.array([len(row) for row in rows], int), np.array([i for row in rows for i in row])
+    if len(short := np.flatnonzero(sizes < 3)):
+        raise Invalid(f"has {sizes[short[0]]} corners in row {short[0]}. A face needs at least 3.")
+    return sizes, corners
+
+
+def _per_corner(uvs: object, vertex_count: int, corners: Ints) -> Floats | None:
+    if uvs is None:
+        return None
+    array = checks.numbers_array(uvs)
+    if not np.isfinite(array).all():
+        raise Invalid("holds a value that is not finite.")
+    if array.shape == (vertex_count, 2):
+        return array[corners]
+    if array.shape[-1:] != (2,) or array.size != 2 * len(corners):
+        raise Invalid(f"has the shape {array.shape}. Give a (u, v) for each face corner, or for each vertex.")
+    return array.reshape(-1, 2)

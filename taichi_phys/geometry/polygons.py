@@ -1,0 +1,73 @@
+"""Cutting polygons of any shape into triangles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints, dots
+
+FLAT_CORNER = 1e-9
+"""A triangle with less than this share of its polygon's area is three corners in a line."""
+
+
+class Polygons(NamedTuple):
+    """Faces as a file has them: all their corners in one row."""
+
+    sizes: Ints
+    corners: Ints
+    uvs: Floats | None = None
+    """One (u, v) for each corner."""
+
+
+def triangulate(vertices: Floats, polygons: Polygons) -> Ints:
+    """Rows of three positions in `polygons.corners`: n − 2 triangles for each polygon of n, in order."""
+    sizes, corner_positions = polygons.sizes, vertices[polygons.corners]
+    first_corner, first_triangle = np.cumsum(sizes) - sizes, np.cumsum(sizes - 2) - (sizes - 2)
+    owner = np.repeat(np.arange(len(sizes)), sizes - 2)
+    hub, step = first_corner[owner], np.arange(len(owner)) - first_triangle[owner]
+    triangles = np.column_stack([hub, hub + step + 1, hub + step + 2])
+
+    # A fan from the first corner is right unless it folds back on itself.
+    a, b, c = corner_positions[triangles.T]
+    areas = np.cross(b - a, c - a)
+    normals = np.add.reduceat(areas, first_triangle)
+    folded = dots(areas, normals[owner]) < FLAT_CORNER * dots(normals, normals)[owner]
+    for polygon in np.unique(owner[folded]):
+        start, size, row = first_corner[polygon], sizes[polygon], first_triangle[polygon]
+        outline = _flattened(corner_positions[start : start + size], normals[polygon])
+        triangles[row : row + size - 2] = start + _clip_ears(outline)
+    return triangles
+
+
+def _flattened(points: Floats, normal: Floats) -> Floats:
+    """Two coordinates of each point, in which the polygon runs anticlockwise."""
+    axis = int(np.abs(normal).argmax())
+    kept = [(axis + 1) % 3, (axis + 2) % 3]
+    return (points - points[0])[:, kept if normal[axis] > 0 else kept[::-1]]
+
+
+def _turn(a: Floats, b: Floats, c: Floats) -> Floats:
+    """Twice the signed area of abc: positive when it turns left."""
+    first, second = b - a, c - a
+    return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
+
+
+def _clip_ears(outline: Floats) -> Ints:
+    ring, triangles = np.arange(len(outline)), []
+    tolerance = FLAT_CORNER * np.ptp(outline, axis=0).prod()
+    while len(ring) > 3:
+        points = outline[ring]
+        before, after = np.roll(points, 1, axis=0), np.roll(points, -1, axis=0)
+        convex = np.flatnonzero(_turn(before, points, after) > tolerance)
+        ears = (i for i in convex if _is_empty(before[i], points[i], after[i], points, tolerance))
+        tip = next(ears, 0)  # an outline that crosses itself may have no ear
+        triangles.append(ring.take([tip - 1, tip, tip + 1], mode="wrap"))
+        ring = np.delete(ring, tip)
+    return np.array([*triangles, ring])
+
+
+def _is_empty(a: Floats, b: Floats, c: Floats, points: Floats, tolerance: float) -> bool:
+    # A corner may be visited twice, where a cut leads to a hole.
+    others = points[~(points[:, None] == np.array([a, b, c])).all(axis=2).any(axis=1)]
+    inside = np.minimum.reduce([_turn(a, b, others), _turn(b, c, others), _turn(c, a, others)])
+    return bool((inside < -tolerance).all())

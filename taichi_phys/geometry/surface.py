@@ -1,0 +1,65 @@
+"""The part of a mesh that can be simulated: what is left without stray vertices and degenerate faces."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints, lengths
+from taichi_phys.errors import count_of
+from taichi_phys.geometry import topology
+from taichi_phys.geometry.mesh import Mesh
+
+NEGLIGIBLE = 1e-4
+"""An edge this much shorter than the mean, or a face this much thinner than long, has no size in f32."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Points and the sound triangles among them. A stray vertex is a point in no triangle."""
+
+    points: Floats
+    triangles: Ints
+    uvs: Floats | None
+    point_of_vertex: Ints
+    """Vertices that an edge of no length joins are one point, so a seam made of such faces holds."""
+    faces_left_out: int
+
+    @cached_property
+    def areas(self) -> Floats:
+        return lengths(topology.area_vectors(self.points, self.triangles))
+
+    @cached_property
+    def point_areas(self) -> Floats:
+        """A third of each triangle that a point is in."""
+        return np.bincount(self.triangles.ravel(), np.repeat(self.areas / 3, 3), len(self.points))
+
+    @cached_property
+    def extent(self) -> float:
+        """The longest side of the box round the triangles."""
+        return float(np.ptp(self.points[self.point_areas > 0], axis=0).max())
+
+    def repairs(self) -> list[str]:
+        """What was wrong with the mesh, and what was done about it."""
+        pairs, manifold = topology.neighbours(self.triangles)
+        crowded = np.sort(topology.half_edges(self.triangles)[pairs[~manifold, 0]], axis=1)
+        merged = len(self.point_of_vertex) - len(self.points)
+        findings = [
+            (self.faces_left_out, "face", "faces", "with no area (left out of the simulation)"),
+            (merged, "vertex", "vertices", "joined to another by an edge of no length (moving as one)"),
+            (len(np.unique(crowded, axis=0)), "edge", "edges", "with over two faces (all kept joined)"),
+            (int((self.point_areas == 0).sum()), "vertex", "vertices", "in no face (massless, and still)"),
+        ]
+        return [f"{count_of(count, one, many)} {what}" for count, one, many, what in findings if count]
+
+
+def surface_of(mesh: Mesh) -> Surface:
+    pairs = topology.half_edges(mesh.faces)
+    sizes = topology.edge_lengths(mesh.vertices, pairs)
+    clusters = topology.components(len(mesh.vertices), pairs[sizes <= NEGLIGIBLE * sizes.mean()])
+    first, point_of_vertex = topology.first_appearances(clusters)
+    points, triangles = mesh.vertices[first], point_of_vertex[mesh.faces]
+    longest = sizes.reshape(-1, 3).max(axis=1)
+    sound = 2 * lengths(topology.area_vectors(points, triangles)) > NEGLIGIBLE * longest**2
+    uvs = None if mesh.uvs is None else mesh.uvs[sound]
+    return Surface(points, triangles[sound], uvs, point_of_vertex, int((~sound).sum()))

@@ -1,0 +1,92 @@
+"""How a mesh's triangles join: edges, hinges, pieces and winding."""
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
+
+
+def area_vectors(vertices: Floats, faces: Ints) -> Floats:
+    """Each triangle's normal times its area."""
+    a, b, c = vertices[faces.T]
+    return np.cross(b - a, c - a) / 2
+
+
+def half_edges(faces: Ints) -> Ints:
+    """Row `3 * face + k` runs from that face's corner k to its next corner."""
+    return np.column_stack([faces.ravel(), np.roll(faces, -1, axis=1).ravel()])
+
+
+def edge_lengths(vertices: Floats, pairs: Ints) -> Floats:
+    return lengths(vertices[pairs[:, 1]] - vertices[pairs[:, 0]])
+
+
+def distinct_edges(pairs: Ints) -> Ints:
+    """The index of one half edge on each edge."""
+    return np.unique(_edge_keys(pairs), return_index=True)[1]
+
+
+def neighbours(faces: Ints) -> tuple[Ints, Flags]:
+    """Pairs of half edges that lie on one edge, and whether each pair has its edge to itself.
+
+    Where more than two faces meet, each is paired with the next.
+    """
+    keys = _edge_keys(half_edges(faces))
+    order = np.argsort(keys, kind="stable")
+    joined = np.r_[False, np.diff(keys[order]) == 0, False]
+    first = np.flatnonzero(joined[1:-1])
+    return np.column_stack([order[first], order[first + 1]]), ~joined[first] & ~joined[first + 2]
+
+
+def hinges(faces: Ints) -> tuple[Ints, Ints]:
+    """Each shared edge's two ends and the two vertices opposite it, and the two faces that meet there."""
+    pairs, _ = neighbours(faces)
+    opposite = np.roll(faces, 1, axis=1).ravel()[pairs]
+    distinct = opposite[:, 0] != opposite[:, 1]  # a face that is stored twice is no hinge with itself
+    return np.column_stack([half_edges(faces)[pairs[:, 0]], opposite])[distinct], pairs[distinct] // 3
+
+
+def components(count: int, pairs: Ints) -> Ints:
+    """A label for each of `count` items, shared by those that `pairs` connect."""
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
+    labels: Ints = csgraph.connected_components(graph, directed=False)[1]
+    return labels
+
+
+def first_appearances(labels: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct labels as they appear: where each is first seen, and each item's number."""
+    _, first, inverse = np.unique(labels, axis=0, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[inverse.ravel()]
+
+
+def wound_backwards(vertices: Floats, faces: Ints) -> Flags:
+    """The faces to reverse so that neighbours agree.
+
+    A piece that agrees already is left alone. One that does not ends up facing out if it is closed, and
+    else as most of its faces did.
+    """
+    count = len(faces)
+    pairs, manifold = neighbours(faces)
+    pairs = pairs[manifold]
+    disagree = faces.ravel()[pairs[:, 0]] == faces.ravel()[pairs[:, 1]]
+    if not disagree.any():
+        return np.zeros(count, bool)
+    # Face f reversed is node count + f. Connected nodes are sides that belong together.
+    a, b = pairs.T // 3
+    links = np.column_stack([np.r_[a, a + count], np.r_[b + count * disagree, b + count * ~disagree]])
+    front, back = components(2 * count, links).reshape(2, count)
+    piece, backwards = np.minimum(front, back), back < front
+
+    def total(values: Floats | Flags) -> Floats:
+        return np.bincount(piece, values)[piece]
+
+    sign = np.where(backwards, -1.0, 1.0)
+    volume = total(sign * dots(vertices[faces[:, 0]] - vertices.mean(axis=0), area_vectors(vertices, faces)))
+    is_closed = total(np.bincount(pairs.ravel() // 3, minlength=count) < 3) == 0
+    is_mixed = (total(backwards) > 0) & (total(~backwards) > 0)
+    return backwards ^ (np.where(is_closed & is_mixed, volume, total(sign)) < 0)
+
+
+def _edge_keys(pairs: Ints) -> Ints:
+    keys: Ints = pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1)
+    return keys

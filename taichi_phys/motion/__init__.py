@@ -1,0 +1,1 @@
+"""The state of moving points, and how it advances in time."""

@@ -1,0 +1,130 @@
+"""The state of every moving point in a world.
+
+In f32, a velocity taken from two positions is 2% wrong at a height of 10 m, and zero at 1 km. So a point
+is an anchor, fixed for a frame, plus a small offset, and all that happens within a frame happens to the
+offset.
+"""
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, split_precision
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+
+DIVERGED_SPEED = 1e5
+"""m/s. Nothing that this simulator models moves so fast."""
+
+NO_POINT = np.iinfo(np.int32).max
+
+
+class Points:
+    """Point masses. An immovable spare follows the last, as sweeps require.
+
+    Buffers have four columns, so that a point is one 16-byte load. The fourth is zero, except in
+    `offsets`, where it is the inverse mass: zero for a point that forces do not move.
+    """
+
+    def __init__(self, memory: Memory, inverse_masses: Floats, gravity: Floats) -> None:
+        self.count = len(inverse_masses)
+        self.inverse_masses = np.r_[inverse_masses, 0]
+        self.movable = self.inverse_masses > 0
+        self.gravity = gravity
+        self.anchors, self.offsets, self.velocities = (memory.zeros(self.count + 1, 4) for _ in range(3))
+        self.accelerations = memory.zeros(self.count + 1, 4)
+        """From forces other than gravity, held until their owner updates them."""
+        self.predicted = memory.zeros(self.count + 1, 4)
+        """The offsets that the substep would end with if there were no constraints."""
+        self._first_diverged = memory.upload(np.array([NO_POINT]))
+
+    def read_positions(self) -> Floats:
+        return np.add(*self.read_split_positions(), dtype=np.float64)
+
+    def read_split_positions(self) -> tuple[Floats, Floats]:
+        return self.anchors.read()[:-1, :3], self.offsets.read()[:-1, :3]
+
+    def read_velocities(self) -> Floats:
+        return self.velocities.read()[:-1, :3].astype(np.float64)
+
+    def write_positions(self, positions: Floats) -> None:
+        self.write_split_positions(*split_precision(positions))
+
+    def write_split_positions(self, anchors: Floats, offsets: Floats) -> None:
+        self.anchors.write(_padded(anchors))
+        self.offsets.write(np.column_stack([_padded(offsets)[:, :3], self.inverse_masses]))
+
+    def write_velocities(self, velocities: Floats) -> None:
+        self.velocities.write(_padded(velocities))
+
+    def take_first_diverged(self) -> int | None:
+        """The lowest point that the last frame left non-finite or absurdly fast. Waits for the device."""
+        point = int(self._first_diverged.read()[0])
+        if point == NO_POINT:
+            return None
+        self._first_diverged.write(np.array([NO_POINT]))
+        return point
+
+    def record_predict(self, recorder: Recorder, step: float) -> None:
+        buffers = self.offsets, self.velocities, self.accelerations, self.predicted
+        recorder.add("predict", _predict, *buffers, *self.gravity, step, nanoseconds=2 * self.count)
+
+    def record_velocities(self, recorder: Recorder, step: float) -> None:
+        buffers = self.offsets, self.predicted, self.velocities
+        recorder.add("velocities", _correct_velocities, *buffers, 1 / step, nanoseconds=self.count)
+
+    def record_commit(self, recorder: Recorder) -> None:
+        buffers = self.anchors, self.offsets, self.velocities, self._first_diverged
+        recorder.add("commit", _commit, *buffers, nanoseconds=3 * self.count)
+
+
+def _padded(vectors: Floats) -> Floats:
+    return np.pad(vectors, ((0, 1), (0, 1)))
+
+
+@kernel
+def _predict(
+    serial: Template,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    accelerations: Vec4Array,
+    predicted: Vec4Array,
+    gravity_x: float,
+    gravity_y: float,
+    gravity_z: float,
+    step: float,
+) -> None:
+    """Symplectic Euler. An immovable point keeps its velocity, which is how a pin follows its motion."""
+    ti.loop_config(serialize=serial)
+    for point in range(offsets.shape[0]):
+        start = offsets[point]
+        acceleration = Vec4(gravity_x, gravity_y, gravity_z, 0.0) + accelerations[point]
+        velocity = velocities[point] + ti.select(start.w > 0, step, 0.0) * acceleration
+        end = start + step * velocity
+        # Always `end`. Taichi merges a vector's four stores only if the same element was loaded first.
+        stored = ti.select(start.w < 0, predicted[point], end)
+        velocities[point], offsets[point], predicted[point] = velocity, end, stored
+
+
+@kernel
+def _correct_velocities(
+    serial: Template, offsets: Vec4Array, predicted: Vec4Array, velocities: Vec4Array, rate: float
+) -> None:
+    """Only what the constraints did is divided by the step, so free flight gains no rounding error."""
+    ti.loop_config(serialize=serial)
+    for point in range(offsets.shape[0]):
+        velocities[point] = velocities[point] + rate * (offsets[point] - predicted[point])
+
+
+@kernel
+def _commit(
+    serial: Template, anchors: Vec4Array, offsets: Vec4Array, velocities: Vec4Array, first_diverged: IntArray
+) -> None:
+    """Move each anchor by its offset, and keep what the rounding lost as the next offset."""
+    ti.loop_config(serialize=serial)
+    for point in range(offsets.shape[0]):
+        anchor, offset = anchors[point], offsets[point]
+        moved = anchor + Vec4(offset.xyz, 0.0)
+        anchors[point] = moved
+        offsets[point] = offset - (moved - anchor)
+        if not velocities[point].norm_sqr() < DIVERGED_SPEED**2:
+            ti.atomic_min(first_diverged[0], point)

@@ -1,0 +1,1 @@
+"""Everything that is made of particles: its constraints, pins and contacts."""

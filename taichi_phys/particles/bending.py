@@ -1,0 +1,104 @@
+"""Cloth's resistance to bending: a hinge at each shared edge (Grinspun 2003).
+
+A hinge of length l, between triangles of total area A, spreads its angle θ over the width A/l. That is a
+curvature of θ·l/A, and so an energy of bend·θ²·l²/2A.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
+from taichi_phys.geometry import topology
+from taichi_phys.geometry.surface import Surface
+from taichi_phys.particles import elasticity
+from taichi_phys.runtime.language import Template, func, ti
+from taichi_phys.runtime.sweep_kernels import Constraint
+from taichi_phys.scene.cloth import Fabric
+
+EPSILON = 1e-30
+
+
+@func
+def _angle(sine: float, cosine: float) -> float:
+    """atan2 within 1e-5 (Abramowitz and Stegun, 4.4.47). A library call would not run in lanes."""
+    rise, run = abs(sine), abs(cosine)
+    steep = rise > run
+    t = ti.select(steep, run, rise) / (ti.select(steep, rise, run) + EPSILON)
+    s = t * t
+    angle = t * (0.9998660 + s * (-0.3302995 + s * (0.1801410 + s * (-0.0851330 + s * 0.0208351))))
+    angle = ti.select(steep, math.pi / 2 - angle, angle)
+    angle = ti.select(cosine < 0, math.pi - angle, angle)
+    return ti.select(sine < 0, -angle, angle)
+
+
+@func
+def _solve(
+    edges: Template, weights: Template, constants: Template, state: Template, first_pass: float, last_pass: float
+) -> Template:
+    rest_cosine, rest_sine, scale, rows = constants[0], constants[1], constants[2], constants[3:]
+    axis, left, right = edges[0], edges[1], edges[2]
+    left_normal, right_normal = axis.cross(left), right.cross(axis)
+    axis_squared = axis.norm_sqr() + EPSILON
+    length = ti.sqrt(axis_squared)
+    sine, cosine = length * left.dot(right_normal), left_normal.dot(right_normal)
+    strain = ti.Vector([_angle(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)])
+
+    # A wing turns the hinge by its move along its normal, over its height; the axis takes the reaction.
+    to_left = left_normal * (length / (left_normal.norm_sqr() + EPSILON))
+    to_right = right_normal * (length / (right_normal.norm_sqr() + EPSILON))
+    to_tip = -(left.dot(axis) * to_left + right.dot(axis) * to_right) * (1 / axis_squared)
+    to_base = -(to_left + to_right + to_tip)
+    squares = ti.Vector([to_base.norm_sqr(), to_tip.norm_sqr(), to_left.norm_sqr(), to_right.norm_sqr()])
+    denominator = (scale * weights).dot(squares) + elasticity.softness(rows) + EPSILON
+    delta = -elasticity.residual(strain, rows, state, first_pass) / denominator
+    moves = ti.Matrix.rows([to_base, to_tip, to_left, to_right]) * (scale * delta[0])
+    return moves, elasticity.state_change(strain, delta, rows, state, first_pass, last_pass)
+
+
+class Hinges(NamedTuple):
+    corners: Ints
+    """The two ends of the axis, and then the two wings."""
+    rest: Floats
+    """The cosine and the sine of the angle at rest."""
+    stiffness: Floats
+    """N·m per radian."""
+    damping: Floats
+
+    def strains(self, positions: Floats) -> Floats:
+        turned = _turns(positions, self.corners) * (self.rest[:, 0] - 1j * self.rest[:, 1])
+        return np.asarray(np.angle(turned))[:, None]
+
+    def mobility(self, positions: Floats, inverse_masses: Floats) -> Floats:
+        """Of each hinge, as if it lay flat."""
+        axis, *wings = positions[self.corners[:, 1:].T] - positions[self.corners[:, 0]]
+        left, right = (lengths(axis) / lengths(np.cross(axis, wing)) for wing in wings)
+        tip = (dots(wings[0], axis) * left + dots(wings[1], axis) * right) / dots(axis, axis)
+        gradients = np.column_stack([left + right - tip, tip, left, right])
+        return dots(gradients**2, inverse_masses[self.corners])[:, None]
+
+
+CONSTRAINT = Constraint(
+    "bending", _solve, points=4, constants=3 + elasticity.ROW_CONSTANTS, state=elasticity.ROW_STATE, nanoseconds=14
+)
+
+
+def hinges(surface: Surface, fabric: Fabric, pinned: Flags) -> Hinges:
+    corners, faces = topology.hinges(surface.triangles)
+    # A triangle that is pinned at every corner is a clamp: it takes no part of the bend.
+    widths = np.where(pinned[surface.triangles].all(axis=1), 0, surface.areas)[faces].sum(axis=1)
+    kept = (widths > 0) & (fabric.bend > 0)
+    corners, widths = corners[kept], widths[kept]
+    stiffness = fabric.bend * topology.edge_lengths(surface.points, corners[:, :2]) ** 2 / widths
+    angles = np.angle(_turns(surface.points, corners))
+    rest = np.column_stack([np.cos(angles), np.sin(angles)])
+    return Hinges(corners, rest, stiffness[:, None], np.full((len(corners), 1), fabric.damping))
+
+
+def _turns(positions: Floats, corners: Ints) -> np.typing.NDArray[np.complex128]:
+    """Complex numbers whose arguments are the hinges' angles."""
+    axis, left, right = positions[corners[:, 1:].T] - positions[corners[:, 0]]
+    right_normal = np.cross(right, axis)
+    cosine, sine = dots(np.cross(axis, left), right_normal), lengths(axis) * dots(left, right_normal)
+    return np.asarray(cosine + 1j * sine)

@@ -1,0 +1,94 @@
+"""All the cloth in a world, on the device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from taichi_phys.arrays import Floats
+from taichi_phys.motion.points import Points
+from taichi_phys.particles import bending, pacing, stretch, tethers
+from taichi_phys.particles.elements import ElasticSweep
+from taichi_phys.particles.pacing import Pacing
+from taichi_phys.particles.pins import MovingPins
+from taichi_phys.particles.sheet import Sheet
+from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.cloth import pins_at
+
+
+class ClothSystem:
+    def __init__(
+        self, memory: Memory, parts: Sequence[tuple[slice, Sheet]], points: Points, plan: Pacing
+    ) -> None:
+        """`parts` pairs each sheet with its range of `points`."""
+        self._points, self._plan = points, plan
+        positions = np.concatenate([sheet.start_positions() for _, sheet in parts] + [np.zeros((1, 3))])
+        triangles = [(span, sheet.triangles) for span, sheet in parts]
+        hinges = [(span, sheet.hinges) for span, sheet in parts]
+        self.stretch = ElasticSweep(memory, stretch.CONSTRAINT, triangles, points, positions, plan.pace)
+        self.bending = ElasticSweep(memory, bending.CONSTRAINT, hinges, points, positions, plan.held_pace)
+        tied = [(span, self._tethers_of(sheet)) for span, sheet in parts]
+        self._tethers = tethers.Tethers(memory, tied, points)
+        self._holds_forces = any(len(part.corners) for _, part in hinges) or any(len(t.ends) for _, t in tied)
+        self._ahead = memory.zeros(points.count + 1, 4)
+        self._driven = [sheet.cloth for _, sheet in parts if sheet.cloth.pin_motion]
+        driven_pins = [span.start + sheet.pins for span, sheet in parts if sheet.cloth.pin_motion]
+        self._pins = MovingPins(memory, points, np.concatenate([np.zeros(0, int), *driven_pins]))
+
+    def head_for(self, time: float) -> None:
+        """Prepare the frame that ends at `time`."""
+        if self._driven:
+            self._pins.aim(np.concatenate([pins_at(cloth, time) for cloth in self._driven]))
+
+    def record_frame_start(self, recorder: Recorder) -> None:
+        self._pins.record(recorder, self._plan.frame)
+        self._tethers.record_frame_start(recorder, self._plan.frame)
+        self.stretch.record_spans(recorder, self._points.anchors)
+        self.bending.record_spans(recorder, self._points.anchors)
+
+    def record_held_forces(self, recorder: Recorder, substep: int) -> None:
+        """Tethers and hinges need no fine step, so they are solved once for several substeps.
+
+        That is done on a copy of the points, coasted ahead, and the result is held as a force. Applied all
+        at once it would be a kick, which makes resting cloth shiver and creep.
+        """
+        if substep % self._plan.held_substeps:
+            return
+        points, pace, work = self._points, self._plan.held_pace, self._points.count * self._holds_forces
+        copies = self._ahead, points.predicted
+        recorder.add("held forces", _coast, points.offsets, points.velocities, *copies, pace.step, nanoseconds=work)
+        self._tethers.record_pull(recorder, self._ahead, pace.step)
+        for iteration in range(pace.iterations):
+            self.bending.record_pass(recorder, self._ahead, iteration == 0, iteration == pace.iterations - 1)
+        recorder.add("held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work)
+
+    def calm(self, part: int, positions: Floats) -> None:
+        self.stretch.calm(part, positions)
+        self.bending.calm(part, positions)
+
+    def _tethers_of(self, sheet: Sheet) -> tethers.TetherSet:
+        if not sheet.cloth.tethers:
+            return tethers.NO_TETHERS
+        gravity = float(np.linalg.norm(self._points.gravity))
+        compliance = pacing.solver_compliance(sheet, self._plan.pace)
+        return tethers.tethers(sheet.surface, sheet.cloth.fabric, np.unique(sheet.pins), gravity, compliance)
+
+
+@kernel
+def _coast(
+    serial: Template, offsets: Vec4Array, velocities: Vec4Array, ahead: Vec4Array, copy: Vec4Array, time: float
+) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(offsets.shape[0]):
+        coasted = offsets[point] + time * velocities[point]
+        ahead[point], copy[point] = coasted, coasted
+
+
+@kernel
+def _as_acceleration(
+    serial: Template, solved: Vec4Array, coasted: Vec4Array, accelerations: Vec4Array, per_time_squared: float
+) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(solved.shape[0]):
+        accelerations[point] = per_time_squared * (solved[point] - coasted[point])

@@ -1,0 +1,125 @@
+"""Cloth's strain in its own plane: warp, weft and shear, solved together for each triangle.
+
+Let u and v be the images of the unit warp and weft. The strains are |u| − 1, |v| − 1 and u·v, and a
+triangle of area A stores A/2 · Σ stiffness·strain², so the moduli are in N/m on any mesh.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.geometry import topology
+from taichi_phys.geometry.surface import Surface
+from taichi_phys.particles import elasticity
+from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.sweep_kernels import Constraint
+from taichi_phys.scene.cloth import Fabric
+
+ROWS = 3
+LENGTH_EPSILON = 1e-12
+DETERMINANT_EPSILON = 1e-30
+GRAZING = 1e-3
+"""A direction this close to a triangle's normal says nothing about its warp."""
+
+
+@func
+def _solve_symmetric(diagonal: Vec3, xy: float, xz: float, yz: float, target: Vec3) -> Vec3:
+    x, y, z = diagonal
+    first = Vec3(y * z - yz * yz, xz * yz - xy * z, xy * yz - xz * y)
+    second = Vec3(first[1], x * z - xz * xz, xy * xz - x * yz)
+    third = Vec3(first[2], second[2], x * y - xy * xy)
+    determinant = x * first[0] + xy * first[1] + xz * first[2]
+    return Vec3(first.dot(target), second.dot(target), third.dot(target)) * (
+        1 / (determinant + DETERMINANT_EPSILON)
+    )
+
+
+@func
+def _solve(
+    edges: Template, weights: Template, constants: Template, state: Template, first_pass: float, last_pass: float
+) -> Template:
+    along_u = Vec3(-constants[0] - constants[1], constants[0], constants[1])  # ∂u/∂corner
+    along_v = Vec3(-constants[2] - constants[3], constants[2], constants[3])
+    scale, rows = constants[4], constants[5:]
+    u = along_u[1] * edges[0] + along_u[2] * edges[1]
+    v = along_v[1] * edges[0] + along_v[2] * edges[1]
+    uu, vv, uv = u.norm_sqr() + LENGTH_EPSILON, v.norm_sqr() + LENGTH_EPSILON, u.dot(v)
+    length_u, length_v = ti.sqrt(uu), ti.sqrt(vv)
+    per_u, per_v = 1 / length_u, 1 / length_v
+    strain = Vec3(length_u - 1, length_v - 1, uv)
+
+    # The mobility matrix Σ w·∇C·∇Cᵀ, with the gradients û·∂u, v̂·∂v and v·∂u + u·∂v.
+    weighted_u, weighted_v = scale * weights * along_u, scale * weights * along_v
+    p, q, m = weighted_u.dot(along_u), weighted_v.dot(along_v), weighted_u.dot(along_v)
+    delta = -_solve_symmetric(
+        Vec3(p, q, p * vv + q * uu + 2 * m * uv) + elasticity.softness(rows),
+        m * uv * per_u * per_v,
+        (p * uv + m * uu) * per_u,
+        (q * uv + m * vv) * per_v,
+        elasticity.residual(strain, rows, state, first_pass),
+    )
+    pull = scale * delta
+    pull_u, pull_v = pull[0] * per_u * u + pull[2] * v, pull[1] * per_v * v + pull[2] * u
+    moves = along_u.outer_product(pull_u) + along_v.outer_product(pull_v)
+    return moves, elasticity.state_change(strain, delta, rows, state, first_pass, last_pass)
+
+
+class Triangles(NamedTuple):
+    corners: Ints
+    rest: Floats
+    """The weights of the two edges in u, and then in v."""
+    stiffness: Floats
+    """Energy per strain², J, of each row."""
+    damping: Floats
+
+    def strains(self, positions: Floats) -> Floats:
+        edges = positions[self.corners[:, 1:]] - positions[self.corners[:, :1]]
+        u, v = np.einsum("tde,tex->dtx", self.rest.reshape(-1, 2, 2), edges)
+        return np.column_stack([lengths(u) - 1, lengths(v) - 1, dots(u, v)])
+
+    def mobility(self, positions: Floats, inverse_masses: Floats) -> Floats:
+        """Of each row, at rest."""
+        edges = self.rest.reshape(-1, 2, 2)
+        gradients = np.concatenate([-edges.sum(axis=2, keepdims=True), edges], axis=2)
+        p, q = np.einsum("tdc,tc->dt", gradients**2, inverse_masses[self.corners])
+        return np.column_stack([p, q, p + q])
+
+
+CONSTRAINT = Constraint(
+    "stretch",
+    _solve,
+    points=3,
+    constants=5 + ROWS * elasticity.ROW_CONSTANTS,
+    state=ROWS * elasticity.ROW_STATE,
+    nanoseconds=13,
+)
+
+
+def triangles(surface: Surface, fabric: Fabric) -> Triangles:
+    edges = surface.points[surface.triangles[:, 1:]] - surface.points[surface.triangles[:, :1]]
+    shapes = np.einsum("tex,tdx->ted", edges, weave(surface))
+    stiffness = np.outer(surface.areas, moduli(fabric))
+    damping = np.full((len(edges), 1), fabric.damping)
+    return Triangles(surface.triangles, np.linalg.inv(shapes).reshape(-1, 4), stiffness, damping)
+
+
+def moduli(fabric: Fabric) -> Floats:
+    """Warp, weft and shear, N/m."""
+    return np.append(np.broadcast_to(fabric.stretch, 2), np.asarray(fabric.shear, float))
+
+
+def weave(surface: Surface) -> Floats:
+    """Each triangle's unit warp and weft. The warp follows u, else X, else Y."""
+    normals = unit(topology.area_vectors(surface.points, surface.triangles))
+    warp = np.zeros_like(normals)
+    if surface.uvs is not None:
+        a, b, c = surface.points[surface.triangles.T]
+        first, second = (surface.uvs[:, corner] - surface.uvs[:, 0] for corner in (1, 2))
+        handedness = np.sign(first[:, :1] * second[:, 1:] - first[:, 1:] * second[:, :1])
+        warp = unit(handedness * ((b - a) * second[:, 1:] - (c - a) * first[:, 1:]))
+    for axis in np.eye(3)[:2]:
+        unknown = lengths(warp) < GRAZING
+        warp[unknown] = axis - normals[unknown] * (normals[unknown] @ axis)[:, None]
+    warp = unit(warp)
+    return np.stack([warp, np.cross(normals, warp)], axis=1)

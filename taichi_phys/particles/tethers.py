@@ -1,0 +1,157 @@
+"""Tethers: no point strays further from its two pins than the cloth reaches (Kim 2012).
+
+A sweep passes a load on by one triangle at a time, so stiff cloth hangs too long. A tether hands each
+point's weight straight to a pin. It is there to hide the solver's error, not the fabric's stretch, so it
+has room for that stretch, its strength is bounded, and it fades
+out as the sweeps come to carry the load themselves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
+from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.geometry import geodesics, topology
+from taichi_phys.geometry.surface import Surface
+from taichi_phys.motion.points import Points
+from taichi_phys.particles import stretch
+from taichi_phys.runtime.language import Int4Array, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.cloth import Fabric
+
+SWING_LOAD = 3.0
+"""In weights: the peak pull of a pendulum let go from the level. Tethers have room for this load."""
+
+LEAST_ROOM = 1e-4
+"""As a strain. A tether with no room at all would fight the sweeps over rounding errors."""
+
+STRENGTH = 100.0
+"""The most that a tether pulls with, in weights of its point. Cloth that snaps taut needs tens."""
+
+TINY = 1e-12
+
+
+class TetherSet(NamedTuple):
+    ends: Ints
+    """Rows of a point, its two pins, and a zero."""
+    limits: Floats
+    """Rows of the reach from each pin, the pins' distance at rest, and the strength in m/s²."""
+
+
+NO_TETHERS = TetherSet(np.zeros((0, 4), int), np.zeros((0, 4)))
+
+
+def tethers(surface: Surface, fabric: Fabric, pins: Ints, gravity: float, solver_compliance: float) -> TetherSet:
+    """`solver_compliance` is that of infinitely stiff cloth under the chosen sweeps, m/N."""
+    compliances = 1 / np.maximum(stretch.moduli(fabric), TINY)
+    if not (len(pins) and gravity > 0 and compliances.min() < solver_compliance):
+        return NO_TETHERS
+    strength = STRENGTH * gravity * (1 - compliances.min() / solver_compliance)
+
+    pairs = topology.half_edges(surface.triangles)
+    distinct = topology.distinct_edges(pairs)
+    edges, count = pairs[distinct], len(surface.points)
+    vectors = surface.points[edges[:, 1]] - surface.points[edges[:, 0]]
+    on_warp = dots(unit(vectors), stretch.weave(surface)[distinct // 3, 0]).clip(-1, 1) ** 2
+    # A pull at the angle θ to the warp meets cos⁴θ, sin⁴θ and cos²θ·sin²θ of the three compliances.
+    blend = np.column_stack([on_warp**2, (1 - on_warp) ** 2, on_warp * (1 - on_warp)])
+    room = LEAST_ROOM + SWING_LOAD * fabric.density * gravity * surface.extent / 2 * blend @ compliances
+
+    sizes = lengths(vectors)
+    reach, ends = np.full((2, count), np.inf), np.full((2, count), -1)
+    for side, group in enumerate(_alternating_groups(count, edges, sizes, pins)):
+        at_rest, ends[side] = geodesics.along_edges(count, edges, sizes, group)
+        loaded, _ = geodesics.along_edges(count, edges, sizes * (1 + room), group)
+        straight = geodesics.straightened(surface.points, surface.triangles, at_rest, ends[side])
+        reached = (ends[side] >= 0) & (at_rest > 0)
+        reach[side, reached] = straight[reached] * loaded[reached] / at_rest[reached]
+    held = np.setdiff1d(np.flatnonzero(ends[0] >= 0), pins)
+    alone = ends[1] < 0  # in a piece with a single pin
+    ends[1, alone], reach[1, alone] = ends[0, alone], reach[0, alone]
+    apart = topology.edge_lengths(surface.points, ends[:, held].T)
+    return TetherSet(
+        np.column_stack([held, *ends[:, held], np.zeros_like(held)]),
+        np.column_stack([*reach[:, held], apart, np.full(len(held), strength)]),
+    )
+
+
+def _alternating_groups(count: int, edges: Ints, sizes: Floats, pins: Ints) -> list[Ints]:
+    """Deal the clamps (sets of touching pins) into two groups, so that neighbours are in different ones.
+
+    The nearest pin of each group then gives a point the two clamps that it hangs between.
+    """
+    clamp = topology.components(count, edges[np.isin(edges, pins).all(axis=1)])
+    if len(np.unique(clamp[pins])) == 1:
+        clamp = np.arange(count)
+    distance, nearest = geodesics.along_edges(count, edges, sizes, pins)
+    meeting = (nearest[edges[:, 0]] >= 0) & (np.diff(clamp[nearest.clip(0)][edges]).ravel() != 0)
+    links, gaps = np.sort(clamp[nearest[edges[meeting]]]), (distance[edges].sum(axis=1) + sizes)[meeting]
+    shortest = np.argsort(gaps)[topology.distinct_edges(links[np.argsort(gaps)])]
+    graph = coo_array((gaps[shortest], tuple(links[shortest].T.astype(np.int32))), shape=(count, count))
+    tree = csgraph.minimum_spanning_tree(graph)
+    roots = np.unique(csgraph.connected_components(tree, directed=False)[1], return_index=True)[1]
+    depth = csgraph.dijkstra(tree, directed=False, indices=roots, unweighted=True, min_only=True)
+    odd = depth[clamp[pins]] % 2 == 1
+    return [group for group in (pins[~odd], pins[odd]) if len(group)]
+
+
+class Tethers:
+    def __init__(self, memory: Memory, parts: list[tuple[slice, TetherSet]], points: Points) -> None:
+        self._points = points
+        self._ends = memory.upload(np.concatenate([part.ends + span.start for span, part in parts]))
+        self._limits = memory.upload(np.concatenate([part.limits for _, part in parts]))
+        self._lines = memory.zeros(2 * len(self._ends), 4)
+        """For this frame: the line from each pin's anchor to the point's, and the reach squared."""
+
+    def record_frame_start(self, recorder: Recorder, frame: float) -> None:
+        points = self._points
+        buffers = points.anchors, points.velocities, self._ends, self._limits, self._lines
+        recorder.add("tethers", _measure, *buffers, frame, nanoseconds=10 * len(self._ends))
+
+    def record_pull(self, recorder: Recorder, offsets: Buffer, step: float) -> None:
+        buffers = offsets, self._ends, self._limits, self._lines
+        recorder.add("tethers", _pull, *buffers, step**2, nanoseconds=5 * len(self._ends))
+
+
+@kernel
+def _measure(
+    serial: Template,
+    anchors: Vec4Array,
+    velocities: Vec4Array,
+    ends: Int4Array,
+    limits: Vec4Array,
+    lines: Vec4Array,
+    frame: float,
+) -> None:
+    """Pins that pull the cloth wider lengthen its tethers in proportion."""
+    ti.loop_config(serialize=serial)
+    for index in range(ends.shape[0]):
+        point, first, second, _ = ends[index]
+        apart = anchors[first] - anchors[second] + frame * (velocities[first] - velocities[second])
+        widening = max(apart.norm() / (limits[index][2] + TINY), 1.0)
+        for side in ti.static(range(2)):
+            line = anchors[point] - anchors[ends[index][1 + side]]
+            lines[2 * index + side] = Vec4(line.xyz, (widening * limits[index][side]) ** 2)
+
+
+@kernel
+def _pull(
+    serial: Template, offsets: Vec4Array, ends: Int4Array, limits: Vec4Array, lines: Vec4Array, step_squared: float
+) -> None:
+    ti.loop_config(serialize=serial)
+    for index in range(ends.shape[0]):
+        point = ends[index][0]
+        offset, most = offsets[point], limits[index][3] * step_squared
+        for side in ti.static(range(2)):
+            held = lines[2 * index + side]
+            line = held.xyz + (offset.xyz - offsets[ends[index][1 + side]].xyz)
+            squared = line.norm_sqr()
+            # (L − reach) / L to first order, without a square root.
+            excess = (squared - held.w) / (squared + held.w)
+            share = ti.select(excess > 0, excess, 0.0)
+            if share * share * squared > most * most:
+                share = most / ti.sqrt(squared)
+            offset -= Vec4(share * line, 0.0)
+        offsets[point] = offset

@@ -1,0 +1,1 @@
+"""A draw list, and the two renderers that draw it."""

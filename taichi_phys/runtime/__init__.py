@@ -1,0 +1,1 @@
+"""Taichi start-up, device memory, the launch recorder and the constraint sweep."""

@@ -1,0 +1,95 @@
+"""Choosing a back end and starting Taichi on it, once per process."""
+
+import contextlib
+import io
+import os
+import sys
+from typing import Any
+
+from taichi_phys import checks
+from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.runtime.language import ti
+from taichi_phys.runtime.quiet import silenced
+from taichi_phys.runtime.vulkan_devices import vulkan_devices
+
+ARCHES = {"cuda": ti.cuda, "metal": ti.metal, "vulkan": ti.vulkan, "cpu": ti.cpu}
+"""The back ends, best first."""
+
+CURES = {
+    "cuda": "It needs an NVIDIA GPU and its driver.",
+    "metal": "It needs a Mac with Apple silicon.",
+    "vulkan": "Install your GPU's Vulkan driver (Debian and Ubuntu: libvulkan1 and mesa-vulkan-drivers).",
+}
+
+
+def init(backend: str = "auto") -> str:
+    """Start the back end that serves this process, and return its name.
+
+    `auto` takes the best real GPU, else the CPU. If Taichi is already running, its back end is kept.
+    """
+    checks.checked("init", "backend", backend, checks.one_of("auto", *ARCHES))
+    if program() is None:
+        _start(_best() if backend == "auto" else backend, may_fall_back=backend == "auto")
+    running = current()
+    if backend not in ("auto", running):
+        raise SceneError(
+            f"The back end '{backend}' cannot start: '{running}' already serves this process. "
+            f"Call init('{backend}') first, or use another process."
+        )
+    if (ti.cfg.default_fp, ti.cfg.default_ip) != (ti.f32, ti.i32):
+        raise SceneError("Taichi was started with 64-bit defaults. Leave out default_fp and default_ip.")
+    return running
+
+
+def program() -> Any:
+    """Taichi's runtime, or None before it starts. Calling `ti.init` again makes a new one."""
+    return ti.lang.impl.get_runtime().prog
+
+
+def current() -> str:
+    arch = program().config().arch
+    for name, known in ARCHES.items():
+        if arch == known:
+            return name
+    raise SceneError(f"Taichi was started on {arch.name}. Use one of {', '.join(ARCHES)}.")
+
+
+def on_cpu() -> bool:
+    return current() == "cpu"
+
+
+def is_available(backend: str) -> bool:
+    if backend == "vulkan" and not vulkan_devices():
+        return False
+    with silenced():
+        return bool(ti.lang.misc.is_arch_supported(ARCHES[backend]))
+
+
+def is_recommended(backend: str) -> bool:
+    """Whether `auto` may take a back end. Vulkan in software is far slower than the CPU path."""
+    in_software = backend == "vulkan" and not any(device.is_gpu for device in vulkan_devices())
+    return not in_software and is_available(backend)
+
+
+def _best() -> str:
+    return next(backend for backend in ARCHES if is_recommended(backend))
+
+
+def _start(backend: str, may_fall_back: bool) -> None:
+    if not is_available(backend):
+        raise SceneError(f"The back end '{backend}' is not available here. {CURES[backend]} Or use 'auto'.")
+    overriding_arch = os.environ.pop("TI_ARCH", None)
+    try:
+        with silenced(), contextlib.redirect_stdout(io.StringIO()):
+            # Without fast math, NaN can be detected and sums keep their order.
+            ti.init(ARCHES[backend], enable_fallback=False, fast_math=False, log_level="critical")
+    except RuntimeError as error:
+        ti.reset()
+        problem = f"The back end '{backend}' failed to start: {' '.join(str(error).split())}"
+        if not may_fall_back or backend == "cpu":
+            raise SimulationError(f"{problem} Try backend='cpu'.") from None
+        print(f"taichi_phys: {problem} Using the CPU.", file=sys.stderr)
+        _start("cpu", may_fall_back=False)
+    finally:
+        if overriding_arch is not None:
+            os.environ["TI_ARCH"] = overriding_arch

@@ -1,0 +1,79 @@
+"""The one import of Taichi, and the types that kernels are annotated with.
+
+Modules with kernels must not use `from __future__ import annotations`: Taichi reads the annotations.
+"""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
+
+from taichi_phys.errors import SimulationError
+from taichi_phys.runtime.quiet import silenced
+
+os.environ["TI_SKIP_VERSION_CHECK"] = "ON"  # or ti.init posts an id to Taichi's server
+os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
+
+try:
+    with silenced():
+        import taichi as ti
+except ImportError as error:
+    if "libX11" in str(error):
+        raise SimulationError(
+            "Taichi needs the library libX11, even with no display. "
+            "Install it: apt install libx11-6, dnf install libX11, or conda install xorg-libx11."
+        ) from None
+    raise SimulationError(f"Taichi does not load ({error}). Try: pip install taichi==1.7.4") from None
+
+LANES = 8
+"""How many f32 values one AVX2 register holds, and one 32-byte sector of a GPU's memory."""
+
+Compiled: TypeAlias = Callable[..., Any]
+func: Callable[[Compiled], Compiled] = ti.func
+
+
+def kernel(function: Compiled) -> Compiled:
+    """`ti.kernel`, which by itself trips over the annotation `-> None`."""
+    compiled: Any = ti.kernel(function)
+    compiled._primal.return_type = ()
+    return cast(Compiled, compiled)
+
+
+if TYPE_CHECKING:
+    # Taichi's types are values, so a type checker cannot follow them.
+    Template: TypeAlias = Any
+    Vec2: TypeAlias = Any
+    Vec3: TypeAlias = Any
+    Vec4: TypeAlias = Any
+    FloatArray: TypeAlias = Any
+    IntArray: TypeAlias = Any
+    Vec4Array: TypeAlias = Any
+    Int4Array: TypeAlias = Any
+    Mat4Array: TypeAlias = Any
+    LaneArray: TypeAlias = Any
+else:
+    Template = ti.template()
+    Vec2, Vec3, Vec4 = (ti.types.vector(size, ti.f32) for size in (2, 3, 4))
+    FloatArray = ti.types.ndarray(ti.f32, 1)
+    IntArray = ti.types.ndarray(ti.i32, 1)
+    Vec4Array = ti.types.ndarray(Vec4, 1)
+    Int4Array = ti.types.ndarray(ti.types.vector(4, ti.i32), 1)
+    Mat4Array = ti.types.ndarray(ti.types.matrix(4, 4, ti.f32), 1)
+    LaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.f32), 1)
+
+__all__ = [
+    "LANES",
+    "Compiled",
+    "FloatArray",
+    "Int4Array",
+    "IntArray",
+    "LaneArray",
+    "Mat4Array",
+    "Template",
+    "Vec2",
+    "Vec3",
+    "Vec4",
+    "Vec4Array",
+    "func",
+    "kernel",
+    "ti",
+]

@@ -1,0 +1,97 @@
+"""The one owner of device memory.
+
+On a CPU a buffer is a NumPy array that kernels work on in place. On a GPU it is a Taichi ndarray, which
+the garbage collector would never free (Taichi issue 8763).
+"""
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from taichi_phys.arrays import Array
+from taichi_phys.errors import SimulationError
+from taichi_phys.runtime import backend
+from taichi_phys.runtime.language import ti
+
+
+class Buffer:
+    """A row of f32 or i32 scalars, vectors or matrices. The first axis of `values` runs along the row."""
+
+    def __init__(self, values: Array) -> None:
+        self.shape = values.shape
+        self.dtype = np.dtype(np.float32 if values.dtype.kind == "f" else np.int32)
+        # Taichi refuses an empty array, so an empty buffer holds one unused element.
+        length, element = max(len(values), 1), values.shape[1:]
+        self.storage: Any = (
+            np.zeros((length, *element), self.dtype)
+            if backend.on_cpu()
+            else ti.ndarray(element_type(element, ti.f32 if self.dtype == np.float32 else ti.i32), length)
+        )
+        self.write(values)
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def read(self) -> Array:
+        values: Array = self.storage.copy() if self._is_on_host else self.storage.to_numpy()
+        return values[: len(self)]
+
+    def write(self, values: Array) -> None:
+        assert values.shape == self.shape, (values.shape, self.shape)
+        if self._is_on_host:
+            self.storage[: len(self)] = values
+        elif len(self):
+            self.storage.from_numpy(np.ascontiguousarray(values, self.dtype))
+
+    @property
+    def _is_on_host(self) -> bool:
+        return isinstance(self.storage, np.ndarray)
+
+
+class Memory:
+    """Allocates buffers, and frees them all when it is closed or collected."""
+
+    def __init__(self) -> None:
+        self._buffers: list[Buffer] = []
+        self._program = weakref.ref(backend.program())
+        self._finalizer = weakref.finalize(self, _free, self._buffers, self._program)
+        self._finalizer.atexit = False
+
+    def upload(self, values: Array) -> Buffer:
+        self._buffers.append(Buffer(values))
+        return self._buffers[-1]
+
+    def zeros(self, *shape: int, dtype: type = float) -> Buffer:
+        return self.upload(np.zeros(shape, np.float32 if dtype is float else np.int32))
+
+    def release(self, buffer: Buffer) -> None:
+        self._buffers.remove(buffer)
+        _free([buffer], self._program)
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def require_open(self, owner: str) -> None:
+        if not self._finalizer.alive:
+            raise SimulationError(f"This {owner} is closed. Make a new one.")
+        if not _is_running(self._program):
+            raise SimulationError(f"Taichi was restarted, which destroyed this {owner}. Call ti.init first.")
+
+
+def element_type(shape: tuple[int, ...], scalar: Any) -> Any:
+    if not shape:
+        return scalar
+    return ti.types.vector(*shape, scalar) if len(shape) == 1 else ti.types.matrix(*shape, scalar)
+
+
+def _is_running(program: weakref.ref[Any]) -> bool:
+    return program() is not None and program() is backend.program()
+
+
+def _free(buffers: list[Buffer], program: weakref.ref[Any]) -> None:
+    for buffer in buffers:
+        if isinstance(buffer.storage, ti.VectorNdarray | ti.MatrixNdarray) and _is_running(program):
+            backend.program().delete_ndarray(buffer.storage.arr)
+        buffer.storage = None
+    buffers.clear()

@@ -1,0 +1,1 @@
+"""Descriptors: checked, immutable values that say what a world holds."""

@@ -1,0 +1,37 @@
+"""What all the things in a scene have in common."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from taichi_phys import checks
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SceneObject:
+    name: str | None = None
+    """Used in messages."""
+    color: str | ArrayLike | None = None
+    """Red, green and blue from 0 to 1, a CSS name, or '#rrggbb'. Unset, one is picked."""
+    friction: float = 0.5
+    """Coulomb's coefficient. A pair of objects uses the geometric mean of theirs."""
+
+    def __post_init__(self) -> None:
+        checks.check_fields(
+            self,
+            name=checks.optional(checks.instance_of(str, "text")),
+            color=checks.optional(checks.color),
+            friction=checks.non_negative,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlacedObject(SceneObject):
+    position: ArrayLike = (0.0, 0.0, 0.0)
+    """Where the origin of the mesh or shape starts, m."""
+    orientation: ArrayLike = (0.0, 0.0, 0.0, 1.0)
+    """A quaternion (x, y, z, w)."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(self, position=checks.vector, orientation=checks.quaternion)

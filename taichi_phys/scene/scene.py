@@ -1,0 +1,91 @@
+"""A world, how it is solved, and where it is seen from."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taichi_phys import checks
+from taichi_phys.errors import SceneError
+from taichi_phys.scene.objects import SceneObject
+from taichi_phys.scene.shapes import Shape
+
+AnyObject = TypeVar("AnyObject", bound=SceneObject)
+
+MOST_SWEEPS = 1_000_000
+"""Substeps times iterations. Each is a recorded launch."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solver:
+    """How a frame is computed. Counts left unset are picked for the scene's materials."""
+
+    dt: float = 1 / 60
+    """The length of one frame, s."""
+    substeps: int | None = None
+    """Steps in a frame. The solver's error falls with the square of this."""
+    iterations: int | None = None
+    """Sweeps over the constraints in a substep. The error falls in proportion to this."""
+    method: str = "gauss_seidel"
+    """'gauss_seidel', or 'jacobi', which has fewer launches on a GPU but needs more substeps."""
+
+    def __post_init__(self) -> None:
+        count = checks.optional(checks.whole(1, MOST_SWEEPS))
+        method = checks.one_of("gauss_seidel", "jacobi")
+        checks.check_fields(self, dt=checks.positive, substeps=count, iterations=count, method=method)
+        if (self.substeps or 1) * (self.iterations or 1) > MOST_SWEEPS:
+            raise SceneError(f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """A view with Z up."""
+
+    position: ArrayLike
+    look_at: ArrayLike
+    fov: float = math.radians(35)
+    """The vertical field of view, in radians."""
+
+    def __post_init__(self) -> None:
+        checks.check_fields(self, position=checks.vector, look_at=checks.vector, fov=checks.positive)
+        if self.fov >= math.pi:
+            raise SceneError(f"Camera: fov is in radians and must be under π. Use math.radians({self.fov:g}).")
+        if np.array_equal(self.position, self.look_at):
+            raise SceneError("Camera: position and look_at are the same point. Move one of them.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scene:
+    """Everything in a world. A Simulation takes the objects that the scene holds when it is made."""
+
+    gravity: ArrayLike = (0.0, 0.0, -9.81)
+    """m/s²."""
+    solver: Solver = field(default_factory=Solver)
+    camera: Camera | None = None
+    """Unset, the view frames the action."""
+    objects: tuple[SceneObject, ...] = ()
+    """In the order that they were added."""
+
+    def __post_init__(self) -> None:
+        checks.check_fields(
+            self,
+            gravity=checks.vector,
+            solver=checks.instance_of(Solver, "a Solver"),
+            camera=checks.optional(checks.instance_of(Camera, "a Camera")),
+        )
+        given = self.objects
+        object.__setattr__(self, "objects", ())
+        for item in given:
+            self.add(item)
+
+    def add(self, item: AnyObject) -> AnyObject:
+        """Put an object in the scene, and return it."""
+        if not isinstance(item, SceneObject):
+            cure = "Wrap it in a RigidBody." if isinstance(item, Shape) else "Add a Cloth, RigidBody or Ground."
+            raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")
+        if item in self.objects:
+            raise SceneError(f"Scene: {checks.label(item)} is already in it. Make another for a second one.")
+        object.__setattr__(self, "objects", (*self.objects, item))
+        return item

@@ -1,0 +1,1 @@
+"""A running scene: the step, its handles and its checkpoints."""

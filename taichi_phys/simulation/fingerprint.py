@@ -1,0 +1,64 @@
+"""What makes two scenes the same, for a checkpoint: every value that the motion depends on."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from taichi_phys import checks
+from taichi_phys.errors import count_of
+from taichi_phys.scene.objects import SceneObject
+from taichi_phys.scene.scene import Scene
+
+Description: TypeAlias = list[tuple[str, dict[str, str]]]
+"""The scene and then each object: its label, and its fields as text."""
+
+COSMETIC = {"name", "color", "camera", "objects"}
+DECIMALS = 9
+"""Arrays are rounded, since the last bits of a sine differ between machines."""
+
+
+def describe(scene: Scene, objects: Sequence[SceneObject], time: float) -> Description:
+    """A function of time is known by its values at the start and at `time`."""
+    return [(checks.label(item), dict(_fields(item, "", time))) for item in (scene, *objects)]
+
+
+def first_difference(saved: Description, ours: Description) -> str | None:
+    """Fields that a later release added are not in an older file, and are not compared."""
+    if len(saved) != len(ours):
+        return f"it has {count_of(len(saved) - 1, 'object')}, and this one has {len(ours) - 1}"
+    for (_, was), (label, now) in zip(saved, ours, strict=True):
+        for field, value in was.items():
+            if now.get(field) != value:
+                return f"{label} had {field} = {value}, and now has {now.get(field)}"
+    return None
+
+
+def _fields(descriptor: Any, prefix: str, time: float) -> Iterator[tuple[str, str]]:
+    yield f"{prefix}type", type(descriptor).__name__
+    for field in dataclasses.fields(descriptor):
+        if field.name in COSMETIC or field.name.startswith("_"):
+            continue
+        value = getattr(descriptor, field.name)
+        if callable(value):
+            samples = [np.ravel(part) for moment in (0.0, time) for part in value(moment)]
+            yield prefix + field.name, _digest(np.concatenate(samples))
+        elif dataclasses.is_dataclass(value):
+            yield from _fields(value, f"{prefix}{field.name}.", time)
+        else:
+            yield prefix + field.name, _text(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return _digest(value)
+    if isinstance(value, tuple):
+        return f"({', '.join(_text(round(part, DECIMALS) + 0.0) for part in value)})"
+    return f"{value:.9g}" if isinstance(value, float) else str(value)
+
+
+def _digest(values: Any) -> str:
+    rounded = np.ascontiguousarray(np.round(np.asarray(values, float), DECIMALS) + 0.0, "<f8")
+    return f"<{len(values)} rows, {hashlib.sha256(rounded.tobytes()).hexdigest()[:16]}>"

@@ -1,0 +1,124 @@
+"""Reading and setting the state of one object.
+
+Reading gives a read-only copy. Assigning a whole array sets the state.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taichi_phys import checks
+from taichi_phys.arrays import Floats, Ints, read_only, split_precision
+from taichi_phys.collision.colliders import Poses
+from taichi_phys.errors import SceneError
+from taichi_phys.simulation.world import World
+
+
+class _Handle:
+    __slots__ = ("_index", "_open_world")
+
+    def __init__(self, world: World, index: int) -> None:
+        self._open_world, self._index = world, index
+
+    @property
+    def _world(self) -> World:
+        self._open_world.memory.require_open("Simulation")
+        return self._open_world
+
+
+class ClothHandle(_Handle):
+    """A cloth's state, by the vertex indices of its mesh."""
+
+    __slots__ = ()
+
+    @property
+    def positions(self) -> Floats:
+        """(n, 3), m. Setting them also moves the pins."""
+        return self._per_vertex(self._world.points.read_positions())
+
+    @positions.setter
+    def positions(self, value: ArrayLike) -> None:
+        world = self._world
+        span, new = world.spans[self._index], world.sheets[self._index].point_means(self._checked("positions", value))
+        anchors, offsets = world.points.read_split_positions()
+        anchors[span], offsets[span] = split_precision(new)
+        world.points.write_split_positions(anchors, offsets)
+        assert world.cloth is not None
+        world.cloth.calm(self._index, new)
+
+    @property
+    def velocities(self) -> Floats:
+        """(n, 3), m/s. Pins take none: they stay, or follow `pin_motion`."""
+        return self._per_vertex(self._world.points.read_velocities())
+
+    @velocities.setter
+    def velocities(self, value: ArrayLike) -> None:
+        world = self._world
+        velocities = world.points.read_velocities()
+        new = world.sheets[self._index].point_velocities(self._checked("velocities", value))
+        velocities[world.spans[self._index]] = new
+        world.points.write_velocities(velocities)
+
+    @property
+    def masses(self) -> Floats:
+        """(n,), kg."""
+        return read_only(self._world.sheets[self._index].vertex_masses())
+
+    @property
+    def faces(self) -> Ints:
+        """(m, 3): the mesh's triangles."""
+        return read_only(self._world.sheets[self._index].cloth.mesh.faces.copy())
+
+    def _per_vertex(self, of_points: Floats) -> Floats:
+        span, sheet = self._world.spans[self._index], self._world.sheets[self._index]
+        return read_only(of_points[span][sheet.surface.point_of_vertex])
+
+    def _checked(self, field: str, value: ArrayLike) -> Floats:
+        cloth = self._world.sheets[self._index].cloth
+        return checks.checked(checks.label(cloth), field, value, checks.points(len(cloth.mesh.vertices)))
+
+
+class BodyHandle(_Handle):
+    """A rigid body's state. A static body can be put elsewhere; a kinematic one follows its motion."""
+
+    __slots__ = ()
+
+    @property
+    def position(self) -> Floats:
+        """Of the shape's origin, m."""
+        return read_only(np.array(self._world.colliders.poses.positions[self._index]))
+
+    @position.setter
+    def position(self, value: ArrayLike) -> None:
+        self._place("position", checks.checked(self._label, "position", value, checks.vector), self.orientation)
+
+    @property
+    def orientation(self) -> Floats:
+        """A quaternion (x, y, z, w)."""
+        return read_only(np.array(self._world.colliders.poses.orientations[self._index]))
+
+    @orientation.setter
+    def orientation(self, value: ArrayLike) -> None:
+        orientation = checks.checked(self._label, "orientation", value, checks.quaternion)
+        self._place("orientation", self.position, orientation)
+
+    @property
+    def velocity(self) -> Floats:
+        """Over the coming frame, m/s."""
+        return read_only(np.array(self._world.colliders.velocities(self._world.time)[0][self._index]))
+
+    @property
+    def angular_velocity(self) -> Floats:
+        """Over the coming frame, in world axes, rad/s."""
+        return read_only(np.array(self._world.colliders.velocities(self._world.time)[1][self._index]))
+
+    @property
+    def _label(self) -> str:
+        return checks.label(self._world.colliders.solids[self._index])
+
+    def _place(self, field: str, position: ArrayLike, orientation: ArrayLike) -> None:
+        colliders = self._world.colliders
+        if self._index in colliders.kinematic:
+            raise SceneError(f"{self._label}: its {field} comes from its motion. Make it static to set it.")
+        poses = Poses(*(part.copy() for part in colliders.poses))
+        poses.positions[self._index], poses.orientations[self._index] = position, orientation
+        colliders.place(poses)
