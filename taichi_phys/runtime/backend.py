@@ -29,7 +29,7 @@ def init(backend: str = "auto") -> str:
     """
     checks.checked("init", "backend", backend, checks.one_of("auto", *ARCHES))
     if program() is None:
-        _start(_best() if backend == "auto" else backend, may_fall_back=backend == "auto")
+        _start(best() if backend == "auto" else backend, may_fall_back=backend == "auto")
     running = current()
     if backend not in ("auto", running):
         raise SceneError(
@@ -61,6 +61,8 @@ def on_cpu() -> bool:
 def is_available(backend: str) -> bool:
     if backend == "vulkan" and not vulkan_devices():
         return False
+    if program() is None:
+        ti.set_logging_level(ti.CRITICAL)  # or it warns of each driver that it does not find
     with silenced():
         return bool(ti.lang.misc.is_arch_supported(ARCHES[backend]))
 
@@ -71,7 +73,7 @@ def is_recommended(backend: str) -> bool:
     return not in_software and is_available(backend)
 
 
-def _best() -> str:
+def best() -> str:
     return next(backend for backend in ARCHES if is_recommended(backend))
 
 

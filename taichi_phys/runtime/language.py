@@ -48,7 +48,6 @@ if TYPE_CHECKING:
     IntArray: TypeAlias = Any
     Vec4Array: TypeAlias = Any
     Int4Array: TypeAlias = Any
-    Mat4Array: TypeAlias = Any
     LaneArray: TypeAlias = Any
 else:
     Template = ti.template()
@@ -57,7 +56,6 @@ else:
     IntArray = ti.types.ndarray(ti.i32, 1)
     Vec4Array = ti.types.ndarray(Vec4, 1)
     Int4Array = ti.types.ndarray(ti.types.vector(4, ti.i32), 1)
-    Mat4Array = ti.types.ndarray(ti.types.matrix(4, 4, ti.f32), 1)
     LaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.f32), 1)
 
 __all__ = [
@@ -67,7 +65,6 @@ __all__ = [
     "Int4Array",
     "IntArray",
     "LaneArray",
-    "Mat4Array",
     "Template",
     "Vec2",
     "Vec3",

@@ -65,9 +65,14 @@ class Memory:
     def zeros(self, *shape: int, dtype: type = float) -> Buffer:
         return self.upload(np.zeros(shape, np.float32 if dtype is float else np.int32))
 
-    def release(self, buffer: Buffer) -> None:
+    def refill(self, buffer: Buffer, values: Array) -> Buffer:
+        """A buffer that holds `values`: the given one if it has their shape, or else its replacement."""
+        if buffer.shape == values.shape:
+            buffer.write(values)
+            return buffer
         self._buffers.remove(buffer)
         _free([buffer], self._program)
+        return self.upload(values)
 
     def close(self) -> None:
         self._finalizer()

@@ -12,9 +12,10 @@ These are reasoned estimates of typical goods, not measurements of a sample.
   bend = E·t³ / 12(1 − ν²).
 """
 
+from taichi_phys import checks
 from taichi_phys.scene.cloth import Fabric
 
-__all__ = ["cotton", "denim", "leather", "rubber", "silk"]
+__all__ = ["cotton", "denim", "leather", "named", "rubber", "silk"]
 
 silk = Fabric(density=0.06, stretch=(12e3, 8e3), shear=20, bend=1e-6, thickness=0.0003, damping=0.001)
 """Crepe of 14 momme. c = 12 mm; 4% and 6% of strain."""
@@ -30,3 +31,9 @@ leather = Fabric(density=0.8, stretch=2e4, shear=7.7e3, bend=1.8e-3, thickness=0
 
 rubber = Fabric(density=0.47, stretch=750, shear=250, bend=2.1e-5, thickness=0.0005, damping=0.001)
 """Latex 0.5 mm thick: 940 kg/m³, E = 1.5 MPa, ν = 0.5."""
+
+
+def named(name: str) -> Fabric:
+    """A preset by its name, as a scene's parameter gives it."""
+    presets = {"silk": silk, "cotton": cotton, "denim": denim, "leather": leather, "rubber": rubber}
+    return presets[checks.checked("fabrics", "name", name, checks.one_of(*presets))]

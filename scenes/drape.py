@@ -1,0 +1,12 @@
+"""A square of cloth falls over a ball."""
+
+import taichi_phys as tp
+
+
+def build(points: int = 64, fabric: str = "cotton") -> tp.Scene:
+    scene = tp.Scene(camera=tp.Camera((0.95, -1.75, 0.95), look_at=(0, 0, 0.36)))
+    scene.add(tp.Ground())
+    scene.add(tp.RigidBody(tp.Sphere(0.25), position=(0, 0, 0.3), static=True, name="ball"))
+    sheet = tp.grid(size=(1, 1), points=(points, points))
+    scene.add(tp.Cloth(sheet, fabric=tp.fabrics.named(fabric), position=(0, 0, 0.7), name="sheet"))
+    return scene

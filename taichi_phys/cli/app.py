@@ -1,0 +1,91 @@
+"""The commands and their options. Each imports its work only when it runs, so that --help is instant."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from taichi_phys import __version__
+from taichi_phys.errors import SceneError, SceneWarning, SimulationError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Simulate a scene and record it."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise SceneError("No command was given. Try 'taichi-phys run drape', or --help.")
+
+
+@app.command()
+def run(
+    scene: Annotated[str, typer.Argument(help="A .py file that defines build(), or drape, hang or garment.")],
+    output: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", help="An .mp4, .webm, .gif or .png. May be repeated.", show_default="SCENE.mp4"),
+    ] = None,
+    seconds: Annotated[float, typer.Option(help="Simulated time.")] = 3,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated.")
+    ] = None,
+    fps: Annotated[float, typer.Option(help="Frames a second of the output.")] = 30,
+    size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
+    backend: Annotated[str, typer.Option(help="auto, cpu, cuda, vulkan or metal.")] = "auto",
+    renderer: Annotated[str, typer.Option(help="auto, ggui or raster.")] = "auto",
+) -> None:
+    """Run a scene, and write a video or frames."""
+    from taichi_phys.cli.run import run
+
+    run(scene, output or [], settings or [], seconds, fps, size, backend, renderer)
+
+
+@app.command()
+def info() -> None:
+    """Show versions, back ends and renderers, and what to install for those that are missing."""
+    from taichi_phys.cli.info import report
+
+    print(report())
+
+
+def main() -> NoReturn:
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if issubclass(category, SceneWarning):
+            _say("warning", str(message))
+        else:
+            show_others(message, category, *where, **more)
+
+    warnings.showwarning = show
+    try:
+        status = app(prog_name="taichi-phys", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        status = _say("error", error.format_message(), BAD_INPUT)
+    except SceneError as error:
+        status = _say("error", str(error), BAD_INPUT)
+    except SimulationError as error:
+        status = _say("error", str(error), FAILED)
+    except MemoryError:
+        status = _say("error", "Out of memory. Use a coarser mesh or a smaller picture.", FAILED)
+    except (typer.Abort, KeyboardInterrupt):
+        status = INTERRUPTED
+    if status == INTERRUPTED:
+        print("Interrupted.", file=sys.stderr)
+    sys.exit(status)
+
+
+def _say(kind: str, message: str, status: int = 0) -> int:
+    print(f"{kind}: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status

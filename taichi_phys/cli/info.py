@@ -1,0 +1,49 @@
+"""taichi-phys info."""
+
+import platform
+from importlib.metadata import version
+
+import imageio_ffmpeg
+
+from taichi_phys import __version__
+from taichi_phys.cli import scene_files
+from taichi_phys.render.renderers import ggui_obstacle
+from taichi_phys.runtime import backend
+from taichi_phys.runtime.vulkan_devices import vulkan_devices
+
+
+def report() -> str:
+    best = backend.best()
+    obstacle = ggui_obstacle(best)
+    sections = {
+        "Versions": {
+            "taichi-phys": __version__,
+            "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+            **{name: version(name) for name in ("taichi", "numpy", "scipy", "imageio")},
+            "ffmpeg": _ffmpeg(),
+        },
+        "Back ends": {name: _state_of(name) + " (auto)" * (name == best) for name in backend.ARCHES},
+        "Renderers": {
+            "ggui": f"missing. {obstacle}" if obstacle else "available (auto)",
+            "raster": "available" + " (auto)" * bool(obstacle),
+        },
+    }
+    lines = []
+    for title, rows in sections.items():
+        lines += [title, *(f"  {name:12} {value}" for name, value in rows.items())]
+    return "\n".join([*lines, "Scenes", f"  {', '.join(scene_files.shipped())}"])
+
+
+def _state_of(name: str) -> str:
+    if not backend.is_available(name):
+        return f"missing. {backend.CURES[name]}"
+    if name != "vulkan":
+        return "available"
+    return "available: " + ", ".join(f"{device.name} [{device.kind}]" for device in vulkan_devices())
+
+
+def _ffmpeg() -> str:
+    try:
+        return str(imageio_ffmpeg.get_ffmpeg_version())
+    except (OSError, RuntimeError):
+        return "missing. Try: pip install --force-reinstall imageio-ffmpeg"

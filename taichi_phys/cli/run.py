@@ -1,0 +1,61 @@
+"""taichi-phys run."""
+
+import contextlib
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from taichi_phys.cli import scene_files
+from taichi_phys.errors import SceneError, SimulationError, count_of
+
+
+def run(
+    name: str, outputs: list[Path], settings: list[str], seconds: float, fps: float, size: str, backend: str, renderer: str
+) -> None:
+    if not (sides := re.fullmatch(r"(\d+)\s*[x×,]\s*(\d+)", size.lower())):
+        raise SceneError(f"--size needs WIDTHxHEIGHT, such as 1280x720, not {size!r}.")
+    path = scene_files.find(name)
+    scene = scene_files.build(path, settings)
+
+    from taichi_phys.output.record import Film
+    from taichi_phys.simulation.simulation import Simulation
+
+    started = time.perf_counter()
+    film = Film(outputs or [f"{path.stem}.mp4"], seconds, fps, (int(sides[1]), int(sides[2])), renderer)
+    try:
+        with film, scene_files.blaming(path, SimulationError), Simulation(scene, backend) as sim:
+            with _progress(path.stem, film.frames) as advance:
+                film.shoot(sim, advance)
+            print(
+                f"{seconds:g} s in {count_of(film.frames, 'frame')} took {time.perf_counter() - started:.1f} s "
+                f"on {sim.backend}, with {count_of(sim.solver.substeps or 0, 'substep')} a step.",
+                file=sys.stderr,
+            )
+    finally:
+        for recording in film.recordings:
+            print(recording.path)
+
+
+@contextlib.contextmanager
+def _progress(title: str, frames: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal; in a log, a line for each tenth."""
+    console = Console(stderr=True)
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=console, auto_refresh=False, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task, done = bar.add_task(title, total=frames), 0
+
+        def advance() -> None:
+            nonlocal done
+            done += 1
+            bar.update(task, completed=done, refresh=True)
+            if not console.is_terminal and 10 * done // frames > 10 * (done - 1) // frames:
+                print(f"{title}: frame {done}/{frames} ({done / frames:.0%})", file=sys.stderr, flush=True)
+
+        yield advance

@@ -1,0 +1,108 @@
+"""Finding a scene file, and calling its `build` with parameters from the command line."""
+
+import ast
+import contextlib
+import inspect
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from taichi_phys.errors import SceneError, SimulationError, suggestion
+from taichi_phys.files import read_bytes
+
+PACKAGE = Path(__file__).parents[1]
+TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def shipped() -> dict[str, Path]:
+    """The scenes lie inside the package when it is installed, and beside it in a checkout."""
+    folder = PACKAGE / "scenes" if (PACKAGE / "scenes").is_dir() else PACKAGE.parent / "scenes"
+    return {file.stem: file for file in sorted(folder.glob("*.py"))}
+
+
+def find(name: str) -> Path:
+    scenes, path = shipped(), Path(name).expanduser()
+    if name in scenes:
+        return scenes[name]
+    if path.suffix.lower() in (".obj", ".ply", ".stl", ".gltf", ".glb"):
+        raise SceneError(f"'{name}' is a mesh, not a scene. Try: taichi-phys run garment --set mesh={name}")
+    if path.suffix or path.name != name or path.is_file():
+        return path
+    raise SceneError(f"There is no scene '{name}'. {suggestion(name, scenes)} Or give a .py file.")
+
+
+def build(path: Path, settings: list[str]) -> Any:
+    """Run a scene file, and return the Scene that it builds from NAME=VALUE `settings`."""
+    from taichi_phys.scene.scene import Scene
+
+    source = read_bytes(path)
+    module = sys.modules["__scene__"] = types.ModuleType("__scene__")
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent.absolute()))  # as Python does for a script
+    with blaming(path):
+        exec(compile(source, str(path), "exec"), vars(module))
+    if not callable(builder := getattr(module, "build", None)):
+        raise SceneError(f"'{path}' has no function build(). Define one that returns a Scene.")
+    arguments = _arguments(builder, settings, path)
+    with blaming(path):
+        scene = builder(**arguments)
+    if not isinstance(scene, Scene):
+        raise SceneError(f"build() in '{path}' returned {type(scene).__name__}. End it with 'return scene'.")
+    return scene
+
+
+@contextlib.contextmanager
+def blaming(path: Path, kind: type[Exception] = SceneError) -> Iterator[None]:
+    """Turn an error that passed through the scene file into one line that shows where."""
+    try:
+        yield
+    except Exception as error:
+        problem = str(error) if isinstance(error, SceneError | SimulationError) else f"{type(error).__name__}: {error}"
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        if isinstance(error, SyntaxError) and error.filename == str(path):
+            number, line, problem = error.lineno, error.text, f"SyntaxError: {error.msg}"
+        elif frames:
+            number, line = frames[-1].lineno, frames[-1].line
+        else:
+            raise
+        if isinstance(error, SceneError) and path in shipped().values():
+            raise  # the fault is in a setting, not in our file
+        raise kind(f"{path}:{number}: {problem} [{(line or '').strip()}]") from None
+
+
+def _arguments(builder: Callable[..., Any], settings: list[str], path: Path) -> dict[str, Any]:
+    everything = inspect.signature(builder).parameters.values()
+    named = {item.name: item for item in everything if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)}
+    takes_any = any(item.kind is item.VAR_KEYWORD for item in everything)
+    arguments = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise SceneError(f"--set needs NAME=VALUE, not {setting!r}.")
+        if name not in named and not takes_any:
+            cure = suggestion(name, named) if named else "It takes none."
+            raise SceneError(f"The scene '{path.stem}' has no parameter '{name}'. {cure}")
+        arguments[name] = _value(name, text, named[name].default if name in named else None)
+    for name, item in named.items():
+        if item.default is item.empty and name not in arguments:
+            raise SceneError(f"The scene '{path.stem}' needs a value for '{name}'. Add --set {name}=VALUE.")
+    return arguments
+
+
+def _value(name: str, text: str, default: object) -> Any:
+    """A parameter's default tells its type. Without one, a Python literal is read, and the rest is text."""
+    if isinstance(default, str):
+        return text
+    if isinstance(default, bool):
+        if text.lower() not in TRUTH:
+            raise SceneError(f"--set {name} needs true or false, not {text!r}.")
+        return TRUTH[text.lower()]
+    for parse in (int, float, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return parse(text)
+    if isinstance(default, int | float):
+        raise SceneError(f"--set {name} needs a number, not {text!r}.")
+    return text

@@ -1,0 +1,151 @@
+"""Streams frames to a video or to numbered images. The target changes only when a writer finishes."""
+
+import contextlib
+import re
+import subprocess
+from fractions import Fraction
+from pathlib import Path
+from typing import Protocol
+
+import imageio.v3 as imageio
+import imageio_ffmpeg
+import numpy as np
+
+from taichi_phys.arrays import Pixels
+from taichi_phys.errors import SceneError, SimulationError, count_of, warn
+from taichi_phys.files import Staging
+
+BT709 = "-vf scale=out_color_matrix=bt709 -pix_fmt yuv420p -colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1"
+ENCODERS = {
+    ".mp4": f"{BT709} -c:v libx264 -preset veryfast -crf 18 -movflags +faststart",
+    ".webm": f"{BT709} -c:v libvpx-vp9 -b:v 0 -crf 28 -deadline realtime -cpu-used 6 -row-mt 1",
+    # A palette for each frame: one for the whole film would hold every frame in memory.
+    ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
+}
+FASTEST_GIF = 50
+"""Frames a second. Players slow a faster GIF down to 10."""
+
+FRAME_NUMBER = re.compile(r"%0?(\d*)d|#+")
+
+
+class Writer(Protocol):
+    def write(self, frame: Pixels) -> None: ...
+
+    def finish(self, interrupted: bool) -> Path:
+        """Put the result in place, and return its path. Part of a run never replaces an existing output."""
+
+    def discard(self) -> None:
+        """Clean up. It is safe after `finish`."""
+
+
+def open_writer(path: Path, fps: float, size: tuple[int, int]) -> Writer:
+    suffix = path.suffix.lower()
+    if suffix == ".png":
+        return _Frames(path)
+    if suffix not in ENCODERS:
+        raise SceneError(f"Cannot write '{path}': its suffix names no format. Use {', '.join(ENCODERS)} or .png.")
+    if suffix == ".gif" and fps > FASTEST_GIF:
+        raise SceneError(f"Cannot write '{path}': a GIF plays at most {FASTEST_GIF} fps. Lower fps, or use .mp4.")
+    return _Video(path, fps, size)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f"{path.stem}.partial{path.suffix}")
+
+
+class _Video:
+    def __init__(self, path: Path, fps: float, size: tuple[int, int]) -> None:
+        self._path, self._fps, suffix = path, fps, path.suffix.lower()
+        self._size = size
+        self._padding = [side % 2 if suffix == ".mp4" else 0 for side in size]  # H.264 needs even sides
+        self._staging = Staging(path)
+        self._file = self._staging.folder / f"video{suffix}"
+        self._ffmpeg: subprocess.Popen[bytes] | None = None
+
+    def write(self, frame: Pixels) -> None:
+        self._ffmpeg = self._ffmpeg or self._start()
+        assert self._ffmpeg.stdin is not None
+        right, bottom = self._padding
+        try:
+            self._ffmpeg.stdin.write(np.pad(frame, ((0, bottom), (0, right), (0, 0)), mode="edge").data)
+        except OSError:
+            raise self._failure(self._ffmpeg) from None
+
+    def finish(self, interrupted: bool) -> Path:
+        assert self._ffmpeg is not None
+        self._ffmpeg.communicate()
+        if self._ffmpeg.returncode or not self._file.exists():
+            raise self._failure(self._ffmpeg)
+        path = _beside(self._path) if interrupted and self._path.exists() else self._path
+        self._staging.publish(self._file, path.name)
+        return path
+
+    def discard(self) -> None:
+        if self._ffmpeg is not None and self._ffmpeg.stdin is not None:
+            self._ffmpeg.kill()
+            self._ffmpeg.wait()
+            with contextlib.suppress(OSError):
+                self._ffmpeg.stdin.close()
+        self._staging.discard()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        width, height = np.add(self._size, self._padding)
+        rate = Fraction(self._fps).limit_denominator(1001)
+        source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate} -i -"
+        arguments = [*source.split(), *ENCODERS[self._file.suffix].split(), str(self._file)]
+        try:
+            with self._log.open("wb") as log:
+                # In a process group of its own it outlives Ctrl-C, and can finish the file.
+                return subprocess.Popen(
+                    [imageio_ffmpeg.get_ffmpeg_exe(), *arguments],
+                    stdin=subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
+        except (OSError, RuntimeError) as error:
+            raise SimulationError(f"ffmpeg does not start ({error}). Reinstall imageio-ffmpeg, or use .png.") from None
+
+    @property
+    def _log(self) -> Path:
+        return self._staging.folder / "ffmpeg.log"
+
+    def _failure(self, ffmpeg: subprocess.Popen[bytes]) -> SimulationError:
+        status = ffmpeg.wait()
+        lines = self._log.read_text(errors="replace").strip().splitlines()
+        reason = lines[0] if lines else f"exit status {status}"
+        return SimulationError(f"ffmpeg failed to write '{self._path}' ({reason}). Check the free disk space.")
+
+
+class _Frames:
+    """`shot.png` gives shot_0000.png and so on. `%03d` or `###` in the name places the number."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path if FRAME_NUMBER.search(path.stem) else path.with_stem(f"{path.stem}_####")
+        self._staging, self._count = Staging(path), 0
+
+    def write(self, frame: Pixels) -> None:
+        imageio.imwrite(self._staged(self._count), frame, compress_level=3)
+        self._count += 1
+
+    def finish(self, interrupted: bool) -> Path:
+        would_replace = _numbered(self._path, 0).exists()
+        path = _beside(self._path) if interrupted and would_replace else self._path
+        for index in range(self._count):
+            self._staging.publish(self._staged(index), _numbered(path, index).name)
+        if (stale := _numbered(path, self._count)).exists():
+            warn(f"'{stale}' and those after it are from an earlier run; this one has {count_of(self._count, 'frame')}.")
+        return path
+
+    def discard(self) -> None:
+        self._staging.discard()
+
+    def _staged(self, index: int) -> Path:
+        return self._staging.folder / f"{index}.png"
+
+
+def _numbered(pattern: Path, index: int) -> Path:
+    *_, place = FRAME_NUMBER.finditer(pattern.stem)
+    digits = len(place[0]) if place[1] is None else int(place[1] or 0)
+    return pattern.with_stem(f"{pattern.stem[: place.start()]}{index:0{digits}}{pattern.stem[place.end() :]}")

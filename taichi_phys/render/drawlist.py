@@ -1,0 +1,102 @@
+"""What to draw: a world's state as coloured triangles, the same for both renderers."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from taichi_phys.arrays import Floats, Ints, unit
+from taichi_phys.collision.colliders import Poses
+from taichi_phys.geometry import primitives, topology
+from taichi_phys.scene.bodies import Ground, RigidBody
+from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
+from taichi_phys.simulation.world import World
+
+CLOTH_COLORS = (0.86, 0.25, 0.22), (0.13, 0.52, 0.66), (0.96, 0.7, 0.2), (0.33, 0.6, 0.36), (0.55, 0.4, 0.72)
+BODY_COLOR = 0.45, 0.53, 0.63
+FLOOR_COLOR = 0.87, 0.87, 0.86
+FABRIC, SOLID = 0.0, 1.0
+
+
+class Snapshot(NamedTuple):
+    """All that moves, at one time."""
+
+    points: Floats
+    poses: Poses
+
+    @staticmethod
+    def of(world: World) -> "Snapshot":
+        return Snapshot(world.points.read_positions(), world.colliders.poses)
+
+    def towards(self, later: "Snapshot", share: float) -> "Snapshot":
+        def between(a: Floats, b: Floats) -> Floats:
+            return a + share * (b - a)
+
+        start, end = self.poses.orientations, later.poses.orientations
+        nearest = np.where((start * end).sum(axis=1, keepdims=True) < 0, -end, end)
+        poses = Poses(between(self.poses.positions, later.poses.positions), unit(between(start, nearest)))
+        return Snapshot(between(self.points, later.points), poses)
+
+
+class DrawList(NamedTuple):
+    positions: Floats
+    normals: Floats
+    paints: Floats
+    """Each vertex's red, green and blue, and its finish: FABRIC or SOLID."""
+    faces: Ints
+
+
+class Model:
+    """The part of a draw list that does not change."""
+
+    def __init__(self, world: World) -> None:
+        solids = list(enumerate(world.colliders.solids))
+        bodies = [(index, solid) for index, solid in solids if isinstance(solid, RigidBody)]
+        self.skins = {index: _skin(body.shape) for index, body in bodies}
+        """By the body's index among the colliders."""
+        grounds = [solid for _, solid in solids if isinstance(solid, Ground)]
+        self.ground = max(grounds, key=lambda ground: ground.height, default=None)
+        self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
+
+        faces, paints = [np.zeros((0, 3), int)], [np.zeros((0, 4))]
+        for span, sheet, color in zip(world.spans, world.sheets, itertools.cycle(CLOTH_COLORS)):
+            triangles = sheet.surface.triangles
+            backwards = topology.wound_backwards(sheet.surface.points, triangles)
+            faces.append(span.start + np.where(backwards[:, None], triangles[:, ::-1], triangles))
+            paints.append(_paint(sheet.cloth.color, color, FABRIC, len(sheet)))
+        self._cloth_faces = np.concatenate(faces)
+        for index, body in bodies:
+            faces.append(sum(map(len, paints)) + self.skins[index].faces)
+            paints.append(_paint(body.color, BODY_COLOR, SOLID, len(self.skins[index].vertices)))
+        self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
+
+    def posed(self, snapshot: Snapshot) -> DrawList:
+        positions, normals = [snapshot.points], [_smooth_normals(snapshot.points, self._cloth_faces)]
+        for index, skin in self.skins.items():
+            rotation = Rotation.from_quat(snapshot.poses.orientations[index])
+            positions.append(rotation.apply(skin.vertices) + snapshot.poses.positions[index])
+            normals.append(rotation.apply(skin.normals))
+        return DrawList(np.concatenate(positions), np.concatenate(normals), self._paints, self._faces)
+
+
+def _skin(shape: Shape) -> primitives.Skin:
+    match shape:
+        case Sphere(radius):
+            return primitives.capsule(radius, 0)
+        case Capsule(radius, length):
+            return primitives.capsule(radius, length)
+        case Cylinder(radius, length):
+            return primitives.cylinder(radius, length)
+        case Box(size):
+            return primitives.box(np.asarray(size, float))
+    raise TypeError(shape)
+
+
+def _paint(chosen: object, default: tuple[float, ...], finish: float, count: int) -> Floats:
+    return np.tile(np.append(np.asarray(default if chosen is None else chosen, float), finish), (count, 1))
+
+
+def _smooth_normals(points: Floats, faces: Ints) -> Floats:
+    areas = np.repeat(topology.area_vectors(points, faces), 3, axis=0)
+    return unit(np.column_stack([np.bincount(faces.ravel(), part, len(points)) for part in areas.T]))

@@ -1,0 +1,180 @@
+"""The renderer that draws through Taichi's GGUI, on Vulkan.
+
+GGUI has no shadows, textures or anti-aliasing. So corners are coloured by the shared shading and drawn
+unlit, shadows are the scene flattened onto the floor, and the picture is drawn large and shrunk.
+"""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Pixels
+from taichi_phys.errors import SimulationError
+from taichi_phys.render import shading
+from taichi_phys.render.drawlist import DrawList
+from taichi_phys.render.view import HAZE, NEAR, View
+from taichi_phys.runtime.compiler import launch
+from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.quiet import silenced
+
+VERTEX_FLOATS, COLOR = 12, 8
+"""GGUI's vertex: position, normal, texture coordinates, and from COLOR on, red, green, blue and opacity."""
+
+LARGEST_SUPERSAMPLED = 4096
+FLOOR_CELLS = 48
+MOST_SQUARES = 160
+LAYER_GAP = 1e-4
+"""Between the floor, the shadows on it and its see-through pattern, in distances to the target."""
+
+
+class Ggui:
+    def __init__(self, width: int, height: int) -> None:
+        self._size = width, height
+        self._zoom = 2 if 2 * max(width, height) <= LARGEST_SUPERSAMPLED else 1
+        try:
+            with silenced():
+                self._window = ti.ui.Window("taichi_phys", (self._zoom * width, self._zoom * height), show_window=False)
+        except Exception as error:  # Taichi raises several kinds, some of them bare
+            raise SimulationError(f"GGUI cannot open ({' '.join(str(error).split())}). Use the raster renderer.") from None
+
+    def draw(self, scene: DrawList, view: View) -> Pixels:
+        corners = np.zeros((scene.faces.size, 3, 4), np.float32)
+        corners[:, 0, :3] = (scene.positions - view.target)[scene.faces.ravel()]
+        corners[:, 1, :3], corners[:, 2] = scene.normals[scene.faces.ravel()], scene.paints[scene.faces.ravel()]
+        surfaces = _vertices(corners[:, 0, :3])
+        if len(corners):
+            launch(_shade_corners, corners.reshape(-1, 4), surfaces.ravel(), *(view.eye - view.target), *view.light)
+        layers = [surfaces]
+        if view.floor and view.eye[2] > view.floor.height:
+            layers += _floor_layers(surfaces[:, :3], view)
+
+        target = self._window.get_scene()
+        target.set_camera(_camera(view))
+        target.ambient_light((1.0, 1.0, 1.0))
+        vertices = np.concatenate(layers)
+        if len(vertices):
+            _add_triangles(target, vertices)
+        canvas = self._window.get_canvas()
+        canvas.set_background_color(shading.SKY)
+        canvas.scene(target)
+        with silenced():
+            large = self._window.get_image_buffer_as_numpy()
+        width, height = self._size
+        image = np.empty(width * height, np.int32)
+        launch(_shrink, large.reshape(-1, 4), image, width, height, self._zoom)
+        return shading.unpacked(image, width, height)
+
+    def close(self) -> None:
+        with silenced():
+            self._window.destroy()
+
+
+def _camera(view: View) -> Any:
+    camera = ti.ui.Camera()
+    camera.position(*(view.eye - view.target))
+    camera.lookat(0, 0, 0)
+    camera.up(*view.axes[1])
+    camera.fov(math.degrees(view.fov))
+    camera.z_near(NEAR * view.distance)
+    camera.z_far(view.distance / NEAR)
+    return camera
+
+
+def _add_triangles(target: Any, vertices: Floats) -> None:
+    """`Scene.mesh` takes only fields, which compile anew for each size and are never freed."""
+    describe, count = sys.modules["taichi.ui.utils"].get_field_info, len(vertices)
+    target.scene.mesh(describe(vertices), True, describe(None), (1, 1, 1), True, count, 0, count, 0, False)
+
+
+def _vertices(positions: Floats) -> Floats:
+    vertices = np.zeros((len(positions), VERTEX_FLOATS), np.float32)
+    vertices[:, :3], vertices[:, 5] = positions, 1
+    return vertices
+
+
+def _floor_layers(casters: Floats, view: View) -> list[Floats]:
+    """The plain floor, the shadows, and over both the darker squares."""
+    assert view.floor is not None
+    origin, square, reach = view.pattern_origin, view.floor.square, HAZE[1] * view.distance
+    plain = _squares(np.indices((FLOOR_CELLS, FLOOR_CELLS)).reshape(2, -1).T) * (2 * reach / FLOOR_CELLS) - reach
+    heights = np.maximum(casters[:, 2:] - origin[2], 0)
+    shadows = casters[:, :2] - heights * view.light[:2] / view.light[2]
+    half = min(math.ceil(reach / square / 2) * 2, MOST_SQUARES // 2)
+    cells = np.indices((2 * half, 2 * half)).reshape(2, -1).T - half
+    pattern = _squares(cells[cells.sum(axis=1) % 2 == 0]) * square + origin[:2]
+    layers = []
+    for layer, flat in enumerate((plain, shadows, pattern)):
+        height = origin[2] + (layer - 3) * LAYER_GAP * view.distance
+        vertices = _vertices(np.column_stack([flat, np.full(len(flat), height)]))
+        fades = min(reach, half * square) if flat is pattern else reach
+        if len(vertices):
+            look = *view.floor.color, *view.light, fades * HAZE[0] / HAZE[1], fades
+            launch(_shade_floor, vertices.ravel(), layer, *look)
+        layers.append(vertices)
+    return layers
+
+
+def _squares(cells: Floats) -> Floats:
+    return (cells[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)])).reshape(-1, 2)
+
+
+@func
+def _paint(vertices: Template, index: int, color: Vec4) -> None:
+    for part in ti.static(range(4)):
+        vertices[VERTEX_FLOATS * index + COLOR + part] = color[part]
+
+
+@kernel
+def _shade_corners(
+    corners: Vec4Array,
+    vertices: FloatArray,
+    eye_x: float,
+    eye_y: float,
+    eye_z: float,
+    light_x: float,
+    light_y: float,
+    light_z: float,
+) -> None:
+    """`corners` has three rows for each: its position, its normal and its paint."""
+    for corner in range(corners.shape[0] // 3):
+        a, b, c = [corners[3 * (corner - corner % 3 + index)].xyz for index in ti.static(range(3))]
+        to_eye = (Vec3(eye_x, eye_y, eye_z) - corners[3 * corner].xyz).normalized()
+        normal = corners[3 * corner + 1].xyz * ti.select((b - a).cross(c - a).dot(to_eye) < 0, -1.0, 1.0)
+        color = shading.shade_surface(corners[3 * corner + 2], normal, to_eye, Vec3(light_x, light_y, light_z), 1.0)
+        _paint(vertices, corner, Vec4(color, 1.0))
+
+
+@kernel
+def _shade_floor(
+    vertices: FloatArray,
+    layer: int,
+    red: float,
+    green: float,
+    blue: float,
+    light_x: float,
+    light_y: float,
+    light_z: float,
+    clear: float,
+    lost: float,
+) -> None:
+    for index in range(vertices.shape[0] // VERTEX_FLOATS):
+        x, y = vertices[VERTEX_FLOATS * index], vertices[VERTEX_FLOATS * index + 1]
+        haze = shading.haze(ti.sqrt(x * x + y * y), clear, lost)
+        lit = shading.shade_floor(Vec3(red, green, blue), Vec3(light_x, light_y, light_z), float(layer == 0))
+        color = Vec4(ti.math.mix(lit, Vec3(shading.SKY), haze), 1.0)
+        if layer == 2:
+            color = Vec4(0.0, 0.0, 0.0, (1 - shading.DARK_SQUARE) * (1 - haze))
+        _paint(vertices, index, color)
+
+
+@kernel
+def _shrink(large: Vec4Array, image: IntArray, width: int, height: int, zoom: int) -> None:
+    """GGUI's picture is in columns, each from the bottom up."""
+    for turn in range(width * height):
+        x, y = turn // height, turn % height
+        total = Vec3(0.0)
+        for across, up in ti.ndrange(zoom, zoom):
+            total += large[(x * zoom + across) * height * zoom + y * zoom + up].xyz
+        image[(height - 1 - y) * width + x] = shading.packed(total / zoom**2)

@@ -1,0 +1,130 @@
+"""The rasteriser's colours: surfaces, the floor and their shadows."""
+
+from taichi_phys.render import shading
+from taichi_phys.render.visibility import FAR, NOTHING, SAMPLE_X, SAMPLE_Y, TILE, edge_functions
+from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec2, Vec3, Vec4, Vec4Array, func, kernel, ti
+
+EYE, LIGHT, FLOOR, FLOOR_COLOR, HAZE = range(5)
+RAY, SUN, SETUP_ROWS = 5, 8, 11
+"""The rows of `setup`.
+
+EYE     its position
+LIGHT   the direction to the sun, and the size of a shadow pixel
+FLOOR   a corner of its pattern, and the side of a square: zero if there is no floor
+HAZE    the distances at which it starts and ends
+RAY     three rows: a ray of unit depth is x·first + y·second + third
+SUN     three rows: the shadow map's x, y and depth of a position
+"""
+
+SHADOW_LIFT = 2.0
+"""Shadow pixels by which a surface is lifted, so that it does not shade itself."""
+
+SAME_SURFACE = 2e-3
+"""Samples whose depths differ by less than this share take one colour."""
+
+
+@func
+def _sunlit(setup: Template, starts: Template, depths: Template, size: int, position: Vec3) -> float:
+    """The share of the 36 nearest shadow samples that do not hide a position, under a tent's weights."""
+    x, y, depth = [setup[SUN + row].dot(Vec4(position, 1.0)) for row in ti.static(range(3))]
+    share = 1.0
+    if 1 <= min(x, y) and max(x, y) < size - 1:
+        hidden, total = Vec4(0.0), Vec4(0.0)
+        for row in range(int(y) - 1, int(y) + 2):
+            down = max(1.1 - abs(Vec4(SAMPLE_Y) + (row - y)), 0.0)
+            for column in range(int(x) - 1, int(x) + 2):
+                weight = down * max(1.1 - abs(Vec4(SAMPLE_X) + (column - x)), 0.0)
+                total += weight
+                tile = (row // TILE) * (size // TILE) + column // TILE
+                if starts[tile] < starts[tile + 1]:
+                    hidden += ti.select(depths[row * size + column] < depth - 1, weight, 0.0)
+        share -= hidden.sum() / total.sum()
+    return share
+
+
+@func
+def _stripes(at: Vec2, blur: Vec2) -> Vec2:
+    """A square wave of period 2, averaged over a pixel."""
+    before, after = ti.math.fract((at - blur / 2) / 2), ti.math.fract((at + blur / 2) / 2)
+    return 2 * (abs(before - 0.5) - abs(after - 0.5)) / blur
+
+
+@func
+def _backdrop(setup: Template, starts: Template, depths: Template, size: int, ray: Vec3, depth: float) -> Vec3:
+    """The colour of the floor, which a ray meets at `depth`, or of the sky."""
+    color, floor = Vec3(shading.SKY), setup[FLOOR]
+    if depth < FAR:
+        position = setup[EYE].xyz + depth * ray
+        haze = shading.haze(position.xy.norm(), setup[HAZE].x, setup[HAZE].y)
+        if haze < 1:
+            across, down = setup[RAY], setup[RAY + 1]
+            slope = ray.xy / ray.z
+            blur = depth * (abs(across.xy - across.z * slope) + abs(down.xy - down.z * slope)) / floor.w
+            stripes = _stripes((position.xy - floor.xy) / floor.w, blur + 1e-3)
+            brightness = ti.math.mix(1.0, shading.DARK_SQUARE, 0.5 + 0.5 * stripes.x * stripes.y)
+            sunlit = _sunlit(setup, starts, depths, size, position + Vec3(0.0, 0.0, setup[LIGHT].w))
+            lit = brightness * shading.shade_floor(setup[FLOOR_COLOR].xyz, setup[LIGHT].xyz, sunlit)
+            color = ti.math.mix(lit, color, haze)
+    return color
+
+
+@func
+def _surface(
+    setup: Template, vertices: Template, corners: Template, weights: Vec3, starts: Template, depths: Template, size: int
+) -> Vec3:
+    a, b, c = [vertices[3 * corners[corner]].xyz for corner in ti.static(range(3))]
+    position, normal = weights.x * a + weights.y * b + weights.z * c, Vec3(0.0)
+    for corner in ti.static(range(3)):
+        normal += weights[corner] * vertices[3 * corners[corner] + 1].xyz
+    to_eye, light = (setup[EYE].xyz - position).normalized(), setup[LIGHT]
+    normal = normal.normalized(1e-9) * ti.select((b - a).cross(c - a).dot(to_eye) < 0, -1.0, 1.0)
+    lift = normal * ti.select(normal.dot(light.xyz) < 0, -SHADOW_LIFT, SHADOW_LIFT) * light.w
+    sunlit = _sunlit(setup, starts, depths, size, position + lift)
+    return shading.shade_surface(vertices[3 * corners[0] + 2], normal, to_eye, light.xyz, sunlit)
+
+
+@kernel
+def shade_pixels(
+    setup: Vec4Array,
+    vertices: Vec4Array,
+    faces: Int4Array,
+    projected: Vec4Array,
+    tile_order: IntArray,
+    starts: IntArray,
+    depths: Vec4Array,
+    triangles: Int4Array,
+    sun_starts: IntArray,
+    sun_depths: Vec4Array,
+    image: IntArray,
+    width: int,
+    height: int,
+    columns: int,
+    sun_size: int,
+) -> None:
+    """`vertices` has three rows for each: its position, its normal and its paint."""
+    for turn in range(tile_order.shape[0] * TILE):
+        tile = tile_order[turn // TILE]
+        left, y = tile % columns * TILE, tile // columns * TILE + turn % TILE
+        for x in range(left, min(left + TILE, width) if y < height else left):
+            ray = ((x + 0.5) * setup[RAY] + (y + 0.5) * setup[RAY + 1] + setup[RAY + 2]).xyz
+            floor_depth = FAR
+            if setup[FLOOR].w > 0 and ray.z < 0:
+                floor_depth = (setup[FLOOR].z - setup[EYE].z) / ray.z
+            total, covered = Vec3(0.0), 0
+            if starts[tile] < starts[tile + 1]:
+                color, shaded_depth = Vec3(0.0), -FAR
+                for sample in range(4):
+                    face, depth = triangles[y * width + x][sample], depths[y * width + x][sample]
+                    if face != NOTHING and depth < floor_depth * (1 + SAME_SURFACE):
+                        if abs(depth - shaded_depth) > SAME_SURFACE * depth:
+                            a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
+                            at = Vec3(Vec4(SAMPLE_X)[sample], Vec4(SAMPLE_Y)[sample], 1.0)
+                            weights = max(edge_functions(a, b, c, x, y) @ at, 1e-30)
+                            weights /= weights.sum()
+                            color = _surface(setup, vertices, faces[face], weights, sun_starts, sun_depths, sun_size)
+                            shaded_depth = depth
+                        total += color
+                        covered += 1
+            if covered < 4:
+                total += (4 - covered) * _backdrop(setup, sun_starts, sun_depths, sun_size, ray, floor_depth)
+            image[y * width + x] = shading.packed(total / 4)

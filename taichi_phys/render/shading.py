@@ -1,0 +1,60 @@
+"""The look that both renderers share.
+
+Colours come in and go out as they are shown on a screen. Light adds up between squaring them and taking
+the root again, which is close to sRGB's curve and far cheaper.
+"""
+
+import numpy as np
+
+from taichi_phys.arrays import Array, Pixels
+from taichi_phys.runtime.language import Vec3, Vec4, func, ti
+
+SKY = 0.93, 0.94, 0.96
+"""The background, into which the floor fades."""
+
+DARK_SQUARE = 0.94
+"""The brightness of the floor's darker squares."""
+
+SKY_LIGHT, FLOOR_LIGHT = (0.42, 0.45, 0.52), (0.2, 0.19, 0.18)
+SUN_LIGHT = 0.8, 0.75, 0.66
+HEAD_LIGHT = 0.16
+TRANSLUCENCY, SHEEN, GLOSS = 0.22, 0.1, 0.22
+
+
+@func
+def _diffuse(normal: Vec3, light: Vec3, sunlit: float) -> Vec3:
+    ambient = ti.math.mix(Vec3(FLOOR_LIGHT), Vec3(SKY_LIGHT), 0.5 + 0.5 * normal.z)
+    return ambient + Vec3(SUN_LIGHT) * (sunlit * max(normal.dot(light), 0.0))
+
+
+@func
+def shade_surface(paint: Vec4, normal: Vec3, to_eye: Vec3, light: Vec3, sunlit: float) -> Vec3:
+    """`normal` is that of the side in view. Fabric glows against the sun; solids have a highlight."""
+    solid, facing = paint.w, max(normal.dot(to_eye), 0.0)
+    albedo = paint.xyz * paint.xyz
+    through = (1 - solid) * TRANSLUCENCY * sunlit * max(-normal.dot(light), 0.0)
+    lit = _diffuse(normal, light, sunlit)
+    sheen = (1 - solid) * SHEEN * (1 - facing) ** 3 * lit
+    highlight = solid * GLOSS * sunlit * max(normal.dot((light + to_eye).normalized(1e-6)), 0.0) ** 48
+    return ti.sqrt(min(albedo * (lit + HEAD_LIGHT * facing + through) + sheen + highlight, 1.0))
+
+
+@func
+def shade_floor(color: Vec3, light: Vec3, sunlit: float) -> Vec3:
+    return min(color * ti.sqrt(_diffuse(Vec3(0.0, 0.0, 1.0), light, sunlit)), 1.0)
+
+
+@func
+def haze(distance: float, clear: float, lost: float) -> float:
+    """How much of the sky's colour the floor has at this distance from the target."""
+    return ti.math.smoothstep(clear, lost, distance)
+
+
+@func
+def packed(color: Vec3) -> int:
+    red, green, blue = ti.cast(color * 255 + 0.5, int)
+    return red | green << 8 | blue << 16
+
+
+def unpacked(image: Array, width: int, height: int) -> Pixels:
+    return image.view(np.uint8).reshape(height, width, 4)[:, :, :3]

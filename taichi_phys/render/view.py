@@ -1,0 +1,59 @@
+"""Where a picture is taken from, how it is lit, and what lies behind it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, unit
+
+UP = np.array([0.0, 0.0, 1.0])
+LIGHT = -0.62, 0.42, 1.0
+"""Towards the sun: to the camera's right, towards the camera, and up."""
+
+NEAR = 0.01
+"""Nothing is drawn closer than this share of the distance to the target."""
+
+HAZE = 1.3, 4.0
+"""The floor fades out between these distances from the target, in distances from the eye to the target."""
+
+
+class Floor(NamedTuple):
+    height: float
+    color: Floats
+    square: float
+    """The side of one square of its pattern, m."""
+
+
+class View(NamedTuple):
+    """Renderers work with the target as their origin, so that f32 serves anywhere in the world."""
+
+    eye: Floats
+    target: Floats
+    fov: float
+    floor: Floor | None
+
+    @property
+    def distance(self) -> float:
+        return float(np.linalg.norm(self.target - self.eye))
+
+    @property
+    def axes(self) -> Floats:
+        return axes_along(self.target - self.eye)
+
+    @property
+    def light(self) -> Floats:
+        right = self.axes[0]
+        return unit(np.array(LIGHT) @ np.array([right, np.cross(right, UP), UP]))
+
+    @property
+    def pattern_origin(self) -> Floats:
+        """A corner of the floor's pattern near the target, relative to it."""
+        assert self.floor is not None
+        return np.append(-self.target[:2] % (2 * self.floor.square), self.floor.height - self.target[2])
+
+
+def axes_along(direction: Floats) -> Floats:
+    """Rows of right, up and forward. Looking straight up or down, X is to the right."""
+    forward = unit(direction)
+    right = unit(np.cross(forward, UP)) if np.hypot(*forward[:2]) > 1e-9 else np.array([1.0, 0.0, 0.0])
+    return np.array([right, np.cross(right, forward), forward])

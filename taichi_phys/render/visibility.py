@@ -1,0 +1,138 @@
+"""Finds the nearest triangle at four samples in each pixel.
+
+Triangles are sorted into tiles, and one thread fills each tile, so depth needs no atomics. Coverage is
+tested in homogeneous coordinates (Olano and Greer 1997), so triangles behind the eye need no clipping.
+"""
+
+import numpy as np
+
+from taichi_phys.arrays import Floats
+from taichi_phys.runtime.compiler import launch
+from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.memory import Buffer, Memory
+
+TILE = 16
+SAMPLE_X, SAMPLE_Y = (0.375, 0.875, 0.125, 0.625), (0.125, 0.375, 0.625, 0.875)
+"""A rotated grid, which gives near-level and near-upright edges four shades."""
+
+FAR = 1e30
+NOTHING = -1
+
+
+class Visibility:
+    def __init__(self, memory: Memory, width: int, height: int) -> None:
+        self._memory, self.width, self.height = memory, width, height
+        self.columns, rows = -(-width // TILE), -(-height // TILE)
+        tiles = self.columns * rows
+        self.tile_order = memory.upload(np.random.default_rng(0).permutation(tiles))
+        """Shuffled, because each CPU thread takes a run of them, and the busy ones lie together."""
+        self.starts = memory.zeros(tiles + 1, dtype=int)
+        """Each tile's range of the list of triangles. An empty tile's samples are left stale."""
+        self.depths = memory.zeros(width * height, 4)
+        self.triangles = memory.zeros(width * height, 4, dtype=int)
+        self.projected = memory.zeros(0, 4)
+        self._cursors, self._list = memory.zeros(tiles, dtype=int), memory.zeros(0, dtype=int)
+
+    def fill(self, projected: Floats, faces: Buffer, near: float) -> None:
+        """`projected` has rows of (x·w, y·w, depth, w), with x and y in pixels from the top left."""
+        self.projected = self._memory.refill(self.projected, projected)
+        screen = self.width, self.height, self.columns, near
+        self._cursors.write(np.zeros(len(self._cursors), int))
+        launch(_bin, self.projected, faces, len(faces), self._cursors, self._list, False, *screen)
+        starts = np.r_[0, np.cumsum(self._cursors.read())]
+        self.starts.write(starts)
+        self._cursors.write(starts[:-1])
+        if starts[-1] > len(self._list):
+            self._list = self._memory.refill(self._list, np.zeros(2 * starts[-1], np.int32))
+        launch(_bin, self.projected, faces, len(faces), self._cursors, self._list, True, *screen)
+        lists = self.tile_order, self.starts, self._list
+        launch(_rasterise, self.projected, faces, *lists, self.depths, self.triangles, *screen)
+
+
+@func
+def _bounds(a: Vec4, b: Vec4, c: Vec4, width: int, height: int, near: float) -> Template:
+    """The first pixel that a triangle may cover, and the one past the last."""
+    screen = ti.Vector([width, height])
+    low, high = screen * 0.0, screen * 1.0
+    if min(a.z, b.z, c.z) >= near:
+        p, q, r = a.xy / a.w, b.xy / b.w, c.xy / c.w
+        low, high = min(max(min(p, q, r), 0.0), screen), min(max(max(p, q, r), 0.0), screen)
+    elif max(a.z, b.z, c.z) < near:
+        high = low
+    return ti.floor(low, int), ti.ceil(high, int)
+
+
+@func
+def edge_functions(a: Vec4, b: Vec4, c: Vec4, x: int, y: int) -> Template:
+    """Rows that take (dx, dy, 1), measured from pixel (x, y), to the corners' unscaled weights."""
+    origin = ti.Vector([x, y])
+    p, q, r = [Vec3(corner.xy - origin * corner.w, corner.w) for corner in ti.static([a, b, c])]
+    rows = ti.Matrix.rows([q.cross(r), r.cross(p), p.cross(q)])
+    return rows * ti.select(p.dot(q.cross(r)) < 0, -1.0, 1.0)
+
+
+@kernel
+def _bin(
+    projected: Vec4Array,
+    faces: Int4Array,
+    count: int,
+    cursors: IntArray,
+    listed: IntArray,
+    storing: int,
+    width: int,
+    height: int,
+    columns: int,
+    near: float,
+) -> None:
+    for face in range(count):
+        a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
+        low, high = _bounds(a, b, c, width, height, near)
+        if (low < high).all():
+            for row in range(low.y // TILE, (high.y - 1) // TILE + 1):
+                for column in range(low.x // TILE, (high.x - 1) // TILE + 1):
+                    place = ti.atomic_add(cursors[row * columns + column], 1)
+                    if storing:
+                        listed[place] = face
+
+
+@kernel
+def _rasterise(
+    projected: Vec4Array,
+    faces: Int4Array,
+    tile_order: IntArray,
+    starts: IntArray,
+    listed: IntArray,
+    depths: Vec4Array,
+    triangles: Int4Array,
+    width: int,
+    height: int,
+    columns: int,
+    near: float,
+) -> None:
+    for turn in range(tile_order.shape[0]):
+        tile = tile_order[turn]
+        corner = TILE * ti.Vector([tile % columns, tile // columns])
+        if starts[tile] < starts[tile + 1]:
+            for y in range(corner.y, min(corner.y + TILE, height)):
+                for x in range(corner.x, min(corner.x + TILE, width)):
+                    depths[y * width + x] = Vec4(FAR)
+                    triangles[y * width + x] = ti.Vector([NOTHING] * 4)
+        for entry in range(starts[tile], starts[tile + 1]):
+            face = listed[entry]
+            a, b, c = [projected[faces[face][index]] for index in ti.static(range(3))]
+            low, high = _bounds(a, b, c, width, height, near)
+            edges = edge_functions(a, b, c, corner.x, corner.y)
+            for y in range(max(low.y, corner.y), min(high.y, corner.y + TILE)):
+                dy = Vec4(SAMPLE_Y) + (y - corner.y)
+                for x in range(max(low.x, corner.x), min(high.x, corner.x + TILE)):
+                    dx = Vec4(SAMPLE_X) + (x - corner.x)
+                    u, v, w = [edges[k, 0] * dx + (edges[k, 1] * dy + edges[k, 2]) for k in ti.static(range(3))]
+                    least = min(u, v, w)
+                    if least.max() >= 0:
+                        depth = (u * a.z + v * b.z + w * c.z) / (u + v + w)
+                        held, holder = depths[y * width + x], triangles[y * width + x]
+                        # Ties go to the higher index, so that the order of the list does not matter.
+                        nearer = (depth < held) | ((depth == held) & (face > holder))
+                        wins = (least >= 0) & (depth >= near) & nearer
+                        depths[y * width + x] = ti.select(wins, depth, held)
+                        triangles[y * width + x] = ti.select(wins, face, holder)
