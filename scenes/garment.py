@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csgraph
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
@@ -10,37 +11,38 @@ import taichi_phys as tp
 HELD_BAND = 0.07
 """The top share of each piece's height that is pinned."""
 
-CLEARANCE = 0.25
-"""Above the floor, in sizes."""
+CLEARANCE = 0.08
+"""Between the hem and the floor, in sizes."""
 
 
 def build(mesh: str = "", up: str = "y", size: float = 1.0, fabric: str = "cotton", sway: float = 1.0) -> tp.Scene:
     """`up` is the file's upward axis; garments are mostly saved with Y up. `size` is the longest side, m."""
     shape = fitted(tp.load_mesh(mesh, up=up) if mesh else skirt(), size)
     pins = top_of_each_piece(shape)
-    held = shape.vertices[pins]
+    drop = KDTree(shape.vertices[pins]).query(shape.vertices[np.unique(shape.faces)])[0].max()
+    lift = np.array([0, 0, drop + CLEARANCE * size - shape.vertices[np.intersect1d(pins, shape.faces), 2].min()])
+    held = shape.vertices[pins] + lift
 
     def dance(time: float) -> NDArray[np.float64]:
         strength = sway * min(time, 1.0) ** 2 * (3 - 2 * min(time, 1.0))
-        turned: NDArray[np.float64] = Rotation.from_euler("z", 0.7 * strength * np.sin(3 * time)).apply(held)
-        return turned + np.array([0.12 * size * strength * np.sin(4 * time), 0, 0])
+        turned: NDArray[np.float64] = Rotation.from_euler("z", 0.5 * strength * np.sin(3 * time)).apply(held)
+        return turned + np.array([0.1 * size * strength * np.sin(2.5 * time), 0, 0])
 
     scene = tp.Scene()
     scene.add(tp.Ground())
     material = tp.fabrics.named(fabric)
-    scene.add(tp.Cloth(shape, fabric=material, pins=pins, pin_motion=dance, color="#2285a8", name="garment"))
+    scene.add(tp.Cloth(shape, fabric=material, position=lift, pins=pins, pin_motion=dance, color="#2a8cad", name="garment"))
     return scene
 
 
 def fitted(mesh: tp.Mesh, size: float) -> tp.Mesh:
-    """Centred over the origin, and high enough to hang free."""
+    """Scaled, with the middle of its top at the origin."""
     if not 0 < size < np.inf:
         raise tp.SceneError(f"garment: size must be a length greater than 0, not {size}.")
     used = mesh.vertices[np.unique(mesh.faces)]
     low, high = used.min(axis=0), used.max(axis=0)
     top = np.append((low + high)[:2] / 2, high[2])
-    vertices = (mesh.vertices - top) * size / ((high - low).max() or 1)
-    return tp.Mesh(vertices + np.array([0, 0, (1 + CLEARANCE) * size]), mesh.faces, uvs=mesh.uvs)
+    return tp.Mesh((mesh.vertices - top) * size / ((high - low).max() or 1), mesh.faces, uvs=mesh.uvs)
 
 
 def top_of_each_piece(mesh: tp.Mesh) -> NDArray[np.intp]:

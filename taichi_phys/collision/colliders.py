@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, split_precision
+from taichi_phys.arrays import Floats, lengths, split_precision
 from taichi_phys.collision import distance
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
@@ -49,6 +49,8 @@ class Colliders:
             bounds = (UNBOUNDED, SLOP) if isinstance(solid, Ground) else (radius, SLOP * radius)
             rows[TRAITS] = kind, np.sqrt(solid.friction), *bounds
         self.table = memory.zeros(len(solids) * ROWS, 4)
+        self.fastest = memory.zeros(1)
+        """The furthest that any collider's surface moves in a substep."""
         self.reset()
 
     def __len__(self) -> int:
@@ -93,6 +95,8 @@ class Colliders:
         rows[:, TRAVEL, :3] = travel / self._substeps
         rows[:, TURN] = Rotation.from_rotvec(turn / self._substeps).as_quat()
         self.table.write(rows.reshape(-1, 4))
+        reach = lengths(travel) + lengths(turn) * rows[:, TRAITS, 2]
+        self.fastest.write(np.array([reach[self.kinematic].max(initial=0) / self._substeps]))
 
 
 def _difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
@@ -104,8 +108,11 @@ def _difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
 @func
 def swing(quaternion: Vec4, vector: Vec3) -> Vec3:
     """What a rotation adds to a vector. A small turn gives a small, accurate result."""
-    twice = 2 * quaternion.xyz.cross(vector)
-    return quaternion.w * twice + quaternion.xyz.cross(twice)
+    added = Vec3(0.0)
+    if quaternion.xyz.norm_sqr() > 0:
+        twice = 2 * quaternion.xyz.cross(vector)
+        added = quaternion.w * twice + quaternion.xyz.cross(twice)
+    return added
 
 
 @kernel

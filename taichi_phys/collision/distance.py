@@ -63,17 +63,17 @@ def first_contact(kind: int, size: Vec4, start: Vec3, move: Vec3, margin: float,
     """Follow a point until it comes within `margin` of a shape.
 
     Returns the normal there, how far the whole move goes past that tangent plane (zero if it misses), and
-    how deep the point was at the start. The distance to a convex shape is convex along a line, so Newton's
+    the gap at the start. The distance to a convex shape is convex along a line, so Newton's
     steps never overshoot, at any speed.
     """
-    normal, depth, overlap, travelled = Vec3(0.0), 0.0, 0.0, 0.0
+    normal, depth, first_gap, travelled = Vec3(0.0), 0.0, 0.0, 0.0
     for advance in range(MOST_ADVANCES):
         distance, normal = signed_distance(kind, size, start + travelled * move)
         gap, approach = distance - margin, -normal.dot(move)
         if advance == 0:
-            overlap = -gap
+            first_gap = gap
         depth = max(approach * (1 - travelled) - max(gap, 0.0), 0.0)
         if depth == 0 or gap < slop:
             break
         travelled += gap / approach
-    return normal, depth, overlap
+    return normal, depth, first_gap

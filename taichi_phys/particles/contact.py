@@ -17,11 +17,12 @@ from taichi_phys.collision.colliders import (
     TRAITS,
     TRAVEL,
     TURN,
+    UNBOUNDED,
     Colliders,
     swing,
 )
 from taichi_phys.motion.points import Points
-from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 
@@ -39,43 +40,78 @@ class Contacts:
         self._points, self._colliders = points, colliders
         self._skins = memory.upload(np.pad(np.column_stack([radii, np.sqrt(frictions)]), ((0, 0), (0, 2))))
         self._pushes = memory.zeros(points.count, 4)
+        self._clearances = memory.zeros(points.count)
+        """How much further each point can go before it must be tested again."""
+
+    def record_frame_start(self, recorder: Recorder) -> None:
+        """Between frames, anything may have been put anywhere."""
+        recorder.add("contacts", _forget, self._clearances, nanoseconds=self._points.count * bool(self._colliders))
 
     def record_pass(self, recorder: Recorder, step: float, first: bool, last: bool) -> None:
         points, colliders = self._points, self._colliders
         recorder.add(
             "contacts",
             _collide,
-            *(points.anchors, points.offsets, points.velocities, points.predicted, self._pushes, self._skins),
-            *(colliders.table, len(colliders), step, float(first), RECOVERY_SPEED * step * last),
-            nanoseconds=8 * points.count * len(colliders),
+            *(points.anchors, points.offsets, points.velocities, points.predicted),
+            *(self._skins, self._pushes, self._clearances, colliders.table, colliders.fastest),
+            *(len(colliders), step, float(first), float(last)),
+            nanoseconds=5 * points.count * len(colliders),
         )
 
 
 @func
-def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, most_lift: float) -> Template:
+def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4) -> Template:
     """One point against one collider. `arm` leads from the collider to the point as the substep begins.
 
-    Returns the push that contact and friction add to the move, how deep the move went, the move of a
-    point that sticks, and the lift out of an overlap.
+    Returns the push that contact and friction add to the move, the normal, how deep the move went, the gap
+    at the start, and the move of a point that sticks.
     """
     kind, root_friction, bounding_radius, slop = table[row + TRAITS]
     turned = swing(table[row + TURN], arm)
     carried = table[row + TRAVEL].xyz + turned
     slip = move - carried
-    push, depth, lift = Vec3(0.0), 0.0, Vec3(0.0)
-    if arm.norm_sqr() < (bounding_radius + skin.x + abs(slip).sum()) ** 2:
+    push, normal, depth = Vec3(0.0), Vec3(0.0), 0.0
+    gap = arm.norm() - bounding_radius - skin.x
+    if gap < abs(slip).sum() + slop:
         orientation = table[row + ORIENTATION]
         inverse, start = Vec4(-orientation.xyz, orientation.w), arm + turned
-        local_normal, depth, overlap = distance.first_contact(
+        normal, depth, gap = distance.first_contact(
             int(kind), table[row + SIZE], start + swing(inverse, start), slip + swing(inverse, slip), skin.x, slop
         )
-        if depth > 0 or overlap > slop:
-            normal = local_normal + swing(orientation, local_normal)
+        normal += swing(orientation, normal)
+        if depth > 0:
             sliding = slip - slip.dot(normal) * normal
             grip, slid = root_friction * skin.y * depth, sliding.norm()
             push = depth * normal - (sliding if slid <= grip else sliding * (grip / slid))
-            lift = min(max(overlap - slop, 0.0), most_lift) * normal
-    return push, depth, carried, lift
+    return push, normal, depth, gap, carried
+
+
+@func
+def _resolve(table: Template, count: int, anchor: Vec3, start: Vec3, move: Vec3, skin: Vec4, most_lift: float) -> Template:
+    """Go round the colliders until all the others have been tried since the last push.
+
+    Returns the whole push, the lift out of overlaps, and the least gap at the start.
+    """
+    total, lift, least_gap = Vec3(0.0), Vec3(0.0), UNBOUNDED
+    visit, end, repeats = 0, count, 0
+    while visit < end:
+        row = ROWS * (visit if visit < count else visit % count)
+        slop, began = table[row + TRAITS].w, (table[row + OFFSET] - table[row + TRAVEL]).xyz
+        arm = (anchor - table[row + ANCHOR].xyz) + (start - began)
+        push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin)
+        total += push
+        if visit < count:
+            lift += min(max(-gap - slop, 0.0), most_lift) * normal
+            least_gap = min(least_gap, gap - slop)
+        if depth > slop:
+            end = visit + count
+            repeats += visit >= count
+            if repeats == MOST_PUSHES:
+                end = visit
+                if depth > skin.x:
+                    total = carried - move
+        visit += 1
+    return total, lift, least_gap
 
 
 @kernel
@@ -85,41 +121,36 @@ def _collide(
     offsets: Vec4Array,
     velocities: Vec4Array,
     predicted: Vec4Array,
-    pushes: Vec4Array,
     skins: Vec4Array,
+    pushes: Vec4Array,
+    clearances: FloatArray,
     table: Vec4Array,
+    fastest: FloatArray,
     count: int,
     step: float,
     first_pass: float,
-    most_lift: float,
+    last_pass: float,
 ) -> None:
     """A later pass takes back the earlier push first, so that friction sees the substep's whole load."""
     ti.loop_config(serialize=serial)
     for point in range(skins.shape[0]):
-        if offsets[point].w > 0:
-            start = (predicted[point] - step * velocities[point]).xyz
-            free = offsets[point] - (1 - first_pass) * pushes[point]
-            total, total_lift = Vec3(0.0), Vec3(0.0)
-            # Go round the colliders until all the others have been tried since the last push.
-            visit, end, pushed = 0, count, 0
-            while visit < end:
-                row = ROWS * (visit if visit < count else visit % count)
-                began = table[row + OFFSET] - table[row + TRAVEL]
-                arm = (anchors[point] - table[row + ANCHOR]).xyz + (start - began.xyz)
-                move = free.xyz - start + total
-                push, depth, carried, lift = _respond(table, row, arm, move, skins[point], most_lift)
-                total += push
-                if visit < count:
-                    total_lift += lift
-                if depth > 0:
-                    pushed += visit >= count
-                    if pushed < MOST_PUSHES:
-                        end = visit + count if depth > table[row + TRAITS].w else end
-                    else:
-                        end = visit
-                        if depth > skins[point].x:
-                            total = carried - (free.xyz - start)
-                visit += 1
-            pushes[point] = Vec4(total, 0.0)
-            offsets[point] = free + Vec4(total + total_lift, 0.0)
-            predicted[point] = predicted[point] + Vec4(total_lift, 0.0)
+        offset, clearance = offsets[point], clearances[point]
+        start = predicted[point] - step * velocities[point]
+        closing = abs(offset - start).sum() + fastest[0]
+        if closing < clearance:
+            clearances[point] = clearance - last_pass * closing
+        elif offset.w > 0:
+            free = offset - (1 - first_pass) * pushes[point]
+            move, most_lift = (free - start).xyz, last_pass * RECOVERY_SPEED * step
+            push, lift, gap = _resolve(table, count, anchors[point].xyz, start.xyz, move, skins[point], most_lift)
+            pushes[point] = Vec4(push, 0.0)
+            offsets[point] = free + Vec4(push + lift, 0.0)
+            predicted[point] = predicted[point] + Vec4(lift, 0.0)
+            clearances[point] = last_pass * (gap - abs(move).sum() - fastest[0])
+
+
+@kernel
+def _forget(serial: Template, clearances: FloatArray) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(clearances.shape[0]):
+        clearances[point] = 0.0

@@ -13,7 +13,7 @@ from taichi_phys.scene.bodies import Ground, RigidBody
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 from taichi_phys.simulation.world import World
 
-CLOTH_COLORS = (0.86, 0.25, 0.22), (0.13, 0.52, 0.66), (0.96, 0.7, 0.2), (0.33, 0.6, 0.36), (0.55, 0.4, 0.72)
+CLOTH_COLORS = (0.8, 0.24, 0.22), (0.13, 0.52, 0.66), (0.96, 0.7, 0.2), (0.33, 0.6, 0.36), (0.55, 0.4, 0.72)
 BODY_COLOR = 0.45, 0.53, 0.63
 FLOOR_COLOR = 0.87, 0.87, 0.86
 FABRIC, SOLID = 0.0, 1.0
@@ -98,5 +98,10 @@ def _paint(chosen: object, default: tuple[float, ...], finish: float, count: int
 
 
 def _smooth_normals(points: Floats, faces: Ints) -> Floats:
-    areas = np.repeat(topology.area_vectors(points, faces), 3, axis=0)
-    return unit(np.column_stack([np.bincount(faces.ravel(), part, len(points)) for part in areas.T]))
+    """Averaged over each point's faces, and once more, which hides the pattern of the triangles."""
+
+    def gathered(of_faces: Floats) -> Floats:
+        columns = [np.bincount(faces.ravel(), np.repeat(part, 3), len(points)) for part in of_faces.T]
+        return unit(np.column_stack(columns).astype(float))
+
+    return gathered(gathered(topology.area_vectors(points, faces))[faces].sum(axis=1))

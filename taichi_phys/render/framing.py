@@ -1,104 +1,111 @@
 """A camera that frames the action.
 
-It starts on where the action is likely to go, so that it seldom has to move. Whatever leaves that box
-widens it, and the box is dragged along by anything that goes far.
+It starts on where the action is likely to go, so that it seldom has to move. Each side of the picture is
+a plane: whatever crosses one pushes it out, and whatever goes far drags the opposite one along.
 """
 
-import itertools
 import math
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, unit
+from taichi_phys.arrays import Floats, dots, unit
 from taichi_phys.render.drawlist import Model, Snapshot
 from taichi_phys.render.view import Floor, View, axes_along
 from taichi_phys.scene.scene import Camera
 from taichi_phys.simulation.world import World
 
-DIRECTION = unit(np.array([-0.55, 1.0, -0.42]))
-MARGIN = 1.06
+AXES = axes_along(np.array([-0.55, 1.0, -0.42]))
+MARGIN = 1.15
+
 CONTEXT = 0.6
 """Scenery is framed as far as this many sizes of the action away from it."""
 
-LEASH = 5.0
-"""The box reaches at most this many sizes of the action from where the action is."""
+LEASH = 6.0
+"""The picture reaches at most this many sizes of the action from where the action is."""
 
 
 class Framing:
     def __init__(self, world: World, model: Model, aspect: float) -> None:
-        self._world, self._model, self._aspect = world, model, aspect
-        self._drawn = world.masses > 0
-        start = Snapshot.of(world)
-        action = _box([*self._action(start), *self._expected(start)])
-        self._size = float(np.ptp(_box(self._action(start)), axis=0).max()) or 1.0
-        scenery = [self._corners(start, index) for index in model.skins]
-        self._box = _box([action, *(_within(part, action, CONTEXT * self._size) for part in scenery)])
+        self._world, self._model = world, model
+        self._slopes = math.tan(Camera.fov / 2) / MARGIN * np.array([aspect, 1])
+        self._sides = np.array([[AXES[0], -AXES[0]], [AXES[1], -AXES[1]]]) - self._slopes[:, None, None] * AXES[2]
+        """The outward normals of the right and left sides, and of the top and bottom."""
 
-        falls_for_ever = world.gravity[2] < 0 and any(not len(sheet.pins) for sheet in world.sheets)
-        lowest = min([self._box[0, 2], *(part[:, 2].min() for part in scenery)])
-        self._floor: float | None = None
-        if model.ground:
-            self._floor = model.ground.height
-        elif not falls_for_ever:  # a backdrop, which nothing touches
-            self._floor = min(0.0, lowest) if 0 <= lowest < LEASH * self._size else lowest - 0.1 * self._size
-        if self._floor is not None and self._box[0, 2] - self._floor < LEASH * self._size:
-            self._box[0, 2] = min(self._floor, self._box[1, 2])
-        self._square = _round_number(self._size / 4)
+        start = Snapshot.of(world)
+        action = self._action(start)
+        self._size = float(np.ptp(action, axis=0).max())
+        expected = np.concatenate([action, *self._swings(start)])
+        scenery = np.concatenate([expected, *(self._body(start, index) for index in model.skins)])
+        self._floor = self._floor_height(lowest=scenery[:, 2].min())
+        low, high = expected.min(axis=0), expected.max(axis=0)
+        framed = [scenery.clip(low - CONTEXT * self._size, high + CONTEXT * self._size)]
+        if self._floor is not None and 0 < low[2] - self._floor < LEASH * self._size:
+            landing = action if self._something_falls else (low + high)[None] / 2
+            framed.append(np.column_stack([landing[:, :2], np.full(len(landing), self._floor)]))
+        self._reach = self._reach_of(np.concatenate(framed))
 
     def view(self, snapshot: Snapshot) -> View:
-        action = _box(self._action(snapshot))
-        self._box = _within(_box([self._box, action]), action, LEASH * self._size)
-        if self._floor is not None and not self._model.ground:
-            self._floor = min(self._floor, action[0, 2])
-        floor = None if self._floor is None else Floor(self._floor, self._model.floor_color, self._square)
-        camera = self._world.scene.camera or self._fitted()
+        action = self._action(snapshot)
+        reach = self._reach_of(action)
+        self._reach = self._reach.clip(reach, reach + LEASH * self._size)
+        floor = None
+        if self._floor is not None:
+            if not self._model.ground:
+                self._floor = min(self._floor, action[:, 2].min())
+            floor = Floor(self._floor, self._model.floor_color, _round_number(self._size / 4))
+        camera = self._world.scene.camera or self._fitted(action.mean(axis=0))
         return View(np.asarray(camera.position, float), np.asarray(camera.look_at, float), camera.fov, floor)
 
-    def _action(self, snapshot: Snapshot) -> list[Floats]:
-        """What moves; or, if nothing does, what there is."""
-        moving = self._world.colliders.kinematic
-        parts = [self._corners(snapshot, index) for index in moving or ([] if self._world.sheets else self._model.skins)]
-        if self._world.sheets:
-            parts.append(snapshot.points[self._drawn])
-        return parts or [np.array([[-0.5, -0.5, 0], [0.5, 0.5, 0.5]]) + (0, 0, getattr(self._model.ground, "height", 0))]
+    @property
+    def _something_falls(self) -> bool:
+        return bool(self._world.gravity[2] < 0) and any(not len(sheet.pins) for sheet in self._world.sheets)
 
-    def _expected(self, start: Snapshot) -> list[Floats]:
-        """Where the cloth will hang or land, and how far it swings past."""
-        world, down, parts = self._world, unit(self._world.gravity), []
-        for span, sheet in zip(world.spans, world.sheets, strict=True):
-            points = start.points[span]
-            if len(sheet.pins):
-                pins, points = points[sheet.pins], points[sheet.masses > 0]
-                distance, nearest = KDTree(pins).query(points)
-                parts += [pins[nearest] + distance[:, None] * down]
-                parts += [points - 2 * np.cross(down, np.cross(points - pins[nearest], down))] * bool(down.any())
+    def _floor_height(self, lowest: float) -> float | None:
+        """Without a Ground, the floor is a backdrop, and is left out if something would fall through it."""
+        if self._model.ground:
+            return self._model.ground.height
+        if self._something_falls:
+            return None
+        return 0.0 if 0 <= lowest < LEASH * self._size else lowest - 0.1 * self._size
+
+    def _action(self, snapshot: Snapshot) -> Floats:
+        """The points of what moves; or, if nothing does, of what there is."""
+        world = self._world
+        bodies = world.colliders.kinematic or ([] if world.sheets else list(self._model.skins))
+        points = np.concatenate([snapshot.points[world.masses > 0], *(self._body(snapshot, i) for i in bodies)])
+        if len(points):
+            return points
+        return np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)]) + (0, 0, getattr(self._model.ground, "height", 0))
+
+    def _body(self, snapshot: Snapshot, index: int) -> Floats:
+        turned: Floats = Rotation.from_quat(snapshot.poses.orientations[index]).apply(self._model.skins[index].vertices)
+        return turned + np.asarray(snapshot.poses.positions[index], float)
+
+    def _swings(self, start: Snapshot) -> list[Floats]:
+        """Where pinned cloth will hang, and where it would swing up to on the other side."""
+        down, parts = unit(self._world.gravity), []
+        for span, sheet in zip(self._world.spans, self._world.sheets, strict=True):
+            if len(sheet.pins) and down.any():
+                pins, points = start.points[span][sheet.pins], start.points[span][sheet.masses > 0]
+                distances, nearest = KDTree(pins).query(points)
+                arms = points - pins[nearest]
+                mirrored = 2 * dots(arms, down)[:, None] * down - arms
+                parts += [pins[nearest] + distances[:, None] * down, pins[nearest] + mirrored]
+        if self._model.ground:
+            parts = [np.maximum(part, (-np.inf, -np.inf, self._model.ground.height)) for part in parts]
         return parts
 
-    def _corners(self, snapshot: Snapshot, index: int) -> Floats:
-        rotation = Rotation.from_quat(snapshot.poses.orientations[index])
-        return _box([rotation.apply(self._model.skins[index].vertices) + snapshot.poses.positions[index]])
+    def _reach_of(self, points: Floats) -> Floats:
+        reach: Floats = np.einsum("abx,px->abp", self._sides, points).max(axis=2)
+        return reach
 
-    def _fitted(self) -> Camera:
-        """Back away from the box's centre until all its corners are in view."""
-        centre = self._box.mean(axis=0)
-        corners = np.array(list(itertools.product(*self._box.T))) - centre
-        right, up, forward = axes_along(DIRECTION) @ corners.T
-        slope = math.tan(Camera.fov / 2) / MARGIN
-        distance = (np.maximum(np.abs(right) / self._aspect, np.abs(up)) / slope - forward).max()
-        return Camera(centre - max(distance, self._size) * DIRECTION, centre)
-
-
-def _box(parts: list[Floats]) -> Floats:
-    """The lowest and the highest corner."""
-    points = np.concatenate(parts)
-    return np.array([points.min(axis=0), points.max(axis=0)])
-
-
-def _within(box: Floats, centre: Floats, reach: float) -> Floats:
-    clipped: Floats = box.clip(centre[0] - reach, centre[1] + reach)
-    return clipped
+    def _fitted(self, centre: Floats) -> Camera:
+        """The nearest eye that has all four planes inside its view."""
+        across = (self._reach[:, 0] - self._reach[:, 1]) / 2
+        depth = min(*(-self._reach.mean(axis=1) / self._slopes), centre @ AXES[2] - self._size)
+        return Camera(np.append(across, depth) @ AXES, np.append(across, centre @ AXES[2]) @ AXES)
 
 
 def _round_number(value: float) -> float:

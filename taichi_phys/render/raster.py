@@ -6,7 +6,7 @@ import numpy as np
 
 from taichi_phys.arrays import Floats, Pixels
 from taichi_phys.render import raster_kernels, shading
-from taichi_phys.render.drawlist import DrawList
+from taichi_phys.render.drawlist import SOLID, DrawList
 from taichi_phys.render.view import HAZE, NEAR, View, axes_along
 from taichi_phys.render.visibility import FAR, Visibility
 from taichi_phys.runtime.compiler import launch
@@ -30,7 +30,8 @@ class Rasteriser:
         positions = np.column_stack([scene.positions - view.target, np.ones(len(scene.positions))])
         records = np.stack([positions, np.pad(scene.normals, ((0, 0), (0, 1))), scene.paints], axis=1)
         self._vertices = memory.refill(self._vertices, records.reshape(-1, 4))
-        self._faces = memory.refill(self._faces, np.pad(scene.faces, ((0, 0), (0, 1))))
+        is_solid = scene.paints[scene.faces[:, 0], 3] == SOLID
+        self._faces = memory.refill(self._faces, np.column_stack([scene.faces, is_solid]))
         camera, sun = self._camera(view), _sun(scene, view)
         seen.fill(_projected(positions, camera), self._faces, NEAR * view.distance)
         lit.fill(_projected(positions, sun), self._faces, -FAR)
@@ -62,7 +63,7 @@ def _projected(positions: Floats, matrix: Floats) -> Floats:
 
 def _sun(scene: DrawList, view: View) -> Floats:
     """A parallel projection of all that is near the target, with depth in the same unit as x and y."""
-    axes = axes_along(-view.light)
+    axes = axes_along(-view.light) * [[1], [-1], [1]]  # y runs down, as in the picture
     across = _projected(scene.positions - view.target, axes[:2]).clip(-view.distance, view.distance)
     low, high = (across.min(axis=0), across.max(axis=0)) if len(across) else np.zeros((2, 2))
     # The pixels change size in steps and stay on a grid, so that still shadows do not shimmer.

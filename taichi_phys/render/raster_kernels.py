@@ -1,8 +1,8 @@
 """The rasteriser's colours: surfaces, the floor and their shadows."""
 
 from taichi_phys.render import shading
-from taichi_phys.render.visibility import FAR, NOTHING, SAMPLE_X, SAMPLE_Y, TILE, edge_functions
-from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec2, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.render.visibility import FAR, NOTHING, SAMPLE_X, SAMPLE_Y, TILE, TILE_BITS, edge_functions
+from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 
 EYE, LIGHT, FLOOR, FLOOR_COLOR, HAZE = range(5)
 RAY, SUN, SETUP_ROWS = 5, 8, 11
@@ -24,47 +24,55 @@ SAME_SURFACE = 2e-3
 
 
 @func
+def _casters(starts: Template, size: int, x: int, y: int) -> int:
+    """How many triangles the shadow map's tile at a pixel holds."""
+    tile = (y >> TILE_BITS) * (size >> TILE_BITS) + (x >> TILE_BITS)
+    return starts[tile + 1] - starts[tile]
+
+
+@func
 def _sunlit(setup: Template, starts: Template, depths: Template, size: int, position: Vec3) -> float:
     """The share of the 36 nearest shadow samples that do not hide a position, under a tent's weights."""
     x, y, depth = [setup[SUN + row].dot(Vec4(position, 1.0)) for row in ti.static(range(3))]
     share = 1.0
     if 1 <= min(x, y) and max(x, y) < size - 1:
-        hidden, total = Vec4(0.0), Vec4(0.0)
-        for row in range(int(y) - 1, int(y) + 2):
-            down = max(1.1 - abs(Vec4(SAMPLE_Y) + (row - y)), 0.0)
-            for column in range(int(x) - 1, int(x) + 2):
-                weight = down * max(1.1 - abs(Vec4(SAMPLE_X) + (column - x)), 0.0)
-                total += weight
-                tile = (row // TILE) * (size // TILE) + column // TILE
-                if starts[tile] < starts[tile + 1]:
-                    hidden += ti.select(depths[row * size + column] < depth - 1, weight, 0.0)
-        share -= hidden.sum() / total.sum()
+        left, top, casters = int(x) - 1, int(y) - 1, 0
+        for row, column in ti.static(ti.ndrange(2, 2)):
+            casters |= _casters(starts, size, left + 2 * column, top + 2 * row)
+        if casters:
+            hidden, total = Vec4(0.0), Vec4(0.0)
+            for row in range(top, top + 3):
+                down = max(1.1 - abs(Vec4(SAMPLE_Y) + (row - y)), 0.0)
+                for column in range(left, left + 3):
+                    weight = down * max(1.1 - abs(Vec4(SAMPLE_X) + (column - x)), 0.0)
+                    total += weight
+                    if _casters(starts, size, column, row):
+                        hidden += ti.select(depths[row * size + column] < depth - 1, weight, 0.0)
+            share -= hidden.sum() / total.sum()
     return share
 
 
 @func
-def _stripes(at: Vec2, blur: Vec2) -> Vec2:
-    """A square wave of period 2, averaged over a pixel."""
-    before, after = ti.math.fract((at - blur / 2) / 2), ti.math.fract((at + blur / 2) / 2)
-    return 2 * (abs(before - 0.5) - abs(after - 0.5)) / blur
+def _floor_style(setup: Template, ray: Vec3, depth: float) -> Template:
+    """What hardly changes along a short run of pixels: how many squares a pixel spans, and two colours."""
+    across, down, slope = setup[RAY], setup[RAY + 1], ray.xy / ray.z
+    blur = depth * (abs(across.xy - across.z * slope) + abs(down.xy - down.z * slope)) / setup[FLOOR].w + 1e-3
+    color, light = setup[FLOOR_COLOR].xyz, setup[LIGHT].xyz
+    return blur, shading.shade_floor(color, light, 0.0), shading.shade_floor(color, light, 1.0)
 
 
 @func
-def _backdrop(setup: Template, starts: Template, depths: Template, size: int, ray: Vec3, depth: float) -> Vec3:
-    """The colour of the floor, which a ray meets at `depth`, or of the sky."""
-    color, floor = Vec3(shading.SKY), setup[FLOOR]
-    if depth < FAR:
-        position = setup[EYE].xyz + depth * ray
-        haze = shading.haze(position.xy.norm(), setup[HAZE].x, setup[HAZE].y)
-        if haze < 1:
-            across, down = setup[RAY], setup[RAY + 1]
-            slope = ray.xy / ray.z
-            blur = depth * (abs(across.xy - across.z * slope) + abs(down.xy - down.z * slope)) / floor.w
-            stripes = _stripes((position.xy - floor.xy) / floor.w, blur + 1e-3)
-            brightness = ti.math.mix(1.0, shading.DARK_SQUARE, 0.5 + 0.5 * stripes.x * stripes.y)
-            sunlit = _sunlit(setup, starts, depths, size, position + Vec3(0.0, 0.0, setup[LIGHT].w))
-            lit = brightness * shading.shade_floor(setup[FLOOR_COLOR].xyz, setup[LIGHT].xyz, sunlit)
-            color = ti.math.mix(lit, color, haze)
+def _floor(setup: Template, style: Template, position: Vec3, starts: Template, depths: Template, size: int) -> Vec3:
+    blur, shaded, lit = style
+    color, haze = Vec3(shading.SKY), shading.haze(position.xy.norm(), setup[HAZE].x, setup[HAZE].y)
+    if haze < 1:
+        # A square wave's mean over the pixel is a difference of its integral, a triangle wave.
+        at = (position.xy - setup[FLOOR].xy) * (1 / setup[FLOOR].w)
+        ends = abs(ti.math.fract(Vec4(at - blur / 2, at + blur / 2) / 2) - 0.5)
+        stripes = (ends.xy - ends.zw) * (2 / blur)
+        brightness = ti.math.mix(1.0, shading.DARK_SQUARE, 0.5 + 0.5 * stripes.x * stripes.y)
+        sunlit = _sunlit(setup, starts, depths, size, position + Vec3(0.0, 0.0, setup[LIGHT].w))
+        color = ti.math.mix(brightness * ti.math.mix(shaded, lit, sunlit), color, haze)
     return color
 
 
@@ -85,7 +93,7 @@ def _surface(
 
 @kernel
 def shade_pixels(
-    setup: Vec4Array,
+    settings: Vec4Array,
     vertices: Vec4Array,
     faces: Int4Array,
     projected: Vec4Array,
@@ -105,13 +113,17 @@ def shade_pixels(
     for turn in range(tile_order.shape[0] * TILE):
         tile = tile_order[turn // TILE]
         left, y = tile % columns * TILE, tile // columns * TILE + turn % TILE
+        setup = [settings[row] for row in ti.static(range(SETUP_ROWS))]
+        is_busy = starts[tile] < starts[tile + 1]
+        # The camera is level, so the floor has one depth along a row of pixels.
+        row_ray = ((y + 0.5) * setup[RAY + 1] + setup[RAY + 2]).xyz
+        floor_depth = FAR
+        if setup[FLOOR].w > 0 and row_ray.z < 0:
+            floor_depth = (setup[FLOOR].z - setup[EYE].z) / row_ray.z
+        floor = _floor_style(setup, row_ray + (left + TILE / 2) * setup[RAY].xyz, floor_depth)
         for x in range(left, min(left + TILE, width) if y < height else left):
-            ray = ((x + 0.5) * setup[RAY] + (y + 0.5) * setup[RAY + 1] + setup[RAY + 2]).xyz
-            floor_depth = FAR
-            if setup[FLOOR].w > 0 and ray.z < 0:
-                floor_depth = (setup[FLOOR].z - setup[EYE].z) / ray.z
             total, covered = Vec3(0.0), 0
-            if starts[tile] < starts[tile + 1]:
+            if is_busy:
                 color, shaded_depth = Vec3(0.0), -FAR
                 for sample in range(4):
                     face, depth = triangles[y * width + x][sample], depths[y * width + x][sample]
@@ -126,5 +138,9 @@ def shade_pixels(
                         total += color
                         covered += 1
             if covered < 4:
-                total += (4 - covered) * _backdrop(setup, sun_starts, sun_depths, sun_size, ray, floor_depth)
+                color = Vec3(shading.SKY)
+                if floor_depth < FAR:
+                    position = setup[EYE].xyz + floor_depth * (row_ray + (x + 0.5) * setup[RAY].xyz)
+                    color = _floor(setup, floor, position, sun_starts, sun_depths, sun_size)
+                total += (4 - covered) * color
             image[y * width + x] = shading.packed(total / 4)

@@ -12,19 +12,21 @@ from taichi_phys.runtime.language import Vec3, Vec4, func, ti
 SKY = 0.93, 0.94, 0.96
 """The background, into which the floor fades."""
 
-DARK_SQUARE = 0.94
+DARK_SQUARE = 0.95
 """The brightness of the floor's darker squares."""
 
-SKY_LIGHT, FLOOR_LIGHT = (0.42, 0.45, 0.52), (0.2, 0.19, 0.18)
-SUN_LIGHT = 0.8, 0.75, 0.66
-HEAD_LIGHT = 0.16
+SKY_LIGHT, FLOOR_LIGHT = (0.5, 0.53, 0.6), (0.1, 0.1, 0.1)
+SUN_LIGHT = 0.78, 0.73, 0.64
+FILL_LIGHT, HEAD_LIGHT = 0.5, 0.14
 TRANSLUCENCY, SHEEN, GLOSS = 0.22, 0.1, 0.22
 
 
 @func
 def _diffuse(normal: Vec3, light: Vec3, sunlit: float) -> Vec3:
     ambient = ti.math.mix(Vec3(FLOOR_LIGHT), Vec3(SKY_LIGHT), 0.5 + 0.5 * normal.z)
-    return ambient + Vec3(SUN_LIGHT) * (sunlit * max(normal.dot(light), 0.0))
+    # A weak, level light from opposite the sun gives the shaded side its form.
+    fill = FILL_LIGHT * max(-normal.xy.dot(light.xy), 0.0) ** 2
+    return ambient + fill + Vec3(SUN_LIGHT) * (sunlit * max(normal.dot(light), 0.0))
 
 
 @func

@@ -7,7 +7,7 @@ import numpy as np
 from taichi_phys.arrays import Floats, unit
 
 UP = np.array([0.0, 0.0, 1.0])
-LIGHT = -0.62, 0.42, 1.0
+LIGHT = -0.85, 0.3, 0.9
 """Towards the sun: to the camera's right, towards the camera, and up."""
 
 NEAR = 0.01

@@ -11,7 +11,8 @@ from taichi_phys.runtime.compiler import launch
 from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 
-TILE = 16
+TILE_BITS = 4
+TILE = 1 << TILE_BITS
 SAMPLE_X, SAMPLE_Y = (0.375, 0.875, 0.125, 0.625), (0.125, 0.375, 0.625, 0.875)
 """A rotated grid, which gives near-level and near-upright edges four shades."""
 
@@ -34,7 +35,10 @@ class Visibility:
         self._cursors, self._list = memory.zeros(tiles, dtype=int), memory.zeros(0, dtype=int)
 
     def fill(self, projected: Floats, faces: Buffer, near: float) -> None:
-        """`projected` has rows of (x·w, y·w, depth, w), with x and y in pixels from the top left."""
+        """`projected` has rows of (x·w, y·w, depth, w), with x and y in pixels from the top left.
+
+        `faces` has rows of three vertices and a flag, set if the face's back can never be seen.
+        """
         self.projected = self._memory.refill(self.projected, projected)
         screen = self.width, self.height, self.columns, near
         self._cursors.write(np.zeros(len(self._cursors), int))
@@ -87,7 +91,8 @@ def _bin(
     for face in range(count):
         a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
         low, high = _bounds(a, b, c, width, height, near)
-        if (low < high).all():
+        faces_away = a.xyw.dot((b.xyw - a.xyw).cross(c.xyw - a.xyw)) > 0
+        if (low < high).all() and not (faces[face].w and faces_away):
             for row in range(low.y // TILE, (high.y - 1) // TILE + 1):
                 for column in range(low.x // TILE, (high.x - 1) // TILE + 1):
                     place = ti.atomic_add(cursors[row * columns + column], 1)
@@ -127,12 +132,12 @@ def _rasterise(
                 for x in range(max(low.x, corner.x), min(high.x, corner.x + TILE)):
                     dx = Vec4(SAMPLE_X) + (x - corner.x)
                     u, v, w = [edges[k, 0] * dx + (edges[k, 1] * dy + edges[k, 2]) for k in ti.static(range(3))]
-                    least = min(u, v, w)
-                    if least.max() >= 0:
+                    inside = (u >= 0) & (v >= 0) & (w >= 0)
+                    if inside.any():
                         depth = (u * a.z + v * b.z + w * c.z) / (u + v + w)
                         held, holder = depths[y * width + x], triangles[y * width + x]
                         # Ties go to the higher index, so that the order of the list does not matter.
                         nearer = (depth < held) | ((depth == held) & (face > holder))
-                        wins = (least >= 0) & (depth >= near) & nearer
+                        wins = inside & (depth >= near) & nearer
                         depths[y * width + x] = ti.select(wins, depth, held)
                         triangles[y * width + x] = ti.select(wins, face, holder)

@@ -10,6 +10,7 @@ def record_frame(world: World) -> Replay:
         return recorder.finish()
 
     cloth.record_frame_start(recorder)
+    world.contacts.record_frame_start(recorder)
     for substep in range(world.plan.substeps):
         cloth.record_held_forces(recorder, substep)
         points.record_predict(recorder, pace.step)

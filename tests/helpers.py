@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import taichi_phys as tp
+
+G = 9.81
+ROOT = Path(__file__).parents[1]
+HANGING = Rotation.from_euler("y", np.pi / 2).as_quat()
+"""Turns a grid's X axis downwards, so that its first `points[1]` vertices are its top edge."""
+
+NO_VULKAN = {"VK_ICD_FILENAMES": os.devnull, "VK_DRIVER_FILES": os.devnull}
+
+
+def simulate(*objects, gravity=(0, 0, -G), camera=None, **solver):
+    return tp.Simulation(tp.Scene(gravity=gravity, solver=tp.Solver(**solver), camera=camera, objects=objects))
+
+
+def patch(points=4, size=0.3, **options):
+    return tp.Cloth(tp.grid((size, size), (points, points)), **options)
+
+
+def history(sim, cloth, frames):
+    """The positions after each frame."""
+    return np.array([(sim.step(), sim[cloth].positions)[1] for _ in range(frames)])
+
+
+def edge_strains(mesh, positions):
+    start, end = mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()
+    rest = np.linalg.norm(mesh.vertices[start] - mesh.vertices[end], axis=-1)
+    return np.linalg.norm(positions[start] - positions[end], axis=-1) / rest - 1
+
+
+def area(mesh):
+    a, b, c = mesh.vertices[mesh.faces.T]
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
+
+
+def volume(mesh):
+    return np.linalg.det(mesh.vertices[mesh.faces]).sum() / 6
+
+
+def environment(**variables):
+    kept = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "WAYLAND_DISPLAY")}
+    return kept | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])} | variables
+
+
+def python(*arguments, cwd=None, **variables):
+    """Run Python in a process of its own, with no display."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment(**variables), timeout=300)
+
+
+def read_video(path):
+    """The frames, decoded at the file's own rate, and what ffmpeg says of the file."""
+    reader = imageio_ffmpeg.read_frames(str(path))
+    facts = next(reader)
+    width, height = facts["size"]
+    return np.array([np.frombuffer(frame, np.uint8).reshape(height, width, 3) for frame in reader]), facts
+
+
+def is_red(image):
+    red, green, blue = np.moveaxis(image.astype(int), -1, 0)
+    return (red > 70) & (red > 1.8 * green) & (red > 1.8 * blue)
