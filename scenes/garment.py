@@ -1,4 +1,4 @@
-"""A garment from a mesh file, scaled to fit, held at the top, swaying and turning. Without a file, a skirt."""
+"""A garment from a mesh file, scaled to fit, held at the top and swaying. Without a file, a skirt."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,16 @@ CLEARANCE = 0.08
 """Between the hem and the floor, in sizes."""
 
 
-def build(mesh: str = "", up: str = "y", size: float = 1.0, fabric: str = "cotton", sway: float = 1.0) -> tp.Scene:
+def build(
+    mesh: str = "", up: str = "y", size: float = 1.0, fabric: str = "cotton", sway: float = 1.0
+) -> tp.Scene:
     """`up` is the file's upward axis; garments are mostly saved with Y up. `size` is the longest side, m."""
     shape = fitted(tp.load_mesh(mesh, up=up) if mesh else skirt(), size)
     pins = top_of_each_piece(shape)
     drop = KDTree(shape.vertices[pins]).query(shape.vertices[np.unique(shape.faces)])[0].max()
-    lift = np.array([0, 0, drop + CLEARANCE * size - shape.vertices[np.intersect1d(pins, shape.faces), 2].min()])
+    lift = np.array(
+        [0, 0, drop + CLEARANCE * size - shape.vertices[np.intersect1d(pins, shape.faces), 2].min()]
+    )
     held = shape.vertices[pins] + lift
 
     def dance(time: float) -> NDArray[np.float64]:
@@ -31,7 +35,17 @@ def build(mesh: str = "", up: str = "y", size: float = 1.0, fabric: str = "cotto
     scene = tp.Scene()
     scene.add(tp.Ground())
     material = tp.fabrics.named(fabric)
-    scene.add(tp.Cloth(shape, fabric=material, position=lift, pins=pins, pin_motion=dance, color="#2a8cad", name="garment"))
+    scene.add(
+        tp.Cloth(
+            shape,
+            fabric=material,
+            position=lift,
+            pins=pins,
+            pin_motion=dance,
+            color="#2a8cad",
+            name="garment",
+        )
+    )
     return scene
 
 

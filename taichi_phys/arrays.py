@@ -35,6 +35,11 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.where(size > 0, size, 1)
 
 
+def reciprocal(values: Floats) -> Floats:
+    """One over each value. Zero stays zero."""
+    return 1 / np.where(values != 0, values, np.inf)
+
+
 def split_precision(values: Floats) -> tuple[Floats, Floats]:
     """Two f32 arrays whose exact sum holds f64 `values` to 48 bits."""
     high = values.astype(np.float32)

@@ -18,7 +18,9 @@ NO_VULKAN = {"VK_ICD_FILENAMES": os.devnull, "VK_DRIVER_FILES": os.devnull}
 
 
 def simulate(*objects, gravity=(0, 0, -G), camera=None, **solver):
-    return tp.Simulation(tp.Scene(gravity=gravity, solver=tp.Solver(**solver), camera=camera, objects=objects))
+    return tp.Simulation(
+        tp.Scene(gravity=gravity, solver=tp.Solver(**solver), camera=camera, objects=objects)
+    )
 
 
 def patch(points=4, size=0.3, **options):
@@ -53,7 +55,9 @@ def environment(**variables):
 def python(*arguments, cwd=None, **variables):
     """Run Python in a process of its own, with no display."""
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment(**variables), timeout=300)
+    return subprocess.run(
+        command, capture_output=True, text=True, cwd=cwd, env=environment(**variables), timeout=300
+    )
 
 
 def read_video(path):

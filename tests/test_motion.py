@@ -35,7 +35,7 @@ def test_a_thrown_cloth_follows_symplectic_eulers_parabola_at_a_kilometre():
 def test_a_hanging_cloth_moves_alike_near_the_origin_and_far_from_it():
     ends = []
     for start in (0, 0, 0), (1000, 2000, 3000):
-        cloth = patch(8, position=start, pins=[0, 7])
+        cloth = patch(8, position=start, pins=range(8))
         ends.append(history(simulate(cloth), cloth, 12)[-1] - start)
     assert ends[0] == pytest.approx(ends[1], abs=2e-5)
 
@@ -48,7 +48,9 @@ def test_internal_forces_keep_momentum(method, seed, size):
     mesh = tp.Mesh(flat.vertices + rng.normal(0, size / 30, (36, 3)), flat.faces)
     velocity = size * (rng.normal(0, 0.3, (36, 3)) + (1, 0, 0) + np.cross((0, 1, 1), mesh.vertices / size))
     fabric = tp.Fabric(stretch=(200 * size**2, 90 * size**2), bend=1e-4 * size**4, damping=0.01)
-    sim = simulate(tp.Cloth(mesh, fabric=fabric, velocity=velocity), gravity=(0, 0, 0), method=method, substeps=40)
+    sim = simulate(
+        tp.Cloth(mesh, fabric=fabric, velocity=velocity), gravity=(0, 0, 0), method=method, substeps=40
+    )
     before, energy = sim.momentum(), sim.energy().total
     sim.step(20)
     assert np.linalg.norm(sim.momentum().linear - before.linear) < 1e-4 * np.linalg.norm(before.linear)
@@ -96,7 +98,9 @@ def test_pins_stay_or_follow_their_motion():
         sim.step()
         assert sim[moved].positions[[2, 0]] == pytest.approx(circle(sim.time), abs=1e-6)
         assert sim[still].positions[[8, 6]] == pytest.approx(mesh.vertices[[8, 6]], abs=1e-9)
-    assert sim[moved].velocities[[2, 0]] == pytest.approx((circle(sim.time) - circle(sim.time - 1 / 60)) * 60, abs=1e-4)
+    assert sim[moved].velocities[[2, 0]] == pytest.approx(
+        (circle(sim.time) - circle(sim.time - 1 / 60)) * 60, abs=1e-4
+    )
 
 
 def test_cloths_in_one_scene_keep_their_own_fabrics():
@@ -114,7 +118,9 @@ def test_cloths_in_one_scene_keep_their_own_fabrics():
 def test_two_runs_give_the_same_bits(method):
     cloth, ends = patch(20, position=(0, 0, 0.3), pins=[0]), []
     for _ in range(2):
-        sim = simulate(cloth, tp.Ground(), tp.RigidBody(tp.Sphere(0.2), static=True), method=method, substeps=20)
+        sim = simulate(
+            cloth, tp.Ground(), tp.RigidBody(tp.Sphere(0.2), static=True), method=method, substeps=20
+        )
         ends.append(history(sim, cloth, 40))
     assert np.array_equal(*ends)
 
@@ -143,4 +149,6 @@ def test_a_crumpled_cloth_stays_finite_and_gains_no_great_speed(method, stiffnes
 def test_a_cloths_orientation_turns_its_mesh():
     turn = Rotation.from_rotvec((0.3, -1, 2))
     cloth = patch(position=(1, 2, 3), orientation=2 * turn.as_quat())
-    assert simulate(cloth)[cloth].positions == pytest.approx(turn.apply(cloth.mesh.vertices.copy()) + (1, 2, 3))
+    assert simulate(cloth)[cloth].positions == pytest.approx(
+        turn.apply(cloth.mesh.vertices.copy()) + (1, 2, 3)
+    )

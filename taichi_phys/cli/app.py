@@ -13,13 +13,16 @@ from taichi_phys.errors import SceneError, SceneWarning, SimulationError
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
 @app.callback(invoke_without_command=True)
 def root(
-    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Simulate a scene and record it."""
     if version:
@@ -34,11 +37,14 @@ def run(
     scene: Annotated[str, typer.Argument(help="A .py file that defines build(), or drape, hang or garment.")],
     output: Annotated[
         list[Path] | None,
-        typer.Option("--output", "-o", help="An .mp4, .webm, .gif or .png. May be repeated.", show_default="SCENE.mp4"),
+        typer.Option(
+            "--output", "-o", help="An .mp4, .webm, .gif or .png. May be repeated.", show_default="SCENE.mp4"
+        ),
     ] = None,
     seconds: Annotated[float, typer.Option(help="Simulated time.")] = 3,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated.")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
     ] = None,
     fps: Annotated[float, typer.Option(help="Frames a second of the output.")] = 30,
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",

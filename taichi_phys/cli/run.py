@@ -15,7 +15,14 @@ from taichi_phys.errors import SceneError, SimulationError, count_of
 
 
 def run(
-    name: str, outputs: list[Path], settings: list[str], seconds: float, fps: float, size: str, backend: str, renderer: str
+    name: str,
+    outputs: list[Path],
+    settings: list[str],
+    seconds: float,
+    fps: float,
+    size: str,
+    backend: str,
+    renderer: str,
 ) -> None:
     if not (sides := re.fullmatch(r"(\d+)\s*[x×,]\s*(\d+)", size.lower())):
         raise SceneError(f"--size needs WIDTHxHEIGHT, such as 1280x720, not {size!r}.")
@@ -31,8 +38,9 @@ def run(
         with film, scene_files.blaming(path, SimulationError), Simulation(scene, backend) as sim:
             with _progress(path.stem, film.frames) as advance:
                 film.shoot(sim, advance)
+            took = time.perf_counter() - started
             print(
-                f"{seconds:g} s in {count_of(film.frames, 'frame')} took {time.perf_counter() - started:.1f} s "
+                f"{seconds:g} s in {count_of(film.frames, 'frame')} took {took:.1f} s "
                 f"on {sim.backend}, with {count_of(sim.solver.substeps or 0, 'substep')} a step.",
                 file=sys.stderr,
             )

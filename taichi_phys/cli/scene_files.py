@@ -14,7 +14,16 @@ from taichi_phys.errors import SceneError, SimulationError, suggestion
 from taichi_phys.files import read_bytes
 
 PACKAGE = Path(__file__).parents[1]
-TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 
 
 def shipped() -> dict[str, Path]:
@@ -60,7 +69,11 @@ def blaming(path: Path, kind: type[Exception] = SceneError) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        problem = str(error) if isinstance(error, SceneError | SimulationError) else f"{type(error).__name__}: {error}"
+        problem = (
+            str(error)
+            if isinstance(error, SceneError | SimulationError)
+            else f"{type(error).__name__}: {error}"
+        )
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         if isinstance(error, SyntaxError) and error.filename == str(path):
             number, line, problem = error.lineno, error.text, f"SyntaxError: {error.msg}"
@@ -75,7 +88,9 @@ def blaming(path: Path, kind: type[Exception] = SceneError) -> Iterator[None]:
 
 def _arguments(builder: Callable[..., Any], settings: list[str], path: Path) -> dict[str, Any]:
     everything = inspect.signature(builder).parameters.values()
-    named = {item.name: item for item in everything if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)}
+    named = {
+        item.name: item for item in everything if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)
+    }
     takes_any = any(item.kind is item.VAR_KEYWORD for item in everything)
     arguments = {}
     for setting in settings:

@@ -32,7 +32,7 @@ def form_of(solid: Solid) -> tuple[int, tuple[float, ...]]:
 def _to_box(point: Template, half: Template) -> Template:
     """In any number of dimensions: the distance, and the direction in which it grows."""
     beyond = abs(point) - half
-    outward = max(beyond, 0.0)
+    outward = ti.max(beyond, 0.0)
     distance = outward.norm()
     if distance > 0:
         outward /= distance

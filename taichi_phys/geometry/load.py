@@ -45,7 +45,9 @@ def load_mesh(path: PathLike, scale: ArrayLike = 1, up: str | None = None) -> Me
     factors = checks.checked("load_mesh", "scale", scale, _factors)
     up = checks.checked("load_mesh", "up", up, checks.optional(checks.one_of("y", "z")))
     if (kind := FORMATS.get(file.suffix.lower())) is None:
-        raise SceneError(f"'{file}' is not a kind of mesh that can be read. Export it as {', '.join(FORMATS)}.")
+        raise SceneError(
+            f"'{file}' is not a kind of mesh that can be read. Export it as {', '.join(FORMATS)}."
+        )
     try:
         vertices, polygons = kind.read(read_bytes(file), file)
     except Malformed as problem:
@@ -60,7 +62,9 @@ def load_mesh(path: PathLike, scale: ArrayLike = 1, up: str | None = None) -> Me
     triangles[reverse] = triangles[reverse, ::-1]
     x, y, z = (vertices * factors).T
     placed = np.column_stack([x, 0.0 - z, y] if (up or kind.up) == "y" else [x, y, z])
-    return from_polygons(checked_vertices(f"'{file}' once scaled", placed, len(triangles)), polygons, triangles)
+    return from_polygons(
+        checked_vertices(f"'{file}' once scaled", placed, len(triangles)), polygons, triangles
+    )
 
 
 def _require_usable(file: Path, vertices: Floats, polygons: Polygons) -> None:

@@ -61,7 +61,7 @@ def _clip_ears(outline: Floats) -> Ints:
         convex = np.flatnonzero(_turn(before, points, after) > tolerance)
         ears = (i for i in convex if _is_empty(before[i], points[i], after[i], points, tolerance))
         tip = next(ears, 0)  # an outline that crosses itself may have no ear
-        triangles.append(ring.take([tip - 1, tip, tip + 1], mode="wrap"))
+        triangles.append(ring[(tip + np.arange(-1, 2)) % len(ring)])
         ring = np.delete(ring, tip)
     return np.array([*triangles, ring])
 

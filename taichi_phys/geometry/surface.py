@@ -32,7 +32,7 @@ class Surface:
     @cached_property
     def point_areas(self) -> Floats:
         """A third of each triangle that a point is in."""
-        return np.bincount(self.triangles.ravel(), np.repeat(self.areas / 3, 3), len(self.points))
+        return np.bincount(self.triangles.ravel(), np.repeat(self.areas / 3, 3), len(self.points)) * 1.0
 
     @cached_property
     def extent(self) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
+from taichi_phys.arrays import Array, Flags, Floats, Ints, dots, lengths
 
 
 def area_vectors(vertices: Floats, faces: Ints) -> Floats:
@@ -39,11 +39,11 @@ def neighbours(faces: Ints) -> tuple[Ints, Flags]:
 
 
 def hinges(faces: Ints) -> tuple[Ints, Ints]:
-    """Each shared edge's two ends and the two vertices opposite it, and the two faces that meet there."""
+    """Each shared edge's two ends and the two vertices opposite it, and its two half edges."""
     pairs, _ = neighbours(faces)
     opposite = np.roll(faces, 1, axis=1).ravel()[pairs]
     distinct = opposite[:, 0] != opposite[:, 1]  # a face that is stored twice is no hinge with itself
-    return np.column_stack([half_edges(faces)[pairs[:, 0]], opposite])[distinct], pairs[distinct] // 3
+    return np.column_stack([half_edges(faces)[pairs[:, 0]], opposite])[distinct], pairs[distinct]
 
 
 def components(count: int, pairs: Ints) -> Ints:
@@ -53,7 +53,7 @@ def components(count: int, pairs: Ints) -> Ints:
     return labels
 
 
-def first_appearances(labels: Ints) -> tuple[Ints, Ints]:
+def first_appearances(labels: Array) -> tuple[Ints, Ints]:
     """Number the distinct labels as they appear: where each is first seen, and each item's number."""
     _, first, inverse = np.unique(labels, axis=0, return_index=True, return_inverse=True)
     return np.sort(first), np.argsort(np.argsort(first))[inverse.ravel()]
@@ -77,7 +77,7 @@ def wound_backwards(vertices: Floats, faces: Ints) -> Flags:
     front, back = components(2 * count, links).reshape(2, count)
     piece, backwards = np.minimum(front, back), back < front
 
-    def total(values: Floats | Flags) -> Floats:
+    def total(values: Array) -> Array:
         return np.bincount(piece, values)[piece]
 
     sign = np.where(backwards, -1.0, 1.0)

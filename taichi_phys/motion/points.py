@@ -25,8 +25,8 @@ class Points:
     `offsets`, where it is the inverse mass: zero for a point that forces do not move.
     """
 
-    def __init__(self, memory: Memory, inverse_masses: Floats, gravity: Floats) -> None:
-        self.count = len(inverse_masses)
+    def __init__(self, memory: Memory, masses: Floats, inverse_masses: Floats, gravity: Floats) -> None:
+        self.count, self.masses = len(masses), masses
         self.inverse_masses = np.r_[inverse_masses, 0]
         self.movable = self.inverse_masses > 0
         self.gravity = gravity

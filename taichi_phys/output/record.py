@@ -54,11 +54,15 @@ def record(
 class Film(contextlib.ExitStack):
     """Outputs that are checked and open, waiting for a simulation."""
 
-    def __init__(self, paths: Sequence[PathLike], seconds: float, fps: float, size: ArrayLike, renderer: str) -> None:
+    def __init__(
+        self, paths: Sequence[PathLike], seconds: float, fps: float, size: ArrayLike, renderer: str
+    ) -> None:
         super().__init__()
         self.seconds = checks.checked("record", "seconds", seconds, checks.positive)
         self.fps = checks.checked("record", "fps", fps, checks.positive)
-        width, height = checks.checked("record", "size", size, checks.several(2, checks.whole(2, LARGEST_SIDE)))
+        width, height = checks.checked(
+            "record", "size", size, checks.several(2, checks.whole(2, LARGEST_SIDE))
+        )
         self._size = width, height
         self._renderer = checks.checked("record", "renderer", renderer, checks.one_of(*renderers.NAMES))
         self.frames = max(round(self.seconds * self.fps), 1)
@@ -96,7 +100,9 @@ class Film(contextlib.ExitStack):
 
     def _finish(self, frames: int, interrupted: bool) -> None:
         with interrupts_deferred(), _reporting_disk_errors():
-            self.recordings += [Recording(writer.finish(interrupted), frames, self.fps) for writer in self._writers]
+            self.recordings += [
+                Recording(writer.finish(interrupted), frames, self.fps) for writer in self._writers
+            ]
 
 
 def _snapshots(sim: Simulation, frames: int, fps: float, seconds: float) -> Iterator[Snapshot]:
@@ -119,4 +125,6 @@ def _reporting_disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SimulationError(f"Cannot write the output: {error}. Check the folder and its free space.") from None
+        raise SimulationError(
+            f"Cannot write the output: {error}. Check the folder and its free space."
+        ) from None

@@ -15,7 +15,10 @@ from taichi_phys.arrays import Pixels
 from taichi_phys.errors import SceneError, SimulationError, count_of, warn
 from taichi_phys.files import Staging
 
-BT709 = "-vf scale=out_color_matrix=bt709 -pix_fmt yuv420p -colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1"
+BT709 = (
+    "-vf scale=out_color_matrix=bt709 -pix_fmt yuv420p "
+    "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1"
+)
 ENCODERS = {
     ".mp4": f"{BT709} -c:v libx264 -preset veryfast -crf 18 -movflags +faststart",
     ".webm": f"{BT709} -c:v libvpx-vp9 -b:v 0 -crf 28 -deadline realtime -cpu-used 6 -row-mt 1",
@@ -43,9 +46,13 @@ def open_writer(path: Path, fps: float, size: tuple[int, int]) -> Writer:
     if suffix == ".png":
         return _Frames(path)
     if suffix not in ENCODERS:
-        raise SceneError(f"Cannot write '{path}': its suffix names no format. Use {', '.join(ENCODERS)} or .png.")
+        raise SceneError(
+            f"Cannot write '{path}': its suffix names no format. Use {', '.join(ENCODERS)} or .png."
+        )
     if suffix == ".gif" and fps > FASTEST_GIF:
-        raise SceneError(f"Cannot write '{path}': a GIF plays at most {FASTEST_GIF} fps. Lower fps, or use .mp4.")
+        raise SceneError(
+            f"Cannot write '{path}': a GIF plays at most {FASTEST_GIF} fps. Lower fps, or use .mp4."
+        )
     return _Video(path, fps, size)
 
 
@@ -105,7 +112,9 @@ class _Video:
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
         except (OSError, RuntimeError) as error:
-            raise SimulationError(f"ffmpeg does not start ({error}). Reinstall imageio-ffmpeg, or use .png.") from None
+            raise SimulationError(
+                f"ffmpeg does not start ({error}). Reinstall imageio-ffmpeg, or use .png."
+            ) from None
 
     @property
     def _log(self) -> Path:
@@ -115,7 +124,9 @@ class _Video:
         status = ffmpeg.wait()
         lines = self._log.read_text(errors="replace").strip().splitlines()
         reason = lines[0] if lines else f"exit status {status}"
-        return SimulationError(f"ffmpeg failed to write '{self._path}' ({reason}). Check the free disk space.")
+        return SimulationError(
+            f"ffmpeg failed to write '{self._path}' ({reason}). Check the free disk space."
+        )
 
 
 class _Frames:
@@ -135,7 +146,10 @@ class _Frames:
         for index in range(self._count):
             self._staging.publish(self._staged(index), _numbered(path, index).name)
         if (stale := _numbered(path, self._count)).exists():
-            warn(f"'{stale}' and those after it are from an earlier run; this one has {count_of(self._count, 'frame')}.")
+            warn(
+                f"'{stale}' and those after it are from an earlier run; "
+                f"this one has {count_of(self._count, 'frame')}."
+            )
         return path
 
     def discard(self) -> None:

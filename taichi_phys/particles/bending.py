@@ -1,7 +1,9 @@
 """Cloth's resistance to bending: a hinge at each shared edge (Grinspun 2003).
 
-A hinge of length l, between triangles of total area A, spreads its angle θ over the width A/l. That is a
-curvature of θ·l/A, and so an energy of bend·θ²·l²/2A.
+Under a moment M per width, a hinge of length l carries l·M·cos²φ, where φ is its angle to the axis of the
+bend. A triangle of area A should then store A·M² / (2·bend) in all, and its three hinges share that. So each
+is given the compliance A / (bend·l²·Σcos⁴φ), summed over the three edges for a bend about its own. Without
+that sum, a strip droops 25% too far on square cells, and twice too far on thin ones.
 """
 
 import math
@@ -9,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, unit
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import elasticity
@@ -18,6 +20,8 @@ from taichi_phys.runtime.sweep_kernels import Constraint
 from taichi_phys.scene.cloth import Fabric
 
 EPSILON = 1e-30
+MOST_TURN = 0.3
+"""Radians in one visit. Wings move in straight lines, so a greater turn would stretch them and add energy."""
 
 
 @func
@@ -35,7 +39,12 @@ def _angle(sine: float, cosine: float) -> float:
 
 @func
 def _solve(
-    edges: Template, weights: Template, constants: Template, state: Template, first_pass: float, last_pass: float
+    edges: Template,
+    weights: Template,
+    constants: Template,
+    state: Template,
+    first_pass: float,
+    last_pass: float,
 ) -> Template:
     rest_cosine, rest_sine, scale, rows = constants[0], constants[1], constants[2], constants[3:]
     axis, left, right = edges[0], edges[1], edges[2]
@@ -43,7 +52,9 @@ def _solve(
     axis_squared = axis.norm_sqr() + EPSILON
     length = ti.sqrt(axis_squared)
     sine, cosine = length * left.dot(right_normal), left_normal.dot(right_normal)
-    strain = ti.Vector([_angle(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)])
+    strain = ti.Vector(
+        [_angle(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)]
+    )
 
     # A wing turns the hinge by its move along its normal, over its height; the axis takes the reaction.
     to_left = left_normal * (length / (left_normal.norm_sqr() + EPSILON))
@@ -51,10 +62,12 @@ def _solve(
     to_tip = -(left.dot(axis) * to_left + right.dot(axis) * to_right) * (1 / axis_squared)
     to_base = -(to_left + to_right + to_tip)
     squares = ti.Vector([to_base.norm_sqr(), to_tip.norm_sqr(), to_left.norm_sqr(), to_right.norm_sqr()])
-    denominator = (scale * weights).dot(squares) + elasticity.softness(rows) + EPSILON
-    delta = -elasticity.residual(strain, rows, state, first_pass) / denominator
+    mobility = (scale * weights).dot(squares)
+    delta = -elasticity.residual(strain, rows, state, first_pass) / (mobility + elasticity.softness(rows))
+    turn = abs(delta[0]) * ti.select(mobility > 1, mobility, 1.0)
+    delta *= MOST_TURN / ti.select(turn > MOST_TURN, turn, MOST_TURN)
     moves = ti.Matrix.rows([to_base, to_tip, to_left, to_right]) * (scale * delta[0])
-    return moves, elasticity.state_change(strain, delta, rows, state, first_pass, last_pass)
+    return moves, elasticity.state_change(delta, rows, state, first_pass, last_pass)
 
 
 class Hinges(NamedTuple):
@@ -80,17 +93,26 @@ class Hinges(NamedTuple):
 
 
 CONSTRAINT = Constraint(
-    "bending", _solve, points=4, constants=3 + elasticity.ROW_CONSTANTS, state=elasticity.ROW_STATE, nanoseconds=14
+    "bending",
+    _solve,
+    points=4,
+    constants=3 + elasticity.ROW_CONSTANTS,
+    state=elasticity.ROW_STATE,
+    nanoseconds=14,
 )
 
 
 def hinges(surface: Surface, fabric: Fabric, pinned: Flags) -> Hinges:
-    corners, faces = topology.hinges(surface.triangles)
+    corners, sides = topology.hinges(surface.triangles)
+    ends = surface.points[topology.half_edges(surface.triangles)].reshape(-1, 3, 2, 3)
+    directions = unit(ends[:, :, 1] - ends[:, :, 0])
+    overlap = (np.einsum("tax,tbx->tab", directions, directions) ** 4).sum(axis=2)
     # A triangle that is pinned at every corner is a clamp: it takes no part of the bend.
-    widths = np.where(pinned[surface.triangles].all(axis=1), 0, surface.areas)[faces].sum(axis=1)
-    kept = (widths > 0) & (fabric.bend > 0)
-    corners, widths = corners[kept], widths[kept]
-    stiffness = fabric.bend * topology.edge_lengths(surface.points, corners[:, :2]) ** 2 / widths
+    free_areas = np.where(pinned[surface.triangles].all(axis=1), 0, surface.areas)
+    areas = (free_areas[:, None] / overlap).ravel()[sides].sum(axis=1)
+    kept = (areas > 0) & (fabric.bend > 0)
+    corners = corners[kept]
+    stiffness = fabric.bend * topology.edge_lengths(surface.points, corners[:, :2]) ** 2 / areas[kept]
     angles = np.angle(_turns(surface.points, corners))
     rest = np.column_stack([np.cos(angles), np.sin(angles)])
     return Hinges(corners, rest, stiffness[:, None], np.full((len(corners), 1), fabric.damping))

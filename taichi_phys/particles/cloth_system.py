@@ -32,12 +32,14 @@ class ClothSystem:
         self._tethers = tethers.Tethers(memory, tied, points)
         self._holds_forces = any(len(part.corners) for _, part in hinges) or any(len(t.ends) for _, t in tied)
         self._ahead = memory.zeros(points.count + 1, 4)
+        self._just_placed: set[int] = set()
         self._driven = [sheet.cloth for _, sheet in parts if sheet.cloth.pin_motion]
         driven_pins = [span.start + sheet.pins for span, sheet in parts if sheet.cloth.pin_motion]
         self._pins = MovingPins(memory, points, np.concatenate([np.zeros(0, int), *driven_pins]))
 
     def head_for(self, time: float) -> None:
         """Prepare the frame that ends at `time`."""
+        self._just_placed.clear()
         if self._driven:
             self._pins.aim(np.concatenate([pins_at(cloth, time) for cloth in self._driven]))
 
@@ -57,15 +59,24 @@ class ClothSystem:
             return
         points, pace, work = self._points, self._plan.held_pace, self._points.count * self._holds_forces
         copies = self._ahead, points.predicted
-        recorder.add("held forces", _coast, points.offsets, points.velocities, *copies, pace.step, nanoseconds=work)
+        recorder.add(
+            "held forces", _coast, points.offsets, points.velocities, *copies, pace.step, nanoseconds=work
+        )
         self._tethers.record_pull(recorder, self._ahead, pace.step)
         for iteration in range(pace.iterations):
             self.bending.record_pass(recorder, self._ahead, iteration == 0, iteration == pace.iterations - 1)
-        recorder.add("held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work)
+        recorder.add(
+            "held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work
+        )
 
     def calm(self, part: int, positions: Floats) -> None:
         self.stretch.calm(part, positions)
         self.bending.calm(part, positions)
+        self._just_placed.add(part)
+
+    def energy(self, part: int, positions: Floats) -> float:
+        stepped = part not in self._just_placed
+        return self.stretch.energy(part, positions, stepped) + self.bending.energy(part, positions, stepped)
 
     def _tethers_of(self, sheet: Sheet) -> tethers.TetherSet:
         if not sheet.cloth.tethers:
@@ -77,7 +88,12 @@ class ClothSystem:
 
 @kernel
 def _coast(
-    serial: Template, offsets: Vec4Array, velocities: Vec4Array, ahead: Vec4Array, copy: Vec4Array, time: float
+    serial: Template,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    ahead: Vec4Array,
+    copy: Vec4Array,
+    time: float,
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(offsets.shape[0]):

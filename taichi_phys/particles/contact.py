@@ -45,7 +45,9 @@ class Contacts:
 
     def record_frame_start(self, recorder: Recorder) -> None:
         """Between frames, anything may have been put anywhere."""
-        recorder.add("contacts", _forget, self._clearances, nanoseconds=self._points.count * bool(self._colliders))
+        recorder.add(
+            "contacts", _forget, self._clearances, nanoseconds=self._points.count * bool(self._colliders)
+        )
 
     def record_pass(self, recorder: Recorder, step: float, first: bool, last: bool) -> None:
         points, colliders = self._points, self._colliders
@@ -76,7 +78,12 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4) -> Te
         orientation = table[row + ORIENTATION]
         inverse, start = Vec4(-orientation.xyz, orientation.w), arm + turned
         normal, depth, gap = distance.first_contact(
-            int(kind), table[row + SIZE], start + swing(inverse, start), slip + swing(inverse, slip), skin.x, slop
+            int(kind),
+            table[row + SIZE],
+            start + swing(inverse, start),
+            slip + swing(inverse, slip),
+            skin.x,
+            slop,
         )
         normal += swing(orientation, normal)
         if depth > 0:
@@ -87,7 +94,9 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4) -> Te
 
 
 @func
-def _resolve(table: Template, count: int, anchor: Vec3, start: Vec3, move: Vec3, skin: Vec4, most_lift: float) -> Template:
+def _resolve(
+    table: Template, count: int, anchor: Vec3, start: Vec3, move: Vec3, skin: Vec4, most_lift: float
+) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
     Returns the whole push, the lift out of overlaps, and the least gap at the start.
@@ -142,7 +151,9 @@ def _collide(
         elif offset.w > 0:
             free = offset - (1 - first_pass) * pushes[point]
             move, most_lift = (free - start).xyz, last_pass * RECOVERY_SPEED * step
-            push, lift, gap = _resolve(table, count, anchors[point].xyz, start.xyz, move, skins[point], most_lift)
+            push, lift, gap = _resolve(
+                table, count, anchors[point].xyz, start.xyz, move, skins[point], most_lift
+            )
             pushes[point] = Vec4(push, 0.0)
             offsets[point] = free + Vec4(push + lift, 0.0)
             predicted[point] = predicted[point] + Vec4(lift, 0.0)

@@ -1,39 +1,36 @@
-"""What every elastic constraint shares: XPBD's update of one row (Macklin 2016), with its damper.
+"""What every elastic constraint shares: XPBD's update of one row, with its damper (Macklin 2016).
 
-A row has a strain C, a compliance α̃ = 1 / (stiffness·h²) and a mobility D = Σ w·|∇C|². XPBD takes
+A row has a strain C, a compliance α = 1 / (stiffness·h²), a mobility D = Σ w·|∇C|², and γ = damping / h:
 
-    Δλ = −(C + α̃·λ) / (D + α̃).
+    Δλ = −(C + γ·(C − C_before) + α·λ) / ((1 + γ)·D + α)
 
-Two things differ here. Neither changes what the iterations converge to.
+Sweeps that have not converged act as a second spring in series with the row, because its neighbours move
+after it does. After one Gauss–Seidel sweep that spring's compliance, the lag, is D/2. Two departures from
+the paper make the pair behave as the material alone, wherever the lag is less than α:
 
-The denominator. One Gauss–Seidel sweep leaves a smooth load with the compliance α̃ + D/2, because each
-row has seen only half of its neighbours move. So the denominator is α̃ + D/2, but never under D: a row
-with α̃ ≥ D/2 then has its true stiffness after a single sweep.
-
-The damper. A substep can carry a stiffness of at most 1/D, and XPBD's damper takes its part of that from
-the spring, so that damped cloth sags. Ours takes only what the spring leaves, by comparing C with a running
-mean of it instead of its last value. That is Rayleigh's damper in series with a spring: exact for slow
-vibrations, and weaker for the fastest, which the integrator damps anyway.
+- The lag is taken off α.
+- C_before is the strain that the row itself left in the last substep, not the one that its neighbours made
+  of it. Otherwise the damper would multiply the lag by 1 + γ, and damped cloth would sag.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.runtime.language import Template, func, ti
 
-ROW_CONSTANTS = 4
-"""Softness, compliance, recall and blend: see `row_constants`."""
+ROW_CONSTANTS = 2
+"""α / (1 + γ) and γ / (1 + γ)."""
 
 ROW_STATE = 2
-"""The damper's memory, and the multiplier λ."""
+"""C_before and λ."""
 
-LEAST_DAMPER_SHARE = 0.05
-"""The damper may take this much even from a spring that is too stiff for the substep."""
+LEAST_OWN_SHARE = 0.2
+"""Of its compliance, a row keeps this much however great the lag, so that its damper has room to work."""
 
-MOST_OVERRELAXATION = 1.5
-LEAST_SOFTNESS = 4e-3
+REGULARISER = 4e-3
 """Keeps a block solvable when its rows depend on each other, as in a sliver or between two pins."""
 
 MOST_COMPLIANCE = 1e8
@@ -50,62 +47,57 @@ class Pace:
     jacobi: bool
 
 
-def row_constants(stiffness: Floats, damping: Floats, mobility: Floats, unit: Floats, pace: Pace) -> Floats:
-    """The constants of each constraint's rows, side by side. `unit` is the mobility that counts as one.
+def lag_per_mobility(jacobi: bool) -> float:
+    """Of one sweep. A Jacobi row sees none of its neighbours' moves; a Gauss–Seidel row sees half."""
+    return 1.0 if jacobi else 0.5
 
-    softness    what the denominator has beyond D
-    compliance  α̃
-    recall      the share of a steady strain that the memory holds
-    blend       how fast the memory follows
-    """
+
+class Rows(NamedTuple):
+    constants: Floats
+    delivered_stiffness: Floats
+    """Of each row and its lag together. It is the material's own, unless that is too stiff for the pace."""
+
+
+def rows(stiffness: Floats, damping: Floats, mobility: Floats, unit: Floats, pace: Pace) -> Rows:
+    """`unit` is the mobility that counts as one."""
     with np.errstate(divide="ignore"):
         compliance = np.minimum(1 / (stiffness * pace.step**2 * unit), MOST_COMPLIANCE)
-    mobility = np.maximum(mobility / unit, LEAST_SOFTNESS)
-    rayleigh = np.where(np.isfinite(stiffness) & (stiffness > 0), damping / pace.step, 0.0)
-    room = np.maximum(pace.iterations * compliance / (2 * mobility) - 1, pace.iterations * LEAST_DAMPER_SHARE)
-    gain = np.minimum(rayleigh, room)
-    blend = gain / np.where(gain > 0, rayleigh, 1)
-    # The row's force is that of the strain C + gain·(C − mean). Everything is divided by 1 + gain.
-    factor = 1 + gain
-    # A Jacobi sweep sees no neighbour move, so its one pass is exact with α̃ alone.
-    own_share = 0.0 if pace.jacobi and pace.iterations == 1 else 0.5
-    denominator = compliance + own_share * mobility
-    if pace.iterations > 1:
-        denominator = np.maximum(denominator, (factor * mobility + compliance) / MOST_OVERRELAXATION)
-    softness = np.maximum(denominator / factor - mobility, LEAST_SOFTNESS)
-    return np.hstack([softness, compliance / factor, gain / factor, blend])
-
-
-def recall(constants: Floats) -> Floats:
-    return np.split(constants, ROW_CONSTANTS, axis=1)[2]
-
-
-def stored_energy(stiffness: Floats, strains: Floats) -> float:
-    """An infinitely stiff row is a constraint, and stores none."""
-    return float(np.sum(np.where(np.isfinite(stiffness), stiffness, 0) * strains**2) / 2)
+    gamma = np.where(np.isfinite(stiffness) & (stiffness > 0), damping / pace.step, 0.0)
+    first_lag = lag_per_mobility(pace.jacobi) * mobility / unit + REGULARISER
+    # Each sweep adds this share of what the one before added to λ, and the lag is that of the last.
+    ratio = np.minimum(first_lag / (first_lag + compliance / (1 + gamma)), 1 - 1e-9)
+    lag = first_lag * ratio ** (pace.iterations - 1) * (1 - ratio) / (1 - ratio**pace.iterations)
+    own = np.maximum(compliance - lag, LEAST_OWN_SHARE * compliance)
+    gamma = gamma * compliance / np.where(own > 0, own, 1)  # a stiffer spring needs a stronger damper
+    delivered = np.minimum(1 / ((own + lag) * pace.step**2 * unit), stiffness)
+    return Rows(np.hstack([own / (1 + gamma), gamma / (1 + gamma)]), delivered)
 
 
 @func
-def _part(values: Template, index: Template, rows: Template) -> Template:
-    return ti.Vector([values[index * rows + row] for row in ti.static(range(rows))])
+def _part(values: Template, index: Template, count: Template) -> Template:
+    return ti.Vector([values[index * count + row] for row in ti.static(range(count))])
 
 
 @func
 def softness(constants: Template) -> Template:
-    return _part(constants, 0, constants.n // ROW_CONSTANTS)
+    """What the denominator of Δλ has beyond D, once all is divided by 1 + γ."""
+    return _part(constants, 0, constants.n // ROW_CONSTANTS) + REGULARISER
 
 
 @func
 def residual(strain: Template, constants: Template, state: Template, first_pass: float) -> Template:
-    """The numerator of Δλ."""
-    memory, multiplier = _part(state, 0, strain.n), _part(state, 1, strain.n)
-    return strain - memory + (1 - first_pass) * _part(constants, 1, strain.n) * multiplier
+    """The numerator of −Δλ, divided likewise."""
+    compliance, recall = _part(constants, 0, strain.n), _part(constants, 1, strain.n)
+    before, multiplier = _part(state, 0, strain.n), _part(state, 1, strain.n)
+    return strain - recall * before + compliance * ((1 - first_pass) * multiplier)
 
 
 @func
 def state_change(
-    strain: Template, delta: Template, constants: Template, state: Template, first_pass: float, last_pass: float
+    delta: Template, constants: Template, state: Template, first_pass: float, last_pass: float
 ) -> Template:
-    memory, multiplier = _part(state, 0, strain.n), _part(state, 1, strain.n)
-    steady, blend = _part(constants, 2, strain.n) * strain, _part(constants, 3, strain.n)
-    return ti.types.vector(state.n, ti.f32)(last_pass * blend * (steady - memory), delta - first_pass * multiplier)
+    compliance, recall = _part(constants, 0, delta.n), _part(constants, 1, delta.n)
+    before, multiplier = _part(state, 0, delta.n), _part(state, 1, delta.n)
+    total = (1 - first_pass) * multiplier + delta
+    left = recall * before - compliance * total  # the strain at which the residual is zero
+    return ti.types.vector(state.n, ti.f32)(last_pass * (left - before), total - multiplier)

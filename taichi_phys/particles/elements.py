@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints
+from taichi_phys.arrays import Floats, Ints, reciprocal
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
@@ -51,25 +51,40 @@ class ElasticSweep(Sweep):
         """Each object's range of constraints."""
         corners = np.concatenate([elements.corners + span.start for span, elements in parts])
         shares = crowding(corners, points.movable, pace.jacobi)[:, None]
-        constants, self._recalls = [], []
+        constants = []
+        self._delivered_stiffness = []
         for (span, elements), rows in zip(parts, self.rows, strict=True):
             mobility = shares[rows] * elements.mobility(positions[span], points.inverse_masses[span])
-            mean = mobility.mean(axis=1, keepdims=True)
-            unit = np.where(mean > 0, mean, 1)
-            own = elasticity.row_constants(elements.stiffness, elements.damping, mobility, unit, pace)
-            constants.append(np.hstack([elements.rest, shares[rows] / unit, own]))
-            self._recalls.append(elasticity.recall(own).astype(np.float32))
-        super().__init__(memory, kind, corners, np.concatenate(constants), points.movable, positions, pace.jacobi)
+            as_if_unpinned = elements.mobility(positions[span], reciprocal(points.masses[span]))
+            unit = shares[rows] * as_if_unpinned.mean(axis=1, keepdims=True)
+            own = elasticity.rows(elements.stiffness, elements.damping, mobility, unit, pace)
+            constants.append(np.hstack([elements.rest, shares[rows] / unit, own.constants]))
+            self._delivered_stiffness.append(own.delivered_stiffness)
+        super().__init__(
+            memory, kind, corners, np.concatenate(constants), points.movable, positions, pace.jacobi
+        )
 
     def read_dampers(self) -> Floats:
-        """Each row's running mean of its strain, times its recall. Nothing else outlives a substep."""
+        """The strain that each row last left. Nothing else outlives a substep."""
         return np.split(self.read_state(), elasticity.ROW_STATE, axis=1)[0]
 
-    def write_dampers(self, memory: Floats) -> None:
-        self.write_state(np.hstack([memory, np.zeros_like(memory)]))
+    def write_dampers(self, strains: Floats) -> None:
+        self.write_state(np.hstack([strains, np.zeros_like(strains)]))
 
     def calm(self, part: int, positions: Floats) -> None:
         """Tell one object's dampers that it was put at `positions`, and did not move there."""
-        memory = self.read_dampers()
-        memory[self.rows[part]] = self._recalls[part] * self._parts[part][1].strains(positions)
-        self.write_dampers(memory)
+        strains = self.read_dampers()
+        strains[self.rows[part]] = self._parts[part][1].strains(positions)
+        self.write_dampers(strains)
+
+    def energy(self, part: int, positions: Floats, stepped: bool) -> float:
+        """J. Strain that the solver let in is priced at the stiffness that the solver delivers.
+
+        An infinitely stiff row is a constraint, and stores nothing.
+        """
+        elements = self._parts[part][1]
+        stiffness = self._delivered_stiffness[part] if stepped else elements.stiffness
+        return float(
+            np.sum(np.where(np.isfinite(elements.stiffness), stiffness, 0) * elements.strains(positions) ** 2)
+            / 2
+        )

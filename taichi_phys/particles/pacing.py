@@ -1,7 +1,7 @@
 """Picks the substeps and iterations that the user left unset.
 
-A sweep with the step h makes a row of mobility D no stiffer than 2/(D·h²), and n iterations make that n
-times more. Each material's needs are put as a rate, the least value of √n / h.
+A sweep with the step h makes a row no stiffer than 1/(lag·h²) (see elasticity.py), and n iterations make
+that n times more. Each material's needs are put as a rate, the least value of √n / h.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
 from taichi_phys.errors import warn
+from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.elements import Elements
 from taichi_phys.particles.sheet import Sheet
@@ -26,8 +27,8 @@ EXTRA_STRETCH = 0.002
 STANDARD_GRAVITY = 9.81
 """m/s². Cloth without weight still collides and is pulled, so no lesser load is assumed."""
 
-RESOLVED = 2.0
-"""A row has its true stiffness, within a few percent, when its compliance is this many times its mobility."""
+RESOLVED = 4.0
+"""A row has its true stiffness, within a few percent, when its compliance is this many times its lag."""
 
 LEAST_RATE = 600.0
 """Substeps a second. Symplectic Euler is then 0.5% out after a third of a second of free fall."""
@@ -35,7 +36,7 @@ LEAST_RATE = 600.0
 LEAST_HELD_RATE = 480.0
 """Updates a second of the held forces. Any fewer, and the cloth round a pin strains while it waits."""
 
-MOST_RATE = 60_000.0
+MOST_RATE = 120_000.0
 MOST_ITERATIONS = 64
 
 TYPICAL = 0.8
@@ -63,9 +64,9 @@ def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float) -> Pacing:
     jacobi = solver.method == "jacobi"
     load = max(gravity, STANDARD_GRAVITY)
     for_bending = [_resolving_rate(sheet, sheet.hinges, jacobi) for sheet in sheets]
-    for_bending = [rate if math.isfinite(rate) else None for rate in for_bending]
     needs = [
-        max(_stretch_rate(sheet, load, jacobi), rate or 0) for sheet, rate in zip(sheets, for_bending, strict=True)
+        max(_stretch_rate(sheet, load, jacobi), rate if math.isfinite(rate) else 0)
+        for sheet, rate in zip(sheets, for_bending, strict=True)
     ]
     rate = min(max(needs, default=0), MOST_RATE)
     if solver.substeps is None:
@@ -73,15 +74,16 @@ def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float) -> Pacing:
         substeps = math.ceil(solver.dt * max(rate / math.sqrt(iterations), LEAST_RATE) - 1e-9)
         for sheet, need in zip(sheets, needs, strict=True):
             if need > MOST_RATE:
+                wanted = math.ceil(solver.dt * need / math.sqrt(iterations))
                 warn(
-                    f"{checks.label(sheet.cloth)} needs {math.ceil(solver.dt * need / math.sqrt(iterations)):,} "
-                    f"substeps to be as stiff as its fabric, and gets {substeps:,}. "
+                    f"{checks.label(sheet.cloth)} needs {wanted:,} substeps to be as stiff as its fabric, "
+                    f"and gets {substeps:,}. "
                     "Use a coarser mesh or a softer fabric, or set Solver(substeps=...)."
                 )
     else:
         substeps = solver.substeps
         iterations = solver.iterations or int(np.clip((solver.dt * rate / substeps) ** 2, 1, MOST_ITERATIONS))
-    bending_rate = max([LEAST_HELD_RATE] + [math.inf if rate is None else rate for rate in for_bending])
+    bending_rate = max([LEAST_HELD_RATE, *for_bending])
     interval = max(int(substeps / (solver.dt * bending_rate) + 1e-9), 1)
     return Pacing(solver.dt, substeps, iterations, jacobi, min(interval, substeps))
 
@@ -99,19 +101,23 @@ def _stretch_rate(sheet: Sheet, load: float, jacobi: bool) -> float:
 
 
 def _compliance_per_step_squared(sheet: Sheet, jacobi: bool) -> float:
-    along_threads = _mobility(sheet, sheet.triangles, jacobi)[:, :2].mean(axis=1)
-    return _typical(sheet.surface.areas * along_threads) * (1 if jacobi else 0.5)
+    along_threads = _lags(sheet, sheet.triangles, jacobi)[:, :2].mean(axis=1)
+    return _typical(sheet.surface.areas * along_threads)
 
 
 def _resolving_rate(sheet: Sheet, elements: Elements, jacobi: bool) -> float:
-    mobility = _mobility(sheet, elements, jacobi)
-    stiffness = np.where(mobility > 0, elements.stiffness, 0)
-    return math.sqrt((1 if jacobi else RESOLVED) * _typical((stiffness * mobility).max(axis=1)))
+    lags = _lags(sheet, elements, jacobi)
+    stiffness = np.where(lags > 0, elements.stiffness, 0)
+    return math.sqrt(RESOLVED * _typical((stiffness * lags).max(axis=1)))
 
 
-def _mobility(sheet: Sheet, elements: Elements, jacobi: bool) -> Floats:
+def _lags(sheet: Sheet, elements: Elements, jacobi: bool) -> Floats:
     shares = crowding(elements.corners, sheet.inverse_masses > 0, jacobi)
-    return shares[:, None] * elements.mobility(sheet.surface.points, sheet.inverse_masses)
+    return (
+        elasticity.lag_per_mobility(jacobi)
+        * shares[:, None]
+        * elements.mobility(sheet.surface.points, sheet.inverse_masses)
+    )
 
 
 def _typical(values: Floats) -> float:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from taichi_phys.arrays import Floats
-from taichi_phys.particles import bending, elasticity, stretch
+from taichi_phys.arrays import Floats, reciprocal
+from taichi_phys.particles import bending, stretch
 from taichi_phys.scene.cloth import Cloth, placed
 
 
@@ -15,8 +15,7 @@ class Sheet:
         pinned = np.zeros(len(surface.points), bool)
         pinned[self.pins] = True
         self.masses = cloth.fabric.density * surface.point_areas
-        movable = (self.masses > 0) & ~pinned
-        self.inverse_masses = movable / np.where(movable, self.masses, 1)
+        self.inverse_masses = reciprocal(self.masses) * ~pinned
         self.triangles = stretch.triangles(surface, cloth.fabric)
         self.hinges = bending.hinges(surface, cloth.fabric, pinned)
 
@@ -42,7 +41,3 @@ class Sheet:
         owner = self.surface.point_of_vertex
         shares: Floats = self.masses / np.bincount(owner)
         return shares[owner]
-
-    def elastic_energy(self, positions: Floats) -> float:
-        parts = self.triangles, self.hinges
-        return sum(elasticity.stored_energy(part.stiffness, part.strains(positions)) for part in parts)

@@ -43,7 +43,9 @@ class TetherSet(NamedTuple):
 NO_TETHERS = TetherSet(np.zeros((0, 4), int), np.zeros((0, 4)))
 
 
-def tethers(surface: Surface, fabric: Fabric, pins: Ints, gravity: float, solver_compliance: float) -> TetherSet:
+def tethers(
+    surface: Surface, fabric: Fabric, pins: Ints, gravity: float, solver_compliance: float
+) -> TetherSet:
     """`solver_compliance` is that of infinitely stiff cloth under the chosen sweeps, m/N."""
     compliances = 1 / np.maximum(stretch.moduli(fabric), TINY)
     if not (len(pins) and gravity > 0 and compliances.min() < solver_compliance):
@@ -57,11 +59,13 @@ def tethers(surface: Surface, fabric: Fabric, pins: Ints, gravity: float, solver
     on_warp = dots(unit(vectors), stretch.weave(surface)[distinct // 3, 0]).clip(-1, 1) ** 2
     # A pull at the angle θ to the warp meets cos⁴θ, sin⁴θ and cos²θ·sin²θ of the three compliances.
     blend = np.column_stack([on_warp**2, (1 - on_warp) ** 2, on_warp * (1 - on_warp)])
-    room = LEAST_ROOM + SWING_LOAD * fabric.density * gravity * surface.extent / 2 * blend @ compliances
-
     sizes = lengths(vectors)
+    distance, nearest = geodesics.along_edges(count, edges, sizes, pins)
+    tension = SWING_LOAD * fabric.density * gravity * _area_per_width(surface, distance, edges, sizes.mean())
+    room = LEAST_ROOM + tension * dots(blend, compliances)
+
     reach, ends = np.full((2, count), np.inf), np.full((2, count), -1)
-    for side, group in enumerate(_alternating_groups(count, edges, sizes, pins)):
+    for side, group in enumerate(_alternating_groups(edges, sizes, pins, distance, nearest)):
         at_rest, ends[side] = geodesics.along_edges(count, edges, sizes, group)
         loaded, _ = geodesics.along_edges(count, edges, sizes * (1 + room), group)
         straight = geodesics.straightened(surface.points, surface.triangles, at_rest, ends[side])
@@ -77,15 +81,31 @@ def tethers(surface: Surface, fabric: Fabric, pins: Ints, gravity: float, solver
     )
 
 
-def _alternating_groups(count: int, edges: Ints, sizes: Floats, pins: Ints) -> list[Ints]:
+def _area_per_width(surface: Surface, distance: Floats, edges: Ints, band: float) -> Floats:
+    """At each edge: the area of all that lies further from the pins, over the width that it hangs by."""
+    reached = np.isfinite(distance)
+    bands = np.where(reached, distance, 0) / band
+    of_triangles, of_edges = (
+        bands[surface.triangles].mean(axis=1).astype(int),
+        bands[edges].mean(axis=1).astype(int),
+    )
+    areas = np.bincount(of_triangles, surface.areas * reached[surface.triangles[:, 0]], of_edges.max() + 1)
+    beyond, widths = np.cumsum(areas[::-1])[::-1], np.maximum(areas / band, band / 2)
+    ratios: Floats = beyond / widths
+    return ratios[of_edges]
+
+
+def _alternating_groups(
+    edges: Ints, sizes: Floats, pins: Ints, distance: Floats, nearest: Ints
+) -> list[Ints]:
     """Deal the clamps (sets of touching pins) into two groups, so that neighbours are in different ones.
 
     The nearest pin of each group then gives a point the two clamps that it hangs between.
     """
+    count = len(distance)
     clamp = topology.components(count, edges[np.isin(edges, pins).all(axis=1)])
     if len(np.unique(clamp[pins])) == 1:
         clamp = np.arange(count)
-    distance, nearest = geodesics.along_edges(count, edges, sizes, pins)
     meeting = (nearest[edges[:, 0]] >= 0) & (np.diff(clamp[nearest.clip(0)][edges]).ravel() != 0)
     links, gaps = np.sort(clamp[nearest[edges[meeting]]]), (distance[edges].sum(axis=1) + sizes)[meeting]
     shortest = np.argsort(gaps)[topology.distinct_edges(links[np.argsort(gaps)])]
@@ -138,7 +158,12 @@ def _measure(
 
 @kernel
 def _pull(
-    serial: Template, offsets: Vec4Array, ends: Int4Array, limits: Vec4Array, lines: Vec4Array, step_squared: float
+    serial: Template,
+    offsets: Vec4Array,
+    ends: Int4Array,
+    limits: Vec4Array,
+    lines: Vec4Array,
+    step_squared: float,
 ) -> None:
     ti.loop_config(serialize=serial)
     for index in range(ends.shape[0]):

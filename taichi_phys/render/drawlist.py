@@ -59,7 +59,8 @@ class Model:
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
 
-        faces, paints = [np.zeros((0, 3), int)], [np.zeros((0, 4))]
+        faces: list[Ints] = [np.zeros((0, 3), int)]
+        paints: list[Floats] = [np.zeros((0, 4))]
         for span, sheet, color in zip(world.spans, world.sheets, itertools.cycle(CLOTH_COLORS)):
             triangles = sheet.surface.triangles
             backwards = topology.wound_backwards(sheet.surface.points, triangles)

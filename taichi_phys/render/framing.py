@@ -30,7 +30,9 @@ class Framing:
     def __init__(self, world: World, model: Model, aspect: float) -> None:
         self._world, self._model = world, model
         self._slopes = math.tan(Camera.fov / 2) / MARGIN * np.array([aspect, 1])
-        self._sides = np.array([[AXES[0], -AXES[0]], [AXES[1], -AXES[1]]]) - self._slopes[:, None, None] * AXES[2]
+        self._sides = (
+            np.array([[AXES[0], -AXES[0]], [AXES[1], -AXES[1]]]) - self._slopes[:, None, None] * AXES[2]
+        )
         """The outward normals of the right and left sides, and of the top and bottom."""
 
         start = Snapshot.of(world)
@@ -74,13 +76,17 @@ class Framing:
         """The points of what moves; or, if nothing does, of what there is."""
         world = self._world
         bodies = world.colliders.kinematic or ([] if world.sheets else list(self._model.skins))
-        points = np.concatenate([snapshot.points[world.masses > 0], *(self._body(snapshot, i) for i in bodies)])
+        points = np.concatenate(
+            [snapshot.points[world.points.masses > 0], *(self._body(snapshot, i) for i in bodies)]
+        )
         if len(points):
             return points
         return np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)]) + (0, 0, getattr(self._model.ground, "height", 0))
 
     def _body(self, snapshot: Snapshot, index: int) -> Floats:
-        turned: Floats = Rotation.from_quat(snapshot.poses.orientations[index]).apply(self._model.skins[index].vertices)
+        turned: Floats = Rotation.from_quat(snapshot.poses.orientations[index]).apply(
+            self._model.skins[index].vertices
+        )
         return turned + np.asarray(snapshot.poses.positions[index], float)
 
     def _swings(self, start: Snapshot) -> list[Floats]:

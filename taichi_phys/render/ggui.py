@@ -10,13 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Pixels
+from taichi_phys.arrays import Floats, Ints, Pixels
 from taichi_phys.errors import SimulationError
 from taichi_phys.render import shading
 from taichi_phys.render.drawlist import DrawList
 from taichi_phys.render.view import HAZE, NEAR, View
 from taichi_phys.runtime.compiler import launch
-from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import (
+    FloatArray,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
 from taichi_phys.runtime.quiet import silenced
 
 VERTEX_FLOATS, COLOR = 12, 8
@@ -35,17 +45,30 @@ class Ggui:
         self._zoom = 2 if 2 * max(width, height) <= LARGEST_SUPERSAMPLED else 1
         try:
             with silenced():
-                self._window = ti.ui.Window("taichi_phys", (self._zoom * width, self._zoom * height), show_window=False)
+                self._window = ti.ui.Window(
+                    "taichi_phys", (self._zoom * width, self._zoom * height), show_window=False
+                )
         except Exception as error:  # Taichi raises several kinds, some of them bare
-            raise SimulationError(f"GGUI cannot open ({' '.join(str(error).split())}). Use the raster renderer.") from None
+            raise SimulationError(
+                f"GGUI cannot open ({' '.join(str(error).split())}). Use the raster renderer."
+            ) from None
 
     def draw(self, scene: DrawList, view: View) -> Pixels:
         corners = np.zeros((scene.faces.size, 3, 4), np.float32)
         corners[:, 0, :3] = (scene.positions - view.target)[scene.faces.ravel()]
-        corners[:, 1, :3], corners[:, 2] = scene.normals[scene.faces.ravel()], scene.paints[scene.faces.ravel()]
+        corners[:, 1, :3], corners[:, 2] = (
+            scene.normals[scene.faces.ravel()],
+            scene.paints[scene.faces.ravel()],
+        )
         surfaces = _vertices(corners[:, 0, :3])
         if len(corners):
-            launch(_shade_corners, corners.reshape(-1, 4), surfaces.ravel(), *(view.eye - view.target), *view.light)
+            launch(
+                _shade_corners,
+                corners.reshape(-1, 4),
+                surfaces.ravel(),
+                *(view.eye - view.target),
+                *view.light,
+            )
         layers = [surfaces]
         if view.floor and view.eye[2] > view.floor.height:
             layers += _floor_layers(surfaces[:, :3], view)
@@ -98,7 +121,9 @@ def _floor_layers(casters: Floats, view: View) -> list[Floats]:
     """The plain floor, the shadows, and over both the darker squares."""
     assert view.floor is not None
     origin, square, reach = view.pattern_origin, view.floor.square, HAZE[1] * view.distance
-    plain = _squares(np.indices((FLOOR_CELLS, FLOOR_CELLS)).reshape(2, -1).T) * (2 * reach / FLOOR_CELLS) - reach
+    plain = (
+        _squares(np.indices((FLOOR_CELLS, FLOOR_CELLS)).reshape(2, -1).T) * (2 * reach / FLOOR_CELLS) - reach
+    )
     heights = np.maximum(casters[:, 2:] - origin[2], 0)
     shadows = casters[:, :2] - heights * view.light[:2] / view.light[2]
     half = min(math.ceil(reach / square / 2) * 2, MOST_SQUARES // 2)
@@ -116,7 +141,7 @@ def _floor_layers(casters: Floats, view: View) -> list[Floats]:
     return layers
 
 
-def _squares(cells: Floats) -> Floats:
+def _squares(cells: Ints) -> Ints:
     return (cells[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)])).reshape(-1, 2)
 
 
@@ -142,7 +167,9 @@ def _shade_corners(
         a, b, c = [corners[3 * (corner - corner % 3 + index)].xyz for index in ti.static(range(3))]
         to_eye = (Vec3(eye_x, eye_y, eye_z) - corners[3 * corner].xyz).normalized()
         normal = corners[3 * corner + 1].xyz * ti.select((b - a).cross(c - a).dot(to_eye) < 0, -1.0, 1.0)
-        color = shading.shade_surface(corners[3 * corner + 2], normal, to_eye, Vec3(light_x, light_y, light_z), 1.0)
+        color = shading.shade_surface(
+            corners[3 * corner + 2], normal, to_eye, Vec3(light_x, light_y, light_z), 1.0
+        )
         _paint(vertices, corner, Vec4(color, 1.0))
 
 

@@ -2,7 +2,17 @@
 
 from taichi_phys.render import shading
 from taichi_phys.render.visibility import FAR, NOTHING, SAMPLE_X, SAMPLE_Y, TILE, TILE_BITS, edge_functions
-from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import (
+    Int4Array,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
 
 EYE, LIGHT, FLOOR, FLOOR_COLOR, HAZE = range(5)
 RAY, SUN, SETUP_ROWS = 5, 8, 11
@@ -35,7 +45,7 @@ def _sunlit(setup: Template, starts: Template, depths: Template, size: int, posi
     """The share of the 36 nearest shadow samples that do not hide a position, under a tent's weights."""
     x, y, depth = [setup[SUN + row].dot(Vec4(position, 1.0)) for row in ti.static(range(3))]
     share = 1.0
-    if 1 <= min(x, y) and max(x, y) < size - 1:
+    if min(x, y) >= 1 and max(x, y) < size - 1:
         left, top, casters = int(x) - 1, int(y) - 1, 0
         for row, column in ti.static(ti.ndrange(2, 2)):
             casters |= _casters(starts, size, left + 2 * column, top + 2 * row)
@@ -62,7 +72,9 @@ def _floor_style(setup: Template, ray: Vec3, depth: float) -> Template:
 
 
 @func
-def _floor(setup: Template, style: Template, position: Vec3, starts: Template, depths: Template, size: int) -> Vec3:
+def _floor(
+    setup: Template, style: Template, position: Vec3, starts: Template, depths: Template, size: int
+) -> Vec3:
     blur, shaded, lit = style
     color, haze = Vec3(shading.SKY), shading.haze(position.xy.norm(), setup[HAZE].x, setup[HAZE].y)
     if haze < 1:
@@ -78,7 +90,13 @@ def _floor(setup: Template, style: Template, position: Vec3, starts: Template, d
 
 @func
 def _surface(
-    setup: Template, vertices: Template, corners: Template, weights: Vec3, starts: Template, depths: Template, size: int
+    setup: Template,
+    vertices: Template,
+    corners: Template,
+    weights: Vec3,
+    starts: Template,
+    depths: Template,
+    size: int,
 ) -> Vec3:
     a, b, c = [vertices[3 * corners[corner]].xyz for corner in ti.static(range(3))]
     position, normal = weights.x * a + weights.y * b + weights.z * c, Vec3(0.0)
@@ -131,9 +149,11 @@ def shade_pixels(
                         if abs(depth - shaded_depth) > SAME_SURFACE * depth:
                             a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
                             at = Vec3(Vec4(SAMPLE_X)[sample], Vec4(SAMPLE_Y)[sample], 1.0)
-                            weights = max(edge_functions(a, b, c, x, y) @ at, 1e-30)
+                            weights = ti.max(edge_functions(a, b, c, x, y) @ at, 1e-30)
                             weights /= weights.sum()
-                            color = _surface(setup, vertices, faces[face], weights, sun_starts, sun_depths, sun_size)
+                            color = _surface(
+                                setup, vertices, faces[face], weights, sun_starts, sun_depths, sun_size
+                            )
                             shaded_depth = depth
                         total += color
                         covered += 1

@@ -8,7 +8,17 @@ import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.runtime.compiler import launch
-from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import (
+    Int4Array,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
 from taichi_phys.runtime.memory import Buffer, Memory
 
 TILE_BITS = 4
@@ -131,7 +141,9 @@ def _rasterise(
                 dy = Vec4(SAMPLE_Y) + (y - corner.y)
                 for x in range(max(low.x, corner.x), min(high.x, corner.x + TILE)):
                     dx = Vec4(SAMPLE_X) + (x - corner.x)
-                    u, v, w = [edges[k, 0] * dx + (edges[k, 1] * dy + edges[k, 2]) for k in ti.static(range(3))]
+                    u, v, w = [
+                        edges[k, 0] * dx + (edges[k, 1] * dy + edges[k, 2]) for k in ti.static(range(3))
+                    ]
                     inside = (u >= 0) & (v >= 0) & (w >= 0)
                     if inside.any():
                         depth = (u * a.z + v * b.z + w * c.z) / (u + v + w)

@@ -40,7 +40,7 @@ def by_cluster(corners: Ints, movable: Flags, positions: Floats) -> Schedule:
     on_seam = (region[corners] != home[:, None]).any(axis=1)
     inside = np.flatnonzero(~on_seam)
     clusters = _grouped(inside, home[inside])
-    phases = [clusters, [np.flatnonzero(on_seam)]]
+    phases: list[list[Ints]] = [clusters, [np.flatnonzero(on_seam)]]
     return _laid_out([[_colour_groups(task, corners, movable) for task in tasks] for tasks in phases])
 
 

@@ -67,6 +67,7 @@ class Sweep:
         """One iteration. `first` and `last` say where it stands among those of its substep."""
         kind, starts = self._kind, self._schedule.task_starts
         shared = kind, not self._jacobi, offsets, self._pending, self._corners, self._spans
+        extent: tuple[object, ...]
         for phase in self._schedule.phases or [range(0)]:
             slots = LANES * int(starts[phase.start]), LANES * int(starts[phase.stop])
             work = kind.nanoseconds * (slots[1] - slots[0])
@@ -78,9 +79,9 @@ class Sweep:
             # One task has nothing to share out, however long it takes.
             recorder.add(kind.name, kernel, *arguments, nanoseconds=work if len(phase) > 1 else min(work, 1))
         if self._jacobi:
-            arguments = offsets, self._pending, *self._moves_of_point
+            buffers = offsets, self._pending, *self._moves_of_point
             work = 2 * len(self._pending)
-            recorder.add(kind.name, sweep_kernels.apply_pending, *arguments, nanoseconds=work)
+            recorder.add(kind.name, sweep_kernels.apply_pending, *buffers, nanoseconds=work)
 
     def read_state(self) -> Floats:
         """A row for each constraint, in the order given."""

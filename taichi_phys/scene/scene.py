@@ -51,7 +51,9 @@ class Camera:
     def __post_init__(self) -> None:
         checks.check_fields(self, position=checks.vector, look_at=checks.vector, fov=checks.positive)
         if self.fov >= math.pi:
-            raise SceneError(f"Camera: fov is in radians and must be under π. Use math.radians({self.fov:g}).")
+            raise SceneError(
+                f"Camera: fov is in radians and must be under π. Use math.radians({self.fov:g})."
+            )
         if np.array_equal(self.position, self.look_at):
             raise SceneError("Camera: position and look_at are the same point. Move one of them.")
 
@@ -83,7 +85,9 @@ class Scene:
     def add(self, item: AnyObject) -> AnyObject:
         """Put an object in the scene, and return it."""
         if not isinstance(item, SceneObject):
-            cure = "Wrap it in a RigidBody." if isinstance(item, Shape) else "Add a Cloth, RigidBody or Ground."
+            cure = (
+                "Wrap it in a RigidBody." if isinstance(item, Shape) else "Add a Cloth, RigidBody or Ground."
+            )
             raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")
         if item in self.objects:
             raise SceneError(f"Scene: {checks.label(item)} is already in it. Make another for a second one.")

@@ -38,7 +38,10 @@ class ClothHandle(_Handle):
     @positions.setter
     def positions(self, value: ArrayLike) -> None:
         world = self._world
-        span, new = world.spans[self._index], world.sheets[self._index].point_means(self._checked("positions", value))
+        span, new = (
+            world.spans[self._index],
+            world.sheets[self._index].point_means(self._checked("positions", value)),
+        )
         anchors, offsets = world.points.read_split_positions()
         anchors[span], offsets[span] = split_precision(new)
         world.points.write_split_positions(anchors, offsets)
@@ -89,7 +92,9 @@ class BodyHandle(_Handle):
 
     @position.setter
     def position(self, value: ArrayLike) -> None:
-        self._place("position", checks.checked(self._label, "position", value, checks.vector), self.orientation)
+        self._place(
+            "position", checks.checked(self._label, "position", value, checks.vector), self.orientation
+        )
 
     @property
     def orientation(self) -> Floats:

@@ -106,14 +106,15 @@ class Simulation:
         """Of all that forces move, and of its pins."""
         world = self._world
         positions, velocities = world.points.read_positions(), world.points.read_velocities()
-        parts = zip(world.spans, world.sheets, strict=True)
-        elastic = sum(sheet.elastic_energy(positions[span]) for span, sheet in parts)
-        kinetic = world.masses @ dots(velocities, velocities) / 2
-        return Energy(float(kinetic), float(elastic - world.masses @ positions @ world.gravity))
+        elastic = 0.0
+        if cloth := world.cloth:
+            elastic = sum(cloth.energy(part, positions[span]) for part, span in enumerate(world.spans))
+        kinetic = world.points.masses @ dots(velocities, velocities) / 2
+        return Energy(float(kinetic), float(elastic - world.points.masses @ positions @ world.gravity))
 
     def momentum(self) -> Momentum:
         world = self._world
-        momenta = world.masses[:, None] * world.points.read_velocities()
+        momenta = world.points.masses[:, None] * world.points.read_velocities()
         angular = np.cross(world.points.read_positions(), momenta).sum(axis=0)
         return Momentum(read_only(momenta.sum(axis=0)), read_only(angular))
 
@@ -152,9 +153,12 @@ class Simulation:
             world.frame += 1
             point = world.points.take_first_diverged()
         if point is not None:
-            cloth = next(s.cloth for span, s in zip(world.spans, world.sheets, strict=True) if point < span.stop)
+            cloth = next(
+                s.cloth for span, s in zip(world.spans, world.sheets, strict=True) if point < span.stop
+            )
             raise SimulationError(
-                f"{checks.label(cloth)} diverged at t = {self.time:.4g} s: it passed {DIVERGED_SPEED:,.0f} m/s. "
+                f"{checks.label(cloth)} diverged at t = {self.time:.4g} s: "
+                f"it passed {DIVERGED_SPEED:,.0f} m/s. "
                 "Check that its velocities, motions and gravity are in SI units, "
                 f"or use more substeps than {world.plan.substeps}."
             )

@@ -24,10 +24,12 @@ class World:
         self.spans = [slice(end - len(sheet), end) for end, sheet in zip(ends, self.sheets, strict=True)]
         """Each sheet's range of points."""
         self.plan = pacing.choose(scene.solver, self.sheets, float(np.linalg.norm(self.gravity)))
-        self.masses = _joined([sheet.masses for sheet in self.sheets])
 
         self.memory = memory = Memory()
-        self.points = Points(memory, _joined([sheet.inverse_masses for sheet in self.sheets]), self.gravity)
+        masses = _joined([sheet.masses for sheet in self.sheets])
+        self.points = Points(
+            memory, masses, _joined([sheet.inverse_masses for sheet in self.sheets]), self.gravity
+        )
         solids = [item for item in self.objects if isinstance(item, Solid)]
         self.colliders = Colliders(memory, solids, self.plan.frame, self.plan.substeps)
         radii = _joined([np.full(len(sheet), sheet.cloth.fabric.thickness / 2) for sheet in self.sheets])

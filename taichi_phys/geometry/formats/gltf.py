@@ -94,7 +94,10 @@ class _Document:
 
     def _accessor(self, index: int) -> Array:
         accessor = self._json["accessors"][index]
-        kind, shape = np.dtype(COMPONENTS[accessor["componentType"]]), (accessor["count"], WIDTHS[accessor["type"]])
+        kind, shape = (
+            np.dtype(COMPONENTS[accessor["componentType"]]),
+            (accessor["count"], WIDTHS[accessor["type"]]),
+        )
         values = self._view(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
         if sparse := accessor.get("sparse"):
             index_kind = np.dtype(COMPONENTS[sparse["indices"]["componentType"]])
@@ -117,7 +120,9 @@ class _Document:
             return base64.b64decode(address.partition(",")[2])
         file = self._folder / unquote(address)
         if not file.is_file():
-            raise Malformed(f"keeps its data in {address!r}, which is not beside it. Put it there, or use GLB.")
+            raise Malformed(
+                f"keeps its data in {address!r}, which is not beside it. Put it there, or use GLB."
+            )
         return file.read_bytes()
 
 

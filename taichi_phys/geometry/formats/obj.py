@@ -69,7 +69,9 @@ def _statements(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def _numbers(words: list[str], what: str, least: int) -> list[float]:
     if len(words) < least:
-        raise Malformed(f"{what} needs {least} numbers, but has {len(words)}. Is the file cut short? Export it again")
+        raise Malformed(
+            f"{what} needs {least} numbers, but has {len(words)}. Is the file cut short? Export it again"
+        )
     try:
         return [float(word) for word in words]
     except ValueError:
@@ -80,7 +82,9 @@ def _numbers(words: list[str], what: str, least: int) -> list[float]:
 def _face(words: list[str], vertex_count: int, uv_count: int) -> list[tuple[int, int]]:
     """Each corner's vertex from 0, and its texture coordinate from 1."""
     parts = [word.split("/") for word in words]
-    if len(words) < 3 or any(len(part) != len(parts[0]) or bool(part[-1]) != bool(parts[0][-1]) for part in parts):
+    if len(words) < 3 or any(
+        len(part) != len(parts[0]) or bool(part[-1]) != bool(parts[0][-1]) for part in parts
+    ):
         raise Malformed("a face needs 3 or more corners of one form. Is the file cut short? Export it again")
     return [
         (_index(part[0], vertex_count) - 1, _index(part[1], uv_count) if part[1:] and part[1] else 0)

@@ -11,7 +11,8 @@ from taichi_phys.geometry.formats import Malformed, decoded
 from taichi_phys.geometry.polygons import Polygons
 
 TYPES = {
-    **dict(char="i1", uchar="u1", short="i2", ushort="u2", int="i4", uint="u4", float="f4", double="f8"),
+    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
+    "int": "i4", "uint": "u4", "float": "f4", "double": "f8",
     **{np.dtype(code).name: code for code in ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")},
 }
 BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": ""}
@@ -131,7 +132,9 @@ def _mesh(vertex: dict[str, Column], face: dict[str, Column]) -> tuple[Floats, P
         raise Malformed("has no x, y and z for its vertices. Export it again.")
     vertices = np.column_stack([vertex[axis].values for axis in "xyz"])
     if not np.isin(corners.values, np.arange(len(vertices))).all():
-        raise Malformed(f"has a face that uses none of its vertices 0 to {len(vertices) - 1}. Export it again.")
+        raise Malformed(
+            f"has a face that uses none of its vertices 0 to {len(vertices) - 1}. Export it again."
+        )
     indices, uvs = corners.values.astype(int), None
     for names in UV_NAMES:
         if all(name in vertex and (vertex[name].sizes == 1).all() for name in names):
