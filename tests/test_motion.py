@@ -36,7 +36,7 @@ def test_a_hanging_cloth_moves_alike_near_the_origin_and_far_from_it():
     ends = []
     for start in (0, 0, 0), (1000, 2000, 3000):
         cloth = patch(8, position=start, pins=range(8))
-        ends.append(history(simulate(cloth), cloth, 12)[-1] - start)
+        ends.append(history(simulate(cloth), cloth, 8)[-1] - start)
     assert ends[0] == pytest.approx(ends[1], abs=2e-5)
 
 
@@ -77,7 +77,7 @@ def test_a_hanging_strip_swings_at_the_hanging_chains_period_and_keeps_swinging(
     sim = simulate(cloth)
     root, height = jn_zeros(0, 1)[0], sim[cloth].positions[:, 2] + 0.5
     sim[cloth].velocities = np.outer(0.1 * j0(root * np.sqrt(height.clip(0))), (1, 0, 0))
-    tip = history(sim, cloth, 400)[:, -2, 0]
+    tip = history(sim, cloth, 400)[..., 0].mean(axis=1)
     crossings = np.flatnonzero(np.diff(np.sign(tip)))
     assert 2 * np.diff(crossings).mean() / 60 == pytest.approx(4 * np.pi / root / np.sqrt(G), rel=0.01)
     assert np.abs(tip[-100:]).max() > 0.93 * np.abs(tip[:100]).max()

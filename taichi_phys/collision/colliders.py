@@ -77,7 +77,9 @@ class Colliders:
         return travel / self._frame, turn / self._frame
 
     def record_advance(self, recorder: Recorder) -> None:
-        recorder.add("colliders", _advance, self.table, nanoseconds=20 * len(self) * bool(self.kinematic))
+        recorder.add(
+            "colliders", _advance, self.table, len(self), nanoseconds=20 * len(self) * bool(self.kinematic)
+        )
 
     def _sampled(self, time: float) -> Poses:
         poses = Poses(*(part.copy() for part in self.poses))
@@ -116,9 +118,9 @@ def swing(quaternion: Vec4, vector: Vec3) -> Vec3:
 
 
 @kernel
-def _advance(serial: Template, table: Vec4Array) -> None:
+def _advance(serial: Template, table: Vec4Array, count: int) -> None:
     ti.loop_config(serialize=serial)
-    for collider in range(table.shape[0] // ROWS):
+    for collider in range(count):
         row = collider * ROWS
         a, b = table[row + TURN], table[row + ORIENTATION]
         product = Vec4(a.w * b.xyz + b.w * a.xyz + a.xyz.cross(b.xyz), a.w * b.w - a.xyz.dot(b.xyz))

@@ -123,7 +123,9 @@ def _commit(
     ti.loop_config(serialize=serial)
     for point in range(offsets.shape[0]):
         anchor, offset = anchors[point], offsets[point]
-        moved = anchor + Vec4(offset.xyz, 0.0)
+        total = anchor + Vec4(offset.xyz, 0.0)
+        # Without the last bit: a shader compiler would simplify (anchor + offset) - anchor to offset.
+        moved = Vec4([ti.bit_cast(ti.bit_cast(total[k], ti.i32) & -2, ti.f32) for k in ti.static(range(4))])
         anchors[point] = moved
         offsets[point] = offset - (moved - anchor)
         if not velocities[point].norm_sqr() < DIVERGED_SPEED**2:

@@ -28,7 +28,11 @@ class ClothSystem:
         hinges = [(span, sheet.hinges) for span, sheet in parts]
         self.stretch = ElasticSweep(memory, stretch.CONSTRAINT, triangles, points, positions, plan.pace)
         self.bending = ElasticSweep(memory, bending.CONSTRAINT, hinges, points, positions, plan.held_pace)
-        tied = [(span, self._tethers_of(sheet)) for span, sheet in parts]
+        gravity = float(np.linalg.norm(points.gravity))
+        tied = [
+            (span, tethers.tethers(sheet, gravity, pacing.solver_compliance(sheet, plan.pace)))
+            for span, sheet in parts
+        ]
         self._tethers = tethers.Tethers(memory, tied, points)
         self._holds_forces = any(len(part.corners) for _, part in hinges) or any(len(t.ends) for _, t in tied)
         self._ahead = memory.zeros(points.count + 1, 4)
@@ -77,13 +81,6 @@ class ClothSystem:
     def energy(self, part: int, positions: Floats) -> float:
         stepped = part not in self._just_placed
         return self.stretch.energy(part, positions, stepped) + self.bending.energy(part, positions, stepped)
-
-    def _tethers_of(self, sheet: Sheet) -> tethers.TetherSet:
-        if not sheet.cloth.tethers:
-            return tethers.NO_TETHERS
-        gravity = float(np.linalg.norm(self._points.gravity))
-        compliance = pacing.solver_compliance(sheet, self._plan.pace)
-        return tethers.tethers(sheet.surface, sheet.cloth.fabric, np.unique(sheet.pins), gravity, compliance)
 
 
 @kernel

@@ -57,8 +57,10 @@ def _solve(
     # The mobility matrix Σ w·∇C·∇Cᵀ, with the gradients û·∂u, v̂·∂v and v·∂u + u·∂v.
     weighted_u, weighted_v = scale * weights * along_u, scale * weights * along_v
     p, q, m = weighted_u.dot(along_u), weighted_v.dot(along_v), weighted_u.dot(along_v)
+    # As warp and weft close up the rows come to depend on each other, and a full step would overshoot.
+    caution = (p + q) * uv * uv
     delta = -_solve_symmetric(
-        Vec3(p, q, p * vv + q * uu + 2 * m * uv) + elasticity.softness(rows),
+        Vec3(p, q, p * vv + q * uu + 2 * m * uv + caution) + elasticity.softness(rows),
         m * uv * per_u * per_v,
         (p * uv + m * uu) * per_u,
         (q * uv + m * vv) * per_v,

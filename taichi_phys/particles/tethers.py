@@ -2,8 +2,8 @@
 
 A sweep passes a load on by one triangle at a time, so stiff cloth hangs too long. A tether hands each
 point's weight straight to a pin. It is there to hide the solver's error, not the fabric's stretch, so it
-has room for that stretch, its strength is bounded, and it fades
-out as the sweeps come to carry the load themselves.
+has room for that stretch, its strength is bounded, and it fades out as the sweeps come to carry the load
+themselves.
 """
 
 from typing import NamedTuple
@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.arrays import Floats, Ints, dots, unit
 from taichi_phys.geometry import geodesics, topology
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import stretch
+from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import Int4Array, Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.cloth import Fabric
 
 SWING_LOAD = 3.0
 """In weights: the peak pull of a pendulum let go from the level. Tethers have room for this load."""
@@ -43,32 +43,32 @@ class TetherSet(NamedTuple):
 NO_TETHERS = TetherSet(np.zeros((0, 4), int), np.zeros((0, 4)))
 
 
-def tethers(
-    surface: Surface, fabric: Fabric, pins: Ints, gravity: float, solver_compliance: float
-) -> TetherSet:
+def tethers(sheet: Sheet, gravity: float, solver_compliance: float) -> TetherSet:
     """`solver_compliance` is that of infinitely stiff cloth under the chosen sweeps, m/N."""
+    surface, triangles, fabric, pins = (
+        sheet.surface,
+        sheet.triangles,
+        sheet.cloth.fabric,
+        np.unique(sheet.pins),
+    )
     compliances = 1 / np.maximum(stretch.moduli(fabric), TINY)
-    if not (len(pins) and gravity > 0 and compliances.min() < solver_compliance):
+    if not (sheet.cloth.tethers and len(pins) and gravity > 0 and compliances.min() < solver_compliance):
         return NO_TETHERS
     strength = STRENGTH * gravity * (1 - compliances.min() / solver_compliance)
 
     pairs = topology.half_edges(surface.triangles)
     distinct = topology.distinct_edges(pairs)
     edges, count = pairs[distinct], len(surface.points)
-    vectors = surface.points[edges[:, 1]] - surface.points[edges[:, 0]]
-    on_warp = dots(unit(vectors), stretch.weave(surface)[distinct // 3, 0]).clip(-1, 1) ** 2
-    # A pull at the angle θ to the warp meets cos⁴θ, sin⁴θ and cos²θ·sin²θ of the three compliances.
-    blend = np.column_stack([on_warp**2, (1 - on_warp) ** 2, on_warp * (1 - on_warp)])
-    sizes = lengths(vectors)
+    sizes = topology.edge_lengths(surface.points, edges)
     distance, nearest = geodesics.along_edges(count, edges, sizes, pins)
     tension = SWING_LOAD * fabric.density * gravity * _area_per_width(surface, distance, edges, sizes.mean())
-    room = LEAST_ROOM + tension * dots(blend, compliances)
 
     reach, ends = np.full((2, count), np.inf), np.full((2, count), -1)
     for side, group in enumerate(_alternating_groups(edges, sizes, pins, distance, nearest)):
         at_rest, ends[side] = geodesics.along_edges(count, edges, sizes, group)
-        loaded, _ = geodesics.along_edges(count, edges, sizes * (1 + room), group)
         straight = geodesics.straightened(surface.points, surface.triangles, at_rest, ends[side])
+        room = LEAST_ROOM + tension * dots(_blend(triangles, straight), compliances)[distinct // 3]
+        loaded, _ = geodesics.along_edges(count, edges, sizes * (1 + room), group)
         reached = (ends[side] >= 0) & (at_rest > 0)
         reach[side, reached] = straight[reached] * loaded[reached] / at_rest[reached]
     held = np.setdiff1d(np.flatnonzero(ends[0] >= 0), pins)
@@ -79,6 +79,14 @@ def tethers(
         np.column_stack([held, *ends[:, held], np.zeros_like(held)]),
         np.column_stack([*reach[:, held], apart, np.full(len(held), strength)]),
     )
+
+
+def _blend(triangles: stretch.Triangles, distance: Floats) -> Floats:
+    """A pull at the angle θ to the warp meets cos⁴θ, sin⁴θ and cos²θ·sin²θ of the three compliances."""
+    corners = np.nan_to_num(distance, posinf=0)[triangles.corners]
+    slope = np.einsum("tde,te->td", triangles.rest.reshape(-1, 2, 2), corners[:, 1:] - corners[:, :1])
+    warp, weft = unit(slope).T ** 2
+    return np.column_stack([warp**2, weft**2, warp * weft])
 
 
 def _area_per_width(surface: Surface, distance: Floats, edges: Ints, band: float) -> Floats:

@@ -1,6 +1,7 @@
 """The one import of Taichi, and the types that kernels are annotated with.
 
 Modules with kernels must not use `from __future__ import annotations`: Taichi reads the annotations.
+A parallel loop's bound must not divide an array's length, which fails to compile for Vulkan and Metal.
 """
 
 import os
