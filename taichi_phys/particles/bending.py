@@ -39,12 +39,7 @@ def _angle(sine: float, cosine: float) -> float:
 
 @func
 def _solve(
-    edges: Template,
-    weights: Template,
-    constants: Template,
-    state: Template,
-    first_pass: float,
-    last_pass: float,
+    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
 ) -> Template:
     rest_cosine, rest_sine, scale, rows = constants[0], constants[1], constants[2], constants[3:]
     axis, left, right = edges[0], edges[1], edges[2]
@@ -63,11 +58,11 @@ def _solve(
     to_base = -(to_left + to_right + to_tip)
     squares = ti.Vector([to_base.norm_sqr(), to_tip.norm_sqr(), to_left.norm_sqr(), to_right.norm_sqr()])
     mobility = (scale * weights).dot(squares)
-    delta = -elasticity.residual(strain, rows, state, first_pass) / (mobility + elasticity.softness(rows))
+    delta = -elasticity.residual(strain, rows, state) / (mobility + elasticity.softness(rows))
     turn = abs(delta[0]) * ti.select(mobility > 1, mobility, 1.0)
     delta *= MOST_TURN / ti.select(turn > MOST_TURN, turn, MOST_TURN)
     moves = ti.Matrix.rows([to_base, to_tip, to_left, to_right]) * (scale * delta[0])
-    return moves, elasticity.state_change(delta, rows, state, first_pass, last_pass)
+    return moves, elasticity.state_change(delta, rows, state, last_pass)
 
 
 class Hinges(NamedTuple):

@@ -68,7 +68,7 @@ class ClothSystem:
         )
         self._tethers.record_pull(recorder, self._ahead, pace.step)
         for iteration in range(pace.iterations):
-            self.bending.record_pass(recorder, self._ahead, iteration == 0, iteration == pace.iterations - 1)
+            self.bending.record_pass(recorder, self._ahead, iteration == pace.iterations - 1)
         recorder.add(
             "held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work
         )

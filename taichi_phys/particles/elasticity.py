@@ -25,7 +25,7 @@ ROW_CONSTANTS = 2
 """α / (1 + γ) and γ / (1 + γ)."""
 
 ROW_STATE = 2
-"""C_before and λ."""
+"""C_before, and λ, which is zero between substeps."""
 
 LEAST_OWN_SHARE = 0.2
 """Of its compliance, a row keeps this much however great the lag, so that its damper has room to work."""
@@ -85,19 +85,17 @@ def softness(constants: Template) -> Template:
 
 
 @func
-def residual(strain: Template, constants: Template, state: Template, first_pass: float) -> Template:
+def residual(strain: Template, constants: Template, state: Template) -> Template:
     """The numerator of −Δλ, divided likewise."""
     compliance, recall = _part(constants, 0, strain.n), _part(constants, 1, strain.n)
     before, multiplier = _part(state, 0, strain.n), _part(state, 1, strain.n)
-    return strain - recall * before + compliance * ((1 - first_pass) * multiplier)
+    return strain - recall * before + compliance * multiplier
 
 
 @func
-def state_change(
-    delta: Template, constants: Template, state: Template, first_pass: float, last_pass: float
-) -> Template:
+def state_change(delta: Template, constants: Template, state: Template, last_pass: float) -> Template:
     compliance, recall = _part(constants, 0, delta.n), _part(constants, 1, delta.n)
     before, multiplier = _part(state, 0, delta.n), _part(state, 1, delta.n)
-    total = (1 - first_pass) * multiplier + delta
+    total = multiplier + delta
     left = recall * before - compliance * total  # the strain at which the residual is zero
-    return ti.types.vector(state.n, ti.f32)(last_pass * (left - before), total - multiplier)
+    return ti.types.vector(state.n, ti.f32)(last_pass * (left - before), (1 - last_pass) * total - multiplier)

@@ -37,12 +37,7 @@ def _solve_symmetric(diagonal: Vec3, xy: float, xz: float, yz: float, target: Ve
 
 @func
 def _solve(
-    edges: Template,
-    weights: Template,
-    constants: Template,
-    state: Template,
-    first_pass: float,
-    last_pass: float,
+    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
 ) -> Template:
     along_u = Vec3(-constants[0] - constants[1], constants[0], constants[1])  # ∂u/∂corner
     along_v = Vec3(-constants[2] - constants[3], constants[2], constants[3])
@@ -64,12 +59,12 @@ def _solve(
         m * uv * per_u * per_v,
         (p * uv + m * uu) * per_u,
         (q * uv + m * vv) * per_v,
-        elasticity.residual(strain, rows, state, first_pass),
+        elasticity.residual(strain, rows, state),
     )
     pull = scale * delta
     pull_u, pull_v = pull[0] * per_u * u + pull[2] * v, pull[1] * per_v * v + pull[2] * u
     moves = along_u.outer_product(pull_u) + along_v.outer_product(pull_v)
-    return moves, elasticity.state_change(delta, rows, state, first_pass, last_pass)
+    return moves, elasticity.state_change(delta, rows, state, last_pass)
 
 
 class Triangles(NamedTuple):

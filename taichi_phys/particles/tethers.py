@@ -22,7 +22,7 @@ from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 
 SWING_LOAD = 3.0
-"""In weights: the peak pull of a pendulum let go from the level. Tethers have room for this load."""
+"""In weights: the peak pull of a pendulum let go from the level."""
 
 LEAST_ROOM = 1e-4
 """As a strain. A tether with no room at all would fight the sweeps over rounding errors."""
@@ -61,13 +61,15 @@ def tethers(sheet: Sheet, gravity: float, solver_compliance: float) -> TetherSet
     edges, count = pairs[distinct], len(surface.points)
     sizes = topology.edge_lengths(surface.points, edges)
     distance, nearest = geodesics.along_edges(count, edges, sizes, pins)
-    tension = SWING_LOAD * fabric.density * gravity * _area_per_width(surface, distance, edges, sizes.mean())
+    # There is always room for the weight; and for a swing, less what the solver alone would add at rest.
+    yields = np.maximum(compliances, SWING_LOAD * compliances - solver_compliance)
+    tension = fabric.density * gravity * _area_per_width(surface, distance, edges, sizes.mean())
 
     reach, ends = np.full((2, count), np.inf), np.full((2, count), -1)
     for side, group in enumerate(_alternating_groups(edges, sizes, pins, distance, nearest)):
         at_rest, ends[side] = geodesics.along_edges(count, edges, sizes, group)
         straight = geodesics.straightened(surface.points, surface.triangles, at_rest, ends[side])
-        room = LEAST_ROOM + tension * dots(_blend(triangles, straight), compliances)[distinct // 3]
+        room = LEAST_ROOM + tension * dots(_blend(triangles, straight), yields)[distinct // 3]
         loaded, _ = geodesics.along_edges(count, edges, sizes * (1 + room), group)
         reached = (ends[side] >= 0) & (at_rest > 0)
         reach[side, reached] = straight[reached] * loaded[reached] / at_rest[reached]

@@ -63,8 +63,8 @@ class Sweep:
         arguments = self._kind, anchors, self._corners, self._spans, self._slots
         recorder.add(self._kind.name, sweep_kernels.measure_spans, *arguments, nanoseconds=5 * self._slots)
 
-    def record_pass(self, recorder: Recorder, offsets: Buffer, first: bool, last: bool) -> None:
-        """One iteration. `first` and `last` say where it stands among those of its substep."""
+    def record_pass(self, recorder: Recorder, offsets: Buffer, last: bool) -> None:
+        """One iteration. `last` says whether it ends its substep."""
         kind, starts = self._kind, self._schedule.task_starts
         shared = kind, not self._jacobi, offsets, self._pending, self._corners, self._spans
         extent: tuple[object, ...]
@@ -75,7 +75,7 @@ class Sweep:
                 kernel, extent = sweep_kernels.sweep_in_lanes, (self._task_starts, phase.start, phase.stop)
             else:
                 kernel, extent = sweep_kernels.sweep_in_threads, slots
-            arguments = *shared, self._constants, self._state, *extent, float(first), float(last)
+            arguments = *shared, self._constants, self._state, *extent, float(last)
             # One task has nothing to share out, however long it takes.
             recorder.add(kind.name, kernel, *arguments, nanoseconds=work if len(phase) > 1 else min(work, 1))
         if self._jacobi:

@@ -31,9 +31,9 @@ CPU_LOOP_GRAIN = 512
 class Constraint:
     """A kind of constraint.
 
-    `solve(edges, weights, constants, state, first_pass, last_pass)` is a pure `ti.func` in scalars.
+    `solve(edges, weights, constants, state, last_pass)` is a pure `ti.func` in scalars.
     `edges` lead from the first point to each of the others, `weights` are the inverse masses, and the
-    two flags are 1.0 or 0.0. It returns a matrix with each point's move per unit weight in a row, and the
+    flag is 1.0 or 0.0. It returns a matrix with each point's move per unit weight in a row, and the
     change in `state`. It must stay finite when all edges and constants are zero, as in an empty slot.
     """
 
@@ -53,13 +53,7 @@ def _fields(array: Template, count: Template, block: int, lane: int) -> Template
 
 @func
 def _solve_slot(
-    kind: Template,
-    points: Template,
-    spans: Template,
-    constants: Template,
-    state: Template,
-    first_pass: float,
-    last_pass: float,
+    kind: Template, points: Template, spans: Template, constants: Template, state: Template, last_pass: float
 ) -> Template:
     # Differences of anchors and of offsets are each exact, however far from the origin they lie.
     edges = [
@@ -67,7 +61,7 @@ def _solve_slot(
         for edge in ti.static(range(kind.points - 1))
     ]
     weights = ti.Vector([points[corner].w for corner in ti.static(range(kind.points))])
-    impulses, change = kind.solve(edges, weights, constants, state, first_pass, last_pass)
+    impulses, change = kind.solve(edges, weights, constants, state, last_pass)
     moves = [weights[corner] * impulses[corner, :] for corner in ti.static(range(kind.points))]
     return ti.Matrix.rows(moves), change
 
@@ -101,7 +95,6 @@ def sweep_in_lanes(
     task_starts: IntArray,
     first_task: int,
     end_task: int,
-    first_pass: float,
     last_pass: float,
 ) -> None:
     """Solve a block at a time: gather, solve, scatter.
@@ -137,7 +130,6 @@ def sweep_in_lanes(
                         _fields(spans, 3 * (kind.points - 1), block, lane),
                         _fields(constants, kind.constants, block, lane),
                         _fields(state, kind.state, block, lane),
-                        first_pass,
                         last_pass,
                     )
                     for corner, axis in ti.static(ti.ndrange(kind.points, 3)):
@@ -175,7 +167,6 @@ def sweep_in_threads(
     state: LaneArray,
     first_slot: int,
     end_slot: int,
-    first_pass: float,
     last_pass: float,
 ) -> None:
     """Solve one constraint in each thread."""
@@ -191,7 +182,6 @@ def sweep_in_threads(
             _fields(spans, 3 * (kind.points - 1), block, lane),
             _fields(constants, kind.constants, block, lane),
             held,
-            first_pass,
             last_pass,
         )
         for corner in ti.static(range(kind.points)):

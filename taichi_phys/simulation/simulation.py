@@ -127,9 +127,9 @@ class Simulation:
         checkpoint.restore(self._world, as_path(path))
 
     def close(self) -> None:
-        """Free the device memory. Closing again does nothing."""
+        """Free its memory. Closing again does nothing."""
         self._frame = Replay([])
-        self._built.memory.close()
+        self._built.close()
 
     def __enter__(self) -> "Simulation":
         return self

@@ -17,7 +17,7 @@ def record_frame(world: World) -> Replay:
         world.colliders.record_advance(recorder)
         for iteration in range(pace.iterations):
             first, last = iteration == 0, iteration == pace.iterations - 1
-            cloth.stretch.record_pass(recorder, points.offsets, first, last)
+            cloth.stretch.record_pass(recorder, points.offsets, last)
             world.contacts.record_pass(recorder, pace.step, first, last)
         points.record_velocities(recorder, pace.step)
     points.record_commit(recorder)

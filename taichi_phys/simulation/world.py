@@ -52,6 +52,10 @@ class World:
             for sweep in self.cloth.stretch, self.cloth.bending:
                 sweep.write_dampers(np.zeros_like(sweep.read_dampers()))
 
+    def close(self) -> None:
+        self.memory.close()
+        self.sheets, self.cloth = [], None
+
     def head_for_next_frame(self) -> None:
         """Sample the user's functions of time. If one fails, the state is as it was."""
         end = (self.frame + 1) * self.plan.frame

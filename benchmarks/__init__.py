@@ -1,0 +1,1 @@
+"""Speed beside other simulators, at a stated quality. Run `python -m benchmarks`."""

@@ -1,0 +1,46 @@
+"""Each workload beside its peers. The engines take turns, so that a noisy machine treats them alike."""
+
+import statistics
+from typing import NamedTuple
+
+from benchmarks.peers import JOLT, MUJOCO, OURS, Engine
+from benchmarks.report import Row
+from benchmarks.workloads import Reading
+
+
+class Entry(NamedTuple):
+    engine: Engine
+    settings: dict[str, int]
+    target: float | None = None
+    """The least that the first entry's time, divided by this one's, should be."""
+
+
+RACES = {
+    "cloth_hang": [
+        Entry(MUJOCO, {"substeps": 1}),
+        Entry(JOLT, {"iterations": 100}),
+        Entry(OURS, {"substeps": 40, "iterations": 1}, target=2),
+        Entry(OURS, {}),
+    ],
+}
+
+
+def race(workload: str, rounds: int) -> list[Row]:
+    entries = RACES[workload]
+    results = [[entry.engine.run(workload, entry.settings) for entry in entries] for _ in range(rounds)]
+    rows = []
+    for entry, runs in zip(entries, zip(*results, strict=True), strict=True):
+        ratio = statistics.median(turn[0]["ms"] / run["ms"] for turn, run in zip(results, runs, strict=True))
+        quality = [Reading(*reading) for reading in runs[-1]["quality"]]
+        notes = "; ".join(f"{r.name} {r.value:.3g}{'' if r.passes else ' (fails)'}" for r in quality)
+        fast_enough = ratio >= (entry.target or 0)
+        rows.append(
+            Row(
+                f"{workload}: {entry.engine.name}, {runs[-1]['settings']}",
+                f"{statistics.median(run['ms'] for run in runs):.1f} ms, {ratio:.2f}×",
+                f"≥ {entry.target:g}×" if entry.target else "",
+                fast_enough and all(r.passes for r in quality) if entry.engine is OURS else None,
+                notes,
+            )
+        )
+    return rows

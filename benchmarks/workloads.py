@@ -1,0 +1,76 @@
+"""The scenes, and their quality as judged from raw positions. NumPy and SciPy only, for the peers' sake."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+GRAVITY = 9.81
+FRAME = 1 / 60
+
+
+class Reading(NamedTuple):
+    """One measure of quality, and the range in which it must lie."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+
+    @property
+    def passes(self) -> bool:
+        return self.low <= self.value <= self.high
+
+
+@dataclass(frozen=True)
+class ClothHang:
+    """A square metre of cloth with no bending stiffness, held level by two corners and let go."""
+
+    points: int = 64
+    frames = 120
+    density, stiffness, thickness, friction = 0.2, 1e4, 0.004, 0.5
+    height = 0.0
+
+    @cached_property
+    def vertices(self) -> Array:
+        flat = np.indices((self.points, self.points)).reshape(2, -1).T / (self.points - 1) - 0.5
+        return np.column_stack([flat, np.full(len(flat), self.height)])
+
+    @cached_property
+    def faces(self) -> Array:
+        """The cells' diagonals alternate."""
+        side = self.points
+        i, j = np.indices((side - 1, side - 1)).reshape(2, -1, 1)
+        cells = i * side + j + (0, side, side + 1, 1)
+        return np.where((i + j) % 2, cells[:, [0, 1, 2, 0, 2, 3]], cells[:, [0, 1, 3, 1, 2, 3]]).reshape(
+            -1, 3
+        )
+
+    @property
+    def masses(self) -> Array:
+        return np.bincount(self.faces.ravel()) * self.density / self.faces.size
+
+    @property
+    def pins(self) -> list[int]:
+        return [0, self.points - 1]
+
+    def judge(self, history: Array) -> list[Reading]:
+        strains, fall = self._strains(history[-1]), self.height - history[19, :, 2].min()
+        return [
+            Reading("mean strain, %", 100 * strains.mean(), 0, 0.2),
+            Reading("worst strain, %", 100 * strains.max(), 0, 3),
+            Reading("fall at frame 20, m", fall, 0.98 * 0.545, 1.02 * 0.545),
+        ]
+
+    def _strains(self, positions: Array) -> Array:
+        pairs = np.column_stack([self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()])
+        start, end = np.unique(np.sort(pairs), axis=0).T
+        now, rest = (np.linalg.norm(at[start] - at[end], axis=1) for at in (positions, self.vertices))
+        return np.abs(now / rest - 1)
+
+
+WORKLOADS = {"cloth_hang": ClothHang}
