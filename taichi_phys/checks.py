@@ -7,7 +7,7 @@ starts with the field's name; `checked` and `check_fields` add the object and th
 import math
 import numbers
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ from taichi_phys.errors import SceneError, suggestion
 
 T = TypeVar("T")
 LARGEST_VALUE = float(np.finfo(np.float32).max)
+SMALLEST_VALUE = float(np.finfo(np.float32).tiny)
+"""The solver works in f32, where anything outside these is infinite or zero."""
 
 
 class Invalid(Exception):
@@ -59,13 +61,18 @@ def _number(value: object) -> float:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise Invalid(f"must be a number, not {shown(value)}.")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise Invalid(f"must be within ±{LARGEST_VALUE:.2g}, not {shown(value)}.") from None
 
 
 def finite(value: object) -> float:
     number = _number(value)
-    if not abs(number) <= LARGEST_VALUE:
+    if not math.isfinite(number):
         raise Invalid(f"must be a finite number, not {number:g}.")
+    if abs(number) > LARGEST_VALUE:
+        raise Invalid(f"must be within ±{LARGEST_VALUE:.2g}, not {number:g}.")
     return number
 
 
@@ -73,6 +80,8 @@ def positive(value: object) -> float:
     number = finite(value)
     if number <= 0:
         raise Invalid(f"must be greater than 0, not {number:g}.")
+    if number < SMALLEST_VALUE:
+        raise Invalid(f"must be at least {SMALLEST_VALUE:.2g}, not {number:g}.")
     return number
 
 
@@ -129,9 +138,14 @@ def function_of_time(value: object) -> Callable[[float], Any]:
     return value
 
 
+def is_sequence(value: object) -> bool:
+    """Whether a value has items in an order. Text, sets and dictionaries iterate too, but misleadingly."""
+    return np.iterable(value) and not isinstance(value, str | bytes | Set | Mapping)
+
+
 def several(count: int, check: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     def check_each(values: Any) -> tuple[T, ...]:
-        if isinstance(values, str) or not np.iterable(values) or len(items := list(values)) != count:
+        if not is_sequence(values) or len(items := list(values)) != count:
             raise Invalid(f"must be {count} numbers, not {shown(values)}.")
         return tuple(check(item) for item in items)
 
@@ -152,7 +166,7 @@ def quaternion(value: object) -> tuple[float, ...]:
 def color(value: object) -> tuple[float, ...]:
     if isinstance(value, str):
         try:
-            return tuple(part / 255 for part in ImageColor.getrgb(value)[:3])
+            return tuple(min(part / 255, 1.0) for part in ImageColor.getrgb(value)[:3])
         except ValueError:
             raise Invalid(f"cannot be {value!r}. Give a CSS name, '#rrggbb', or three numbers.") from None
     parts = several(3, non_negative)(value)
@@ -163,9 +177,13 @@ def color(value: object) -> tuple[float, ...]:
 
 def numbers_array(value: Any) -> Floats:
     try:
-        return np.array(value, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise Invalid(f"must be an array of numbers, not {shown(value)}.") from None
+        array = np.asarray(value)
+        # NumPy would parse text, drop imaginary parts, and take None for NaN.
+        if array.dtype.kind in "biuf" or all(isinstance(item, numbers.Real) for item in array.flat):
+            return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Invalid(f"must be an array of numbers, not {shown(value)}.")
 
 
 def points(count: int | None = None) -> Callable[[Any], Floats]:
@@ -185,7 +203,8 @@ def points(count: int | None = None) -> Callable[[Any], Floats]:
 
 def vertex_indices(vertex_count: int) -> Callable[[Any], Ints]:
     def check(value: Any) -> Ints:
-        listed = value if isinstance(value, np.ndarray) or not np.iterable(value) else list(value)
+        is_lazy = isinstance(value, Set) or (is_sequence(value) and not isinstance(value, np.ndarray))
+        listed = list(value) if is_lazy else value
         array = numbers_array(listed)
         if np.asarray(listed).dtype == bool:
             raise Invalid("must be vertex indices, not True and False. Use numpy.flatnonzero(mask).")

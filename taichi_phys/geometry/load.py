@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
@@ -14,7 +15,10 @@ from taichi_phys.files import PathLike, as_path, read_bytes
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.formats import Malformed, gltf, obj, ply, stl
 from taichi_phys.geometry.mesh import Mesh, checked_vertices, from_polygons
-from taichi_phys.geometry.polygons import Polygons, triangulate
+from taichi_phys.geometry.polygons import Polygons, triangulate, turned_round
+
+WELD_OF_EXTENT, WELD_OF_EDGE = 1e-6, 1e-3
+"""Copies of a vertex may differ by rounding: by no more than these shares of the mesh and its median edge."""
 
 
 class Format(NamedTuple):
@@ -48,23 +52,43 @@ def load_mesh(path: PathLike, scale: ArrayLike = 1, up: str | None = None) -> Me
         raise SceneError(
             f"'{file}' is not a kind of mesh that can be read. Export it as {', '.join(FORMATS)}."
         )
-    try:
-        vertices, polygons = kind.read(read_bytes(file), file)
-    except Malformed as problem:
-        raise SceneError(f"'{file}' {problem}") from None
+    vertices, polygons = _read(file, kind)
     _require_usable(file, vertices, polygons)
     if kind.repeats_vertices:
-        first, renumbered = topology.first_appearances(vertices + 0.0)  # adding zero makes -0.0 into 0.0
-        vertices, polygons = vertices[first], polygons._replace(corners=renumbered[polygons.corners])
+        vertices, polygons = _welded(vertices, polygons)
 
     triangles = triangulate(vertices, polygons)
-    reverse = topology.wound_backwards(vertices, polygons.corners[triangles]) ^ (factors.prod() < 0)
-    triangles[reverse] = triangles[reverse, ::-1]
+    backwards = topology.wound_backwards(vertices, polygons.corners[triangles]) ^ (factors.prod() < 0)
+    polygons, triangles = turned_round(polygons, triangles, backwards)
     x, y, z = (vertices * factors).T
     placed = np.column_stack([x, 0.0 - z, y] if (up or kind.up) == "y" else [x, y, z])
     return from_polygons(
         checked_vertices(f"'{file}' once scaled", placed, len(triangles)), polygons, triangles
     )
+
+
+def _read(file: Path, kind: Format) -> tuple[Floats, Polygons]:
+    data = read_bytes(file)
+    if not data.strip():
+        raise SceneError(f"'{file}' is empty. Export it again.")
+    if data.startswith(b"version https://git-lfs"):
+        raise SceneError(f"'{file}' is a Git LFS pointer, not the mesh itself. Run 'git lfs pull'.")
+    try:
+        with np.errstate(all="ignore"):  # what is not finite is refused afterwards, by index
+            return kind.read(data, file)
+    except Malformed as problem:
+        raise SceneError(f"'{file}' {problem}") from None
+
+
+def _welded(vertices: Floats, polygons: Polygons) -> tuple[Floats, Polygons]:
+    """Triangles with each vertex once, numbered as they first appear."""
+    first, numbers = topology.first_appearances(vertices + 0.0)  # adding zero makes -0.0 into 0.0
+    points, corners = vertices[first], numbers[polygons.corners]
+    edge = np.median(topology.edge_lengths(points, topology.half_edges(corners.reshape(-1, 3))))
+    reach = min(WELD_OF_EXTENT * np.ptp(points, axis=0).max(), WELD_OF_EDGE * edge)
+    copies = KDTree(points).query_pairs(reach, output_type="ndarray")
+    first, numbers = topology.first_appearances(topology.components(len(points), copies))
+    return points[first], polygons._replace(corners=numbers[corners])
 
 
 def _require_usable(file: Path, vertices: Floats, polygons: Polygons) -> None:
@@ -76,9 +100,11 @@ def _require_usable(file: Path, vertices: Floats, polygons: Polygons) -> None:
 
 
 def _factors(scale: Any) -> Floats:
-    if not np.iterable(scale):
+    if not checks.is_sequence(scale):
+        if checks.finite(scale) < 0:
+            raise checks.Invalid(f"is {scale:g}. To mirror, give one for each axis, as in (-1, 1, 1).")
         return np.full(3, checks.positive(scale))
     factors = np.array(checks.vector(scale))
     if not factors.all():
-        raise checks.Invalid(f"would flatten the mesh: {checks.shown(factors)} holds a zero.")
+        raise checks.Invalid(f"must not hold a zero, as {checks.shown(factors)} does. Use 1 to keep an axis.")
     return factors

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,10 @@ def from_polygons(vertices: Floats, polygons: Polygons, triangles: Ints) -> Mesh
 def checked_vertices(owner: str, vertices: object, face_count: int) -> Floats:
     if face_count == 0:
         raise SceneError(f"{owner} is empty: it has no faces. Give at least one triangle.")
-    return checked(owner, "vertices", vertices, checks.points())
+    points = checked(owner, "vertices", vertices, checks.points())
+    if not len(points):
+        raise SceneError(f"{owner} is empty: it has no vertices. Give the points that its faces use.")
+    return points
 
 
 def grid(size: ArrayLike, points: ArrayLike) -> Mesh:
@@ -85,9 +89,11 @@ def _corner_lists(faces: Any) -> tuple[Ints, Any]:
     else:
         try:
             rows = [list(face) for face in faces]
-        except TypeError:
-            raise Invalid(f"must be rows of vertex indices, not {checks.shown(faces)}.") from None
-        sizes, corners = np.array([len(row) for row in rows], int), np.array([i for row in rows for i in row])
+            sizes, corners = np.array([len(row) for row in rows], int), np.array([*chain(*rows)])
+        except (TypeError, ValueError):
+            corners = None
+        if corners is None or corners.ndim != 1:
+            raise Invalid(f"must be rows of vertex indices, not {checks.shown(faces)}.")
     if len(short := np.flatnonzero(sizes < 3)):
         raise Invalid(f"has {sizes[short[0]]} corners in row {short[0]}. A face needs at least 3.")
     return sizes, corners
@@ -98,7 +104,7 @@ def _per_corner(uvs: object, vertex_count: int, corners: Ints) -> Floats | None:
         return None
     array = checks.numbers_array(uvs)
     if not np.isfinite(array).all():
-        raise Invalid("holds a value that is not finite.")
+        raise Invalid("holds a value that is not finite. Give every corner a finite (u, v).")
     if array.shape == (vertex_count, 2):
         return array[corners]
     if array.shape[-1:] != (2,) or array.size != 2 * len(corners):

@@ -1,10 +1,11 @@
 """Cutting polygons of any shape into triangles."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, dots
+from taichi_phys.arrays import Flags, Floats, Ints, dots
 
 FLAT_CORNER = 1e-9
 """A triangle with less than this share of its polygon's area is three corners in a line."""
@@ -39,6 +40,17 @@ def triangulate(vertices: Floats, polygons: Polygons) -> Ints:
     return triangles
 
 
+def turned_round(polygons: Polygons, triangles: Ints, backwards: Flags) -> tuple[Polygons, Ints]:
+    """Reverse the triangles that are `backwards`, and the polygons that they were cut from."""
+    sizes = polygons.sizes
+    ends, corners = np.cumsum(sizes), np.arange(len(polygons.corners))
+    is_turned = np.repeat(backwards[np.cumsum(sizes - 2) - 1], sizes)
+    swap = np.where(is_turned, np.repeat(2 * ends - sizes - 1, sizes) - corners, corners)
+    uvs = None if polygons.uvs is None else polygons.uvs[swap]
+    turned = np.where(backwards[:, None], triangles[:, ::-1], triangles)
+    return Polygons(sizes, polygons.corners[swap], uvs), swap[turned]
+
+
 def _flattened(points: Floats, normal: Floats) -> Floats:
     """Two coordinates of each point, in which the polygon runs anticlockwise."""
     axis = int(np.abs(normal).argmax())
@@ -60,7 +72,9 @@ def _clip_ears(outline: Floats) -> Ints:
         before, after = np.roll(points, 1, axis=0), np.roll(points, -1, axis=0)
         convex = np.flatnonzero(_turn(before, points, after) > tolerance)
         ears = (i for i in convex if _is_empty(before[i], points[i], after[i], points, tolerance))
-        tip = next(ears, 0)  # an outline that crosses itself may have no ear
+        # A corner that is given twice has no angle, and hides an ear until one of the two is gone.
+        repeated = np.flatnonzero((points == after).all(axis=1))
+        tip = next(chain(repeated, ears), 0)  # an outline that crosses itself may have no ear
         triangles.append(ring[(tip + np.arange(-1, 2)) % len(ring)])
         ring = np.delete(ring, tip)
     return np.array([*triangles, ring])

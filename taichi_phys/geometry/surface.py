@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, lengths
+from taichi_phys.arrays import Flags, Floats, Ints, lengths
 from taichi_phys.errors import count_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
@@ -23,7 +23,9 @@ class Surface:
     uvs: Floats | None
     point_of_vertex: Ints
     """Vertices that an edge of no length joins are one point, so a seam made of such faces holds."""
-    faces_left_out: int
+    flat_faces: int
+    repeated_faces: int
+    """A sheet that is stored once for each side weighs and stretches as one sheet."""
 
     @cached_property
     def areas(self) -> Floats:
@@ -42,12 +44,17 @@ class Surface:
     def repairs(self) -> list[str]:
         """What was wrong with the mesh, and what was done about it."""
         pairs, manifold = topology.neighbours(self.triangles)
-        crowded = np.sort(topology.half_edges(self.triangles)[pairs[~manifold, 0]], axis=1)
+        edges = topology.half_edges(self.triangles)
+        crowded, open_edges = edges[pairs[~manifold, 0]], np.delete(edges, pairs.ravel(), axis=0)
+        places = topology.first_appearances(self.points[open_edges.ravel()] + 0.0)[1].reshape(-1, 2)
+        split = len(places) - len(topology.distinct_edges(places))
         merged = len(self.point_of_vertex) - len(self.points)
         findings = [
-            (self.faces_left_out, "face", "faces", "with no area (left out of the simulation)"),
+            (self.flat_faces, "face", "faces", "with no area (left out of the simulation)"),
+            (self.repeated_faces, "face", "faces", "stored again (counted once)"),
             (merged, "vertex", "vertices", "joined to another by an edge of no length (moving as one)"),
-            (len(np.unique(crowded, axis=0)), "edge", "edges", "with over two faces (all kept joined)"),
+            (len(topology.distinct_edges(crowded)), "edge", "edges", "with over two faces (all kept joined)"),
+            (split, "edge", "edges", "split in two (left open: merge the vertices, unless it is a slit)"),
             (int((self.point_areas == 0).sum()), "vertex", "vertices", "in no face (massless, and still)"),
         ]
         return [f"{count_of(count, one, many)} {what}" for count, one, many, what in findings if count]
@@ -61,5 +68,16 @@ def surface_of(mesh: Mesh) -> Surface:
     points, triangles = mesh.vertices[first], point_of_vertex[mesh.faces]
     longest = sizes.reshape(-1, 3).max(axis=1)
     sound = 2 * lengths(topology.area_vectors(points, triangles)) > NEGLIGIBLE * longest**2
-    uvs = None if mesh.uvs is None else mesh.uvs[sound]
-    return Surface(points, triangles[sound], uvs, point_of_vertex, int((~sound).sum()))
+    kept = sound & ~_is_repeated(triangles)
+    uvs = None if mesh.uvs is None else mesh.uvs[kept]
+    flat, repeated = int((~sound).sum()), int((sound & ~kept).sum())
+    return Surface(points, triangles[kept], uvs, point_of_vertex, flat, repeated)
+
+
+def _is_repeated(triangles: Ints) -> Flags:
+    """Whether an earlier triangle has the same three corners."""
+    corners = np.sort(triangles, axis=1)
+    order = np.lexsort(corners.T)
+    repeated = np.zeros(len(triangles), bool)
+    repeated[order[1:]] = ~np.diff(corners[order], axis=0).any(axis=1)
+    return repeated

@@ -13,13 +13,16 @@ from taichi_phys.geometry.polygons import Polygons
 KEYWORD = re.compile(r"[a-z][a-z0-9_]+|[gsolp]")
 """Statements that hold no surface. Anything else would be data that we silently lose."""
 
+WINDOWS_NOT_FINITE = re.compile(r"1\.#(INF|IND|QNAN|SNAN)\d*")
+"""How older C libraries print infinity and NaN. It would pass for the number 1 and a comment."""
+
 FREE_FORM = {"surf"}
 MOST_UNUSED = 0.1, 20
 """A file that stops in mid-line with more than this share and number of vertices unused was cut short."""
 
 
 def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
-    text = decoded(data)
+    text = WINDOWS_NOT_FINITE.sub("nan", decoded(data))
     vertices: list[list[float]] = []
     uvs = [[0.0, 0.0]]  # for corners without any
     sizes: list[int] = []
@@ -41,6 +44,8 @@ def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
             raise Malformed(f"cannot be read at line {number}: {problem}.") from None
 
     points, uv_indices = np.array(corners, int).reshape(-1, 2).T
+    if len(uvs) == 1:  # some exporters write 'f 1/1/1' with no texture coordinates to refer to
+        uv_indices = np.zeros_like(points)
     if points.max(initial=-1) >= len(vertices) or uv_indices.max(initial=0) >= len(uvs):
         wanted, held, what = (
             (points.max() + 1, len(vertices), "vertex")
@@ -50,7 +55,10 @@ def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
         raise Malformed(f"has a face that uses {what} {wanted}, but holds only {held}. Export it again.")
     unused = len(vertices) - len(np.unique(points))
     if not text.endswith("\n") and sizes and unused > max(MOST_UNUSED[0] * len(vertices), MOST_UNUSED[1]):
-        raise Malformed(f"is cut short: it stops in mid-line with {unused} vertices unused. Export it again.")
+        raise Malformed(
+            f"is cut short: it stops in mid-line with {unused} vertices unused. "
+            "Export it again, or end its last line if it is whole."
+        )
     corner_uvs = np.array(uvs)[uv_indices] if uv_indices.any() else None
     return np.array(vertices).reshape(-1, 3), Polygons(np.array(sizes, int), points, corner_uvs)
 
@@ -86,9 +94,10 @@ def _face(words: list[str], vertex_count: int, uv_count: int) -> list[tuple[int,
         len(part) != len(parts[0]) or bool(part[-1]) != bool(parts[0][-1]) for part in parts
     ):
         raise Malformed("a face needs 3 or more corners of one form. Is the file cut short? Export it again")
+    has_uv = [len(part) > 1 and part[1] not in ("", "0") for part in parts]
     return [
-        (_index(part[0], vertex_count) - 1, _index(part[1], uv_count) if part[1:] and part[1] else 0)
-        for part in parts
+        (_index(part[0], vertex_count) - 1, _index(part[1], uv_count) if textured else 0)
+        for part, textured in zip(parts, has_uv, strict=True)
     ]
 
 

@@ -11,12 +11,19 @@ from taichi_phys.geometry.formats import Malformed, decoded
 from taichi_phys.geometry.polygons import Polygons
 
 TYPES = {
-    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
-    "int": "i4", "uint": "u4", "float": "f4", "double": "f8",
+    "char": "i1",
+    "uchar": "u1",
+    "short": "i2",
+    "ushort": "u2",
+    "int": "i4",
+    "uint": "u4",
+    "float": "f4",
+    "double": "f8",
     **{np.dtype(code).name: code for code in ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")},
 }
 BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": ""}
 UV_NAMES = ("s", "t"), ("u", "v"), ("texture_u", "texture_v")
+END_OF_HEADER = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)")
 CUT_SHORT = "is cut short, or does not match its header. Export it again."
 
 
@@ -40,9 +47,9 @@ class Column(NamedTuple):
 
 
 def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
-    if not (end := re.search(rb"end_header[ \t]*(\r\n|\n|\r)", data)):
+    if not END_OF_HEADER.search(data):  # it may be text in UTF-16
         data = decoded(data).encode()
-    if not (end := end or re.search(rb"end_header[ \t]*\n", data)):
+    if not (end := END_OF_HEADER.search(data)):
         raise Malformed("is not a PLY file, or is cut short. Export it again.")
     order, elements = _header(decoded(data[: end.start()]))
     body = data[end.end() :]
@@ -57,6 +64,8 @@ def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
         tables[element.name], offset = _table(body, offset, element, order)
     if body[offset:].strip() if order else len(body) > offset:
         raise Malformed("holds more than its header says. Export it again.")
+    if "tristrips" in tables and "face" not in tables:
+        raise Malformed("stores triangle strips. Export it with faces.")
     return _mesh(tables.get("vertex", {}), tables.get("face", {}))
 
 
@@ -131,9 +140,10 @@ def _mesh(vertex: dict[str, Column], face: dict[str, Column]) -> tuple[Floats, P
     if not all(axis in vertex and (vertex[axis].sizes == 1).all() for axis in "xyz"):
         raise Malformed("has no x, y and z for its vertices. Export it again.")
     vertices = np.column_stack([vertex[axis].values for axis in "xyz"])
-    if not np.isin(corners.values, np.arange(len(vertices))).all():
+    if len(unknown := corners.values[~np.isin(corners.values, np.arange(len(vertices)))]):
         raise Malformed(
-            f"has a face that uses none of its vertices 0 to {len(vertices) - 1}. Export it again."
+            f"has a face that uses vertex {unknown[0]:.15g}, but holds 0 to {len(vertices) - 1}. "
+            "Export it again."
         )
     indices, uvs = corners.values.astype(int), None
     for names in UV_NAMES:

@@ -16,20 +16,25 @@ FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute"
 def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
     # A binary file's header may begin with "solid" too, so its length decides.
     count = int.from_bytes(data[HEADER_BYTES - 4 : HEADER_BYTES], "little")
-    spare = len(data) - HEADER_BYTES - count * FACET.itemsize
-    if 0 <= spare < FACET.itemsize:
-        vertices = np.frombuffer(data, FACET, count, HEADER_BYTES)["corners"].reshape(-1, 3).astype(float)
+    held, spare = divmod(len(data) - HEADER_BYTES, FACET.itemsize)
+    if held == count or (held > count == spare == 0):  # a writer that streams may leave the count at zero
+        vertices = np.frombuffer(data, FACET, held, HEADER_BYTES)["corners"].reshape(-1, 3).astype(float)
+    elif "\0" not in (text := decoded(data).rstrip("\0")):
+        vertices = _from_text(text.lower())
     else:
-        vertices = _from_text(decoded(data).lower())
+        raise Malformed(
+            f"is cut short, or is not an STL file: it holds {max(held, 0):,} triangles, "
+            f"but its header says {count:,}. Export it again."
+        )
     return vertices, Polygons(np.full(len(vertices) // 3, 3), np.arange(len(vertices)))
 
 
 def _from_text(text: str) -> Floats:
-    if "\0" in text.rstrip("\0") or not re.search(r"^\s*solid", text, re.MULTILINE):
+    if not re.search(r"^[^\S\n]*solid", text, re.MULTILINE):
         raise Malformed("is not an STL file, or is cut short. Export it again.")
-    facets = re.findall(r"^\s*facet\b", text, re.MULTILINE)
-    corners = re.findall(r"^\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)\s*$", text, re.MULTILINE)
-    if not re.search(r"end\s?solid", text.rpartition("endfacet")[2]):
+    facets = re.findall(r"^[^\S\n]*facet\b", text, re.MULTILINE)
+    corners = re.findall(r"^[^\S\n]*vertex\s+(\S+)\s+(\S+)\s+(\S+)\s*$", text, re.MULTILINE)
+    if re.findall(r"end\s?solid|^[^\S\n]*solid", text, re.MULTILINE)[-1].strip() == "solid":
         raise Malformed("is cut short: it does not end with 'endsolid'. Export it again.")
     if len(corners) != 3 * len(facets):
         raise Malformed(f"has {len(facets)} facets but {len(corners)} whole vertices. Export it again.")
