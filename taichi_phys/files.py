@@ -1,5 +1,6 @@
 """Reading files with clear errors, and writing them so that a failure spoils nothing."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -14,7 +15,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 def as_path(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise SceneError(f"Expected the path of a file, not {type(path).__name__}.")
-    return Path(path).expanduser()
+    if "\0" in str(path):
+        raise SceneError(f"The path {str(path)!r} holds a null character. Use a raw string: r'...'.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's fails on a file named '~draft.mp4'
 
 
 def read_bytes(path: Path) -> bytes:
@@ -24,14 +27,26 @@ def read_bytes(path: Path) -> bytes:
         raise SceneError(f"Cannot read '{path}': {error.strerror}. Check the path.") from None
 
 
+def require_replaceable(target: Path) -> None:
+    """Moving a file into place would get past what stops an ordinary write, so that is checked here."""
+    try:
+        if target.is_dir():
+            raise SceneError(f"Cannot write '{target}': it is a folder. Name a file.")
+        if target.exists() and not target.is_file():
+            raise SceneError(f"Cannot write '{target}': it is a device or a pipe. Name a file.")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise SceneError(f"Cannot write '{target}': it is read-only. Choose another path.")
+    except OSError as error:
+        raise SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.") from None
+
+
 class Staging:
     """A hidden folder beside `target`. Files are written there, and moved out whole once they are done."""
 
     def __init__(self, target: Path) -> None:
         self._destination = target.parent.absolute()
+        require_replaceable(target)
         try:
-            if target.is_dir():
-                raise SceneError(f"Cannot write '{target}': it is a folder. Name a file.")
             if not target.parent.is_dir():
                 raise SceneError(f"Cannot write '{target}': there is no folder '{target.parent}'. Create it.")
             self.folder = Path(tempfile.mkdtemp(prefix=".taichi-phys-", dir=self._destination))
@@ -39,9 +54,11 @@ class Staging:
             raise SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.") from None
 
     def publish(self, staged: Path, name: str) -> None:
-        """Move a finished file to its place, in one step."""
+        """Move a finished file to its place, in one step. It keeps the permissions of one it replaces."""
         with staged.open("rb+") as file:
             os.fsync(file.fileno())
+        with contextlib.suppress(OSError):
+            shutil.copymode(self._destination / name, staged)
         staged.replace(self._destination / name)
 
     def discard(self) -> None:

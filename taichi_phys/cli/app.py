@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work only when it runs, so that --help is instant."""
 
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -9,8 +10,9 @@ import typer
 
 from taichi_phys import __version__
 from taichi_phys.errors import SceneError, SceneWarning, SimulationError
+from taichi_phys.interrupts import termination_as_interrupt
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 128 + signal.SIGINT, 128 + signal.SIGTERM
 
 app = typer.Typer(
     add_completion=False,
@@ -34,22 +36,31 @@ def root(
 
 @app.command()
 def run(
-    scene: Annotated[str, typer.Argument(help="A .py file that defines build(), or drape, hang or garment.")],
+    scene: Annotated[
+        str,
+        typer.Argument(
+            metavar="SCENE", help="A .py file that defines build(), or a name that 'taichi-phys info' lists."
+        ),
+    ],
     output: Annotated[
         list[Path] | None,
         typer.Option(
-            "--output", "-o", help="An .mp4, .webm, .gif or .png. May be repeated.", show_default="SCENE.mp4"
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="An .mp4, .webm, .gif or .png. May be repeated.",
+            show_default="SCENE.mp4",
         ),
     ] = None,
-    seconds: Annotated[float, typer.Option(help="Simulated time.")] = 3,
+    seconds: Annotated[float, typer.Option(metavar="S", help="Simulated time.")] = 3,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
     ] = None,
-    fps: Annotated[float, typer.Option(help="Frames a second of the output.")] = 30,
+    fps: Annotated[float, typer.Option(metavar="RATE", help="Frames a second of the output.")] = 30,
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
-    backend: Annotated[str, typer.Option(help="auto, cpu, cuda, vulkan or metal.")] = "auto",
-    renderer: Annotated[str, typer.Option(help="auto, ggui or raster.")] = "auto",
+    backend: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")] = "auto",
+    renderer: Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")] = "auto",
 ) -> None:
     """Run a scene, and write a video or frames."""
     from taichi_phys.cli.run import run
@@ -59,7 +70,7 @@ def run(
 
 @app.command()
 def info() -> None:
-    """Show versions, back ends and renderers, and what to install for those that are missing."""
+    """Show versions, back ends, renderers and scenes, and what to install for those that are missing."""
     from taichi_phys.cli.info import report
 
     print(report())
@@ -74,9 +85,17 @@ def main() -> NoReturn:
         else:
             show_others(message, category, *where, **more)
 
-    warnings.showwarning = show
+    with warnings.catch_warnings(), termination_as_interrupt() as terminated:
+        warnings.showwarning = show
+        status = _status_of_command()
+    if status == INTERRUPTED:
+        print("Interrupted.", file=sys.stderr)
+    sys.exit(TERMINATED if status == INTERRUPTED and terminated.is_set() else status)
+
+
+def _status_of_command() -> int:
     try:
-        status = app(prog_name="taichi-phys", standalone_mode=False) or 0
+        status: int = app(prog_name="taichi-phys", standalone_mode=False) or 0
     except typer.TyperException as error:
         status = _say("error", error.format_message(), BAD_INPUT)
     except SceneError as error:
@@ -87,9 +106,7 @@ def main() -> NoReturn:
         status = _say("error", "Out of memory. Use a coarser mesh or a smaller picture.", FAILED)
     except (typer.Abort, KeyboardInterrupt):
         status = INTERRUPTED
-    if status == INTERRUPTED:
-        print("Interrupted.", file=sys.stderr)
-    sys.exit(status)
+    return status
 
 
 def _say(kind: str, message: str, status: int = 0) -> int:

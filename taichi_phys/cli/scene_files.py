@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from taichi_phys.errors import SceneError, SimulationError, suggestion
-from taichi_phys.files import read_bytes
+from taichi_phys.files import as_path, read_bytes
 
 PACKAGE = Path(__file__).parents[1]
 TRUTH = {
@@ -33,7 +33,7 @@ def shipped() -> dict[str, Path]:
 
 
 def find(name: str) -> Path:
-    scenes, path = shipped(), Path(name).expanduser()
+    scenes, path = shipped(), as_path(name)
     if name in scenes:
         return scenes[name]
     if path.suffix.lower() in (".obj", ".ply", ".stl", ".gltf", ".glb"):
@@ -48,6 +48,8 @@ def build(path: Path, settings: list[str]) -> Any:
     from taichi_phys.scene.scene import Scene
 
     source = read_bytes(path)
+    if b"\0" in source:
+        raise SceneError(f"'{path}' is not Python source in UTF-8. Give a .py file that defines build().")
     module = sys.modules["__scene__"] = types.ModuleType("__scene__")
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent.absolute()))  # as Python does for a script
@@ -111,13 +113,18 @@ def _value(name: str, text: str, default: object) -> Any:
     """A parameter's default tells its type. Without one, a Python literal is read, and the rest is text."""
     if isinstance(default, str):
         return text
+    if isinstance(default, Path):
+        return as_path(text)
     if isinstance(default, bool):
         if text.lower() not in TRUTH:
             raise SceneError(f"--set {name} needs true or false, not {text!r}.")
         return TRUTH[text.lower()]
-    for parse in (int, float, ast.literal_eval):
-        with contextlib.suppress(ValueError, SyntaxError):
-            return parse(text)
     if isinstance(default, int | float):
+        for parse in type(default), float:
+            with contextlib.suppress(ValueError):
+                return parse(text)
         raise SceneError(f"--set {name} needs a number, not {text!r}.")
+    for read in ast.literal_eval, float:
+        with contextlib.suppress(ValueError, SyntaxError, TypeError):
+            return read(text)
     return text

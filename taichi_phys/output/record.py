@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,11 +66,12 @@ class Film(contextlib.ExitStack):
         )
         self._size = width, height
         self._renderer = checks.checked("record", "renderer", renderer, checks.one_of(*renderers.NAMES))
+        renderers.require(self._renderer)
         self.frames = max(round(self.seconds * self.fps), 1)
         self.recordings: list[Recording] = []
         """What was written, once `shoot` has returned or been interrupted."""
         files = [as_path(path) for path in paths]
-        if len({file.absolute() for file in files}) < len(files):
+        if len({os.path.realpath(file) for file in files}) < len(files):
             raise SceneError("The same output is named twice. Drop one.")
         self._writers = []
         with contextlib.ExitStack() as opened:
@@ -100,9 +102,10 @@ class Film(contextlib.ExitStack):
 
     def _finish(self, frames: int, interrupted: bool) -> None:
         with interrupts_deferred(), _reporting_disk_errors():
-            self.recordings += [
-                Recording(writer.finish(interrupted), frames, self.fps) for writer in self._writers
-            ]
+            for writer in self._writers:  # all of them first, so that if one fails, none is replaced
+                writer.seal()
+            for writer in self._writers:
+                self.recordings.append(Recording(writer.publish(interrupted), frames, self.fps))
 
 
 def _snapshots(sim: Simulation, frames: int, fps: float, seconds: float) -> Iterator[Snapshot]:

@@ -1,4 +1,4 @@
-"""Streams frames to a video or to numbered images. The target changes only when a writer finishes."""
+"""Streams frames to a video or to numbered images. The target changes only when a writer publishes."""
 
 import contextlib
 import re
@@ -13,11 +13,11 @@ import numpy as np
 
 from taichi_phys.arrays import Pixels
 from taichi_phys.errors import SceneError, SimulationError, count_of, warn
-from taichi_phys.files import Staging
+from taichi_phys.files import Staging, require_replaceable
 
 BT709 = (
-    "-vf scale=out_color_matrix=bt709 -pix_fmt yuv420p "
-    "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1"
+    "-pix_fmt yuv420p -vf scale=out_color_matrix=bt709,"
+    "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1"
 )
 ENCODERS = {
     ".mp4": f"{BT709} -c:v libx264 -preset veryfast -crf 18 -movflags +faststart",
@@ -25,20 +25,27 @@ ENCODERS = {
     # A palette for each frame: one for the whole film would hold every frame in memory.
     ".gif": "-vf split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
 }
+SLOWEST_VIDEO, FASTEST_VIDEO = 0.01, 1000
+"""Frames a second. WebM counts time in milliseconds, and a GIF holds a frame for minutes at most."""
+
 FASTEST_GIF = 50
 """Frames a second. Players slow a faster GIF down to 10."""
 
+FFMPEG_CURE = "Reinstall imageio-ffmpeg, or use .png."
 FRAME_NUMBER = re.compile(r"%0?(\d*)d|#+")
 
 
 class Writer(Protocol):
     def write(self, frame: Pixels) -> None: ...
 
-    def finish(self, interrupted: bool) -> Path:
+    def seal(self) -> None:
+        """Complete the result, still out of sight."""
+
+    def publish(self, interrupted: bool) -> Path:
         """Put the result in place, and return its path. Part of a run never replaces an existing output."""
 
     def discard(self) -> None:
-        """Clean up. It is safe after `finish`."""
+        """Clean up. It is safe after `publish`."""
 
 
 def open_writer(path: Path, fps: float, size: tuple[int, int]) -> Writer:
@@ -53,7 +60,19 @@ def open_writer(path: Path, fps: float, size: tuple[int, int]) -> Writer:
         raise SceneError(
             f"Cannot write '{path}': a GIF plays at most {FASTEST_GIF} fps. Lower fps, or use .mp4."
         )
+    if not SLOWEST_VIDEO <= fps <= FASTEST_VIDEO:
+        raise SceneError(
+            f"Cannot write '{path}': a video plays at {SLOWEST_VIDEO} to {FASTEST_VIDEO:,} fps, "
+            f"not {fps:g}. Change fps, or use .png."
+        )
     return _Video(path, fps, size)
+
+
+def _find_ffmpeg() -> str:
+    try:
+        return str(imageio_ffmpeg.get_ffmpeg_exe())
+    except RuntimeError:
+        raise SimulationError(f"There is no ffmpeg. {FFMPEG_CURE}") from None
 
 
 def _beside(path: Path) -> Path:
@@ -64,6 +83,7 @@ class _Video:
     def __init__(self, path: Path, fps: float, size: tuple[int, int]) -> None:
         self._path, self._fps, suffix = path, fps, path.suffix.lower()
         self._size = size
+        self._program = _find_ffmpeg()
         self._padding = [side % 2 if suffix == ".mp4" else 0 for side in size]  # H.264 needs even sides
         self._staging = Staging(path)
         self._file = self._staging.folder / f"video{suffix}"
@@ -78,11 +98,13 @@ class _Video:
         except OSError:
             raise self._failure(self._ffmpeg) from None
 
-    def finish(self, interrupted: bool) -> Path:
+    def seal(self) -> None:
         assert self._ffmpeg is not None
         self._ffmpeg.communicate()
         if self._ffmpeg.returncode or not self._file.exists():
             raise self._failure(self._ffmpeg)
+
+    def publish(self, interrupted: bool) -> Path:
         path = _beside(self._path) if interrupted and self._path.exists() else self._path
         self._staging.publish(self._file, path.name)
         return path
@@ -104,17 +126,15 @@ class _Video:
             with self._log.open("wb") as log:
                 # In a process group of its own it outlives Ctrl-C, and can finish the file.
                 return subprocess.Popen(
-                    [imageio_ffmpeg.get_ffmpeg_exe(), *arguments],
+                    [self._program, *arguments],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
-        except (OSError, RuntimeError) as error:
-            raise SimulationError(
-                f"ffmpeg does not start ({error}). Reinstall imageio-ffmpeg, or use .png."
-            ) from None
+        except OSError as error:
+            raise SimulationError(f"ffmpeg does not start ({error}). {FFMPEG_CURE}") from None
 
     @property
     def _log(self) -> Path:
@@ -134,13 +154,17 @@ class _Frames:
 
     def __init__(self, path: Path) -> None:
         self._path = path if FRAME_NUMBER.search(path.stem) else path.with_stem(f"{path.stem}_####")
+        require_replaceable(_numbered(self._path, 0))
         self._staging, self._count = Staging(path), 0
 
     def write(self, frame: Pixels) -> None:
         imageio.imwrite(self._staged(self._count), frame, compress_level=3)
         self._count += 1
 
-    def finish(self, interrupted: bool) -> Path:
+    def seal(self) -> None:
+        """Each frame is whole as soon as it is written."""
+
+    def publish(self, interrupted: bool) -> Path:
         would_replace = _numbered(self._path, 0).exists()
         path = _beside(self._path) if interrupted and would_replace else self._path
         for index in range(self._count):

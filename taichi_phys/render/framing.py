@@ -25,6 +25,9 @@ CONTEXT = 0.6
 LEASH = 6.0
 """The picture reaches at most this many sizes of the action from where the action is."""
 
+FOCUS = 1.5
+"""A chosen camera's target is kept within this factor of the action's distance."""
+
 
 class Framing:
     def __init__(self, world: World, model: Model, aspect: float) -> None:
@@ -47,6 +50,7 @@ class Framing:
             landing = action if self._something_falls else (low + high)[None] / 2
             framed.append(np.column_stack([landing[:, :2], np.full(len(landing), self._floor)]))
         self._reach = self._reach_of(np.concatenate(framed))
+        self._chosen = world.scene.camera and self._focused(world.scene.camera, action.mean(axis=0))
 
     def view(self, snapshot: Snapshot) -> View:
         action = self._action(snapshot)
@@ -57,7 +61,7 @@ class Framing:
             if not self._model.ground:
                 self._floor = min(self._floor, action[:, 2].min())
             floor = Floor(self._floor, self._model.floor_color, _round_number(self._size / 4))
-        camera = self._world.scene.camera or self._fitted(action.mean(axis=0))
+        camera = self._chosen or self._fitted(action.mean(axis=0))
         return View(np.asarray(camera.position, float), np.asarray(camera.look_at, float), camera.fov, floor)
 
     @property
@@ -106,6 +110,14 @@ class Framing:
     def _reach_of(self, points: Floats) -> Floats:
         reach: Floats = np.einsum("abx,px->abp", self._sides, points).max(axis=2)
         return reach
+
+    def _focused(self, camera: Camera, centre: Floats) -> Camera:
+        """The same view, with its target slid to near the action: haze, shadows and clipping go by it."""
+        eye = np.asarray(camera.position, float)
+        sight = np.asarray(camera.look_at, float) - eye
+        distance = max(float(np.linalg.norm(centre - eye)), self._size)
+        reach = np.clip(np.linalg.norm(sight), distance / FOCUS, distance * FOCUS)
+        return Camera(eye, eye + reach * unit(sight), camera.fov)
 
     def _fitted(self, centre: Floats) -> Camera:
         """The nearest eye that has all four planes inside its view."""

@@ -4,8 +4,13 @@ GGUI has no shadows, textures or anti-aliasing. So corners are coloured by the s
 unlit, shadows are the scene flattened onto the floor, and the picture is drawn large and shrunk.
 """
 
+import contextlib
 import math
+import os
 import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,8 +34,11 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.quiet import silenced
 
-VERTEX_FLOATS, COLOR = 12, 8
+VERTEX_FLOATS, NORMAL, COLOR = 12, 3, 8
 """GGUI's vertex: position, normal, texture coordinates, and from COLOR on, red, green, blue and opacity."""
+
+DRAWS_PER_WINDOW = 30
+"""A window keeps about 300 kB from each mesh that it draws, until it closes."""
 
 LARGEST_SUPERSAMPLED = 4096
 FLOOR_CELLS = 48
@@ -43,32 +51,19 @@ class Ggui:
     def __init__(self, width: int, height: int) -> None:
         self._size = width, height
         self._zoom = 2 if 2 * max(width, height) <= LARGEST_SUPERSAMPLED else 1
-        try:
-            with silenced():
-                self._window = ti.ui.Window(
-                    "taichi_phys", (self._zoom * width, self._zoom * height), show_window=False
-                )
-        except Exception as error:  # Taichi raises several kinds, some of them bare
-            raise SimulationError(
-                f"GGUI cannot open ({' '.join(str(error).split())}). Use the raster renderer."
-            ) from None
+        self._window, self._draws = _open_window(self._zoom * width, self._zoom * height), 0
 
     def draw(self, scene: DrawList, view: View) -> Pixels:
-        corners = np.zeros((scene.faces.size, 3, 4), np.float32)
-        corners[:, 0, :3] = (scene.positions - view.target)[scene.faces.ravel()]
-        corners[:, 1, :3], corners[:, 2] = (
-            scene.normals[scene.faces.ravel()],
-            scene.paints[scene.faces.ravel()],
-        )
-        surfaces = _vertices(corners[:, 0, :3])
+        width, height = self._size
+        if self._draws == DRAWS_PER_WINDOW:
+            self.close()
+            self._window, self._draws = _open_window(self._zoom * width, self._zoom * height), 0
+        self._draws += 1
+        corners = scene.faces.ravel()
+        surfaces = _vertices((scene.positions - view.target)[corners])
+        surfaces[:, NORMAL : NORMAL + 3], surfaces[:, COLOR:] = scene.normals[corners], scene.paints[corners]
         if len(corners):
-            launch(
-                _shade_corners,
-                corners.reshape(-1, 4),
-                surfaces.ravel(),
-                *(view.eye - view.target),
-                *view.light,
-            )
+            launch(_shade_corners, surfaces.ravel(), len(corners), *(view.eye - view.target), *view.light)
         layers = [surfaces]
         if view.floor and view.eye[2] > view.floor.height:
             layers += _floor_layers(surfaces[:, :3], view)
@@ -84,14 +79,35 @@ class Ggui:
         canvas.scene(target)
         with silenced():
             large = self._window.get_image_buffer_as_numpy()
-        width, height = self._size
         image = np.empty(width * height, np.int32)
         launch(_shrink, large.reshape(-1, 4), image, width, height, self._zoom)
         return shading.unpacked(image, width, height)
 
     def close(self) -> None:
+        window, self._window = self._window, None
+        if window is not None:
+            with silenced(), _in_scratch_folder():  # a closing window writes imgui.ini to the working folder
+                window.destroy()
+
+
+def _open_window(width: int, height: int) -> Any:
+    try:
         with silenced():
-            self._window.destroy()
+            return ti.ui.Window("taichi_phys", (width, height), show_window=False)
+    except Exception as error:  # Taichi raises several kinds, some of them bare
+        raise SimulationError(
+            f"GGUI cannot open ({' '.join(str(error).split())}). Use the raster renderer."
+        ) from None
+
+
+@contextlib.contextmanager
+def _in_scratch_folder() -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        with contextlib.suppress(OSError):  # the working folder may be gone, or nothing writable
+            scratch = restore.enter_context(tempfile.TemporaryDirectory())
+            restore.callback(os.chdir, Path.cwd())
+            os.chdir(scratch)
+        yield
 
 
 def _camera(view: View) -> Any:
@@ -124,6 +140,8 @@ def _floor_layers(casters: Floats, view: View) -> list[Floats]:
     plain = (
         _squares(np.indices((FLOOR_CELLS, FLOOR_CELLS)).reshape(2, -1).T) * (2 * reach / FLOOR_CELLS) - reach
     )
+    is_buried = (casters[:, 2] < origin[2]).reshape(-1, 3).all(axis=1)
+    casters = casters[np.repeat(~is_buried, 3)]
     heights = np.maximum(casters[:, 2:] - origin[2], 0)
     shadows = casters[:, :2] - heights * view.light[:2] / view.light[2]
     half = min(math.ceil(reach / square / 2) * 2, MOST_SQUARES // 2)
@@ -136,13 +154,18 @@ def _floor_layers(casters: Floats, view: View) -> list[Floats]:
         fades = min(reach, half * square) if flat is pattern else reach
         if len(vertices):
             look = *view.floor.color, *view.light, fades * HAZE[0] / HAZE[1], fades
-            launch(_shade_floor, vertices.ravel(), layer, *look)
+            launch(_shade_floor, vertices.ravel(), len(vertices), layer, *look)
         layers.append(vertices)
     return layers
 
 
 def _squares(cells: Ints) -> Ints:
     return (cells[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)])).reshape(-1, 2)
+
+
+@func
+def _parts(vertices: Template, index: int, first: int, count: Template) -> Template:
+    return ti.Vector([vertices[VERTEX_FLOATS * index + first + part] for part in ti.static(range(count))])
 
 
 @func
@@ -153,8 +176,8 @@ def _paint(vertices: Template, index: int, color: Vec4) -> None:
 
 @kernel
 def _shade_corners(
-    corners: Vec4Array,
     vertices: FloatArray,
+    count: int,
     eye_x: float,
     eye_y: float,
     eye_z: float,
@@ -162,13 +185,14 @@ def _shade_corners(
     light_y: float,
     light_z: float,
 ) -> None:
-    """`corners` has three rows for each: its position, its normal and its paint."""
-    for corner in range(corners.shape[0] // 3):
-        a, b, c = [corners[3 * (corner - corner % 3 + index)].xyz for index in ti.static(range(3))]
-        to_eye = (Vec3(eye_x, eye_y, eye_z) - corners[3 * corner].xyz).normalized()
-        normal = corners[3 * corner + 1].xyz * ti.select((b - a).cross(c - a).dot(to_eye) < 0, -1.0, 1.0)
+    """Replace each corner's paint by its colour."""
+    for corner in range(count):
+        a, b, c = [_parts(vertices, corner - corner % 3 + index, 0, 3) for index in ti.static(range(3))]
+        to_eye = (Vec3(eye_x, eye_y, eye_z) - _parts(vertices, corner, 0, 3)).normalized()
+        normal = _parts(vertices, corner, NORMAL, 3)
+        normal *= ti.select((b - a).cross(c - a).dot(to_eye) < 0, -1.0, 1.0)
         color = shading.shade_surface(
-            corners[3 * corner + 2], normal, to_eye, Vec3(light_x, light_y, light_z), 1.0
+            _parts(vertices, corner, COLOR, 4), normal, to_eye, Vec3(light_x, light_y, light_z), 1.0
         )
         _paint(vertices, corner, Vec4(color, 1.0))
 
@@ -176,6 +200,7 @@ def _shade_corners(
 @kernel
 def _shade_floor(
     vertices: FloatArray,
+    count: int,
     layer: int,
     red: float,
     green: float,
@@ -186,7 +211,7 @@ def _shade_floor(
     clear: float,
     lost: float,
 ) -> None:
-    for index in range(vertices.shape[0] // VERTEX_FLOATS):
+    for index in range(count):
         x, y = vertices[VERTEX_FLOATS * index], vertices[VERTEX_FLOATS * index + 1]
         haze = shading.haze(ti.sqrt(x * x + y * y), clear, lost)
         lit = shading.shade_floor(Vec3(red, green, blue), Vec3(light_x, light_y, light_z), float(layer == 0))

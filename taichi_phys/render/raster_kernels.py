@@ -29,8 +29,9 @@ SUN     three rows: the shadow map's x, y and depth of a position
 SHADOW_LIFT = 2.0
 """Shadow pixels by which a surface is lifted, so that it does not shade itself."""
 
-SAME_SURFACE = 2e-3
-"""Samples whose depths differ by less than this share take one colour."""
+SAME_SURFACE, CREASE = 2e-3, 0.8
+"""Samples take one colour if their depths differ by less than this share, their paints are the same, and
+the cosine between their normals is above this."""
 
 
 @func
@@ -109,6 +110,12 @@ def _surface(
     return shading.shade_surface(vertices[3 * corners[0] + 2], normal, to_eye, light.xyz, sunlit)
 
 
+@func
+def _looks_different(vertices: Template, one: int, other: int) -> int:
+    is_crease = vertices[3 * one + 1].dot(vertices[3 * other + 1]) < CREASE
+    return is_crease | (vertices[3 * one + 2] != vertices[3 * other + 2]).any()
+
+
 @kernel
 def shade_pixels(
     settings: Vec4Array,
@@ -142,11 +149,14 @@ def shade_pixels(
         for x in range(left, min(left + TILE, width) if y < height else left):
             total, covered = Vec3(0.0), 0
             if is_busy:
-                color, shaded_depth = Vec3(0.0), -FAR
+                color, shaded_depth, shaded_face = Vec3(0.0), -FAR, NOTHING
                 for sample in range(4):
                     face, depth = triangles[y * width + x][sample], depths[y * width + x][sample]
                     if face != NOTHING and depth < floor_depth * (1 + SAME_SURFACE):
-                        if abs(depth - shaded_depth) > SAME_SURFACE * depth:
+                        is_new = int(abs(depth - shaded_depth) > SAME_SURFACE * depth)
+                        if not is_new and face != shaded_face:
+                            is_new = _looks_different(vertices, faces[face].x, faces[shaded_face].x)
+                        if is_new:
                             a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
                             at = Vec3(Vec4(SAMPLE_X)[sample], Vec4(SAMPLE_Y)[sample], 1.0)
                             weights = ti.max(edge_functions(a, b, c, x, y) @ at, 1e-30)
@@ -154,7 +164,7 @@ def shade_pixels(
                             color = _surface(
                                 setup, vertices, faces[face], weights, sun_starts, sun_depths, sun_size
                             )
-                            shaded_depth = depth
+                            shaded_depth, shaded_face = depth, face
                         total += color
                         covered += 1
             if covered < 4:

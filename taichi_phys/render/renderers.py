@@ -29,12 +29,15 @@ def ggui_obstacle(backend: str) -> str | None:
     return None
 
 
+def require(name: str, backend: str = "cpu") -> None:
+    """Refuse a renderer that cannot draw. What stops it beside the CPU stops it beside any back end."""
+    if name == "ggui" and (obstacle := ggui_obstacle(backend)):
+        raise SceneError(f"The renderer 'ggui' is not available. {obstacle} Or use 'raster'.")
+
+
 def open_renderer(name: str, backend: str, width: int, height: int) -> Renderer:
-    if name == "raster":
-        return Rasteriser(width, height)
-    if obstacle := ggui_obstacle(backend):
-        if name == "ggui":
-            raise SceneError(f"The renderer 'ggui' is not available. {obstacle} Or use 'raster'.")
+    require(name, backend)
+    if name == "raster" or ggui_obstacle(backend):
         return Rasteriser(width, height)
     try:
         return Ggui(width, height)

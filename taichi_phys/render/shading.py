@@ -15,10 +15,13 @@ SKY = 0.93, 0.94, 0.96
 DARK_SQUARE = 0.95
 """The brightness of the floor's darker squares."""
 
-SKY_LIGHT, FLOOR_LIGHT = (0.5, 0.53, 0.6), (0.1, 0.1, 0.1)
+SKY_LIGHT, FLOOR_LIGHT = (0.5, 0.53, 0.6), (0.22, 0.22, 0.21)
 SUN_LIGHT = 0.78, 0.73, 0.64
 FILL_LIGHT, HEAD_LIGHT = 0.5, 0.14
-TRANSLUCENCY, SHEEN, GLOSS = 0.22, 0.1, 0.22
+TRANSLUCENCY, SHEEN, GLOSS = 0.3, 0.1, 0.22
+
+SHOULDER = 0.8
+"""Light above this eases towards white instead of clipping, so that white cloth keeps its folds."""
 
 
 @func
@@ -38,7 +41,9 @@ def shade_surface(paint: Vec4, normal: Vec3, to_eye: Vec3, light: Vec3, sunlit: 
     lit = _diffuse(normal, light, sunlit)
     sheen = (1 - solid) * SHEEN * (1 - facing) ** 3 * lit
     highlight = solid * GLOSS * sunlit * max(normal.dot((light + to_eye).normalized(1e-6)), 0.0) ** 48
-    return ti.sqrt(min(albedo * (lit + HEAD_LIGHT * facing + through) + sheen + highlight, 1.0))
+    total = albedo * (lit + HEAD_LIGHT * facing + through) + sheen + highlight
+    excess = max(total - SHOULDER, 0.0)
+    return ti.sqrt(min(total, SHOULDER) + excess / (1 + excess * (1 / (1 - SHOULDER))))
 
 
 @func

@@ -42,7 +42,7 @@ class Visibility:
         self.depths = memory.zeros(width * height, 4)
         self.triangles = memory.zeros(width * height, 4, dtype=int)
         self.projected = memory.zeros(0, 4)
-        self._cursors, self._list = memory.zeros(tiles, dtype=int), memory.zeros(0, dtype=int)
+        self._reaches, self._list = memory.zeros(0, 4, dtype=int), memory.zeros(0, dtype=int)
 
     def fill(self, projected: Floats, faces: Buffer, near: float) -> None:
         """`projected` has rows of (x·w, y·w, depth, w), with x and y in pixels from the top left.
@@ -50,17 +50,25 @@ class Visibility:
         `faces` has rows of three vertices and a flag, set if the face's back can never be seen.
         """
         self.projected = self._memory.refill(self.projected, projected)
+        if len(self._reaches) != len(faces):
+            self._reaches = self._memory.refill(self._reaches, np.zeros((len(faces), 4), np.int32))
         screen = self.width, self.height, self.columns, near
-        self._cursors.write(np.zeros(len(self._cursors), int))
-        launch(_bin, self.projected, faces, len(faces), self._cursors, self._list, False, *screen)
-        starts = np.r_[0, np.cumsum(self._cursors.read())]
-        self.starts.write(starts)
-        self._cursors.write(starts[:-1])
-        if starts[-1] > len(self._list):
-            self._list = self._memory.refill(self._list, np.zeros(2 * starts[-1], np.int32))
-        launch(_bin, self.projected, faces, len(faces), self._cursors, self._list, True, *screen)
+        launch(_find_tiles, self.projected, faces, len(faces), self._reaches, *screen)
+        self._sort_into_tiles()
         lists = self.tile_order, self.starts, self._list
         launch(_rasterise, self.projected, faces, *lists, self.depths, self.triangles, *screen)
+
+    def _sort_into_tiles(self) -> None:
+        """On the host: on Mesa's software Vulkan, a loop that holds an atomic add stops after two turns."""
+        first, across, counts, _ = self._reaches.read().T
+        owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        steps = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        rows, columns = np.divmod(steps, across[owners])
+        tiles = (first[owners] + rows * self.columns + columns).astype(np.min_scalar_type(len(self.starts)))
+        self.starts.write(np.r_[0, np.cumsum(np.bincount(tiles, minlength=len(self.tile_order)))])
+        listed = np.zeros(len(self._list) if len(owners) <= len(self._list) else 2 * len(owners), np.int32)
+        listed[: len(owners)] = owners[np.argsort(tiles, kind="stable")]
+        self._list = self._memory.refill(self._list, listed)
 
 
 @func
@@ -86,28 +94,25 @@ def edge_functions(a: Vec4, b: Vec4, c: Vec4, x: int, y: int) -> Template:
 
 
 @kernel
-def _bin(
+def _find_tiles(
     projected: Vec4Array,
     faces: Int4Array,
     count: int,
-    cursors: IntArray,
-    listed: IntArray,
-    storing: int,
+    reaches: Int4Array,
     width: int,
     height: int,
     columns: int,
     near: float,
 ) -> None:
+    """Each face's block of tiles: the first, how many across, and how many in all."""
     for face in range(count):
         a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
         low, high = _bounds(a, b, c, width, height, near)
         faces_away = a.xyw.dot((b.xyw - a.xyw).cross(c.xyw - a.xyw)) > 0
-        if (low < high).all() and not (faces[face].w and faces_away):
-            for row in range(low.y // TILE, (high.y - 1) // TILE + 1):
-                for column in range(low.x // TILE, (high.x - 1) // TILE + 1):
-                    place = ti.atomic_add(cursors[row * columns + column], 1)
-                    if storing:
-                        listed[place] = face
+        is_seen = (low < high).all() and not (faces[face].w and faces_away)
+        first = low >> TILE_BITS
+        across, down = ((high - 1) >> TILE_BITS) - first + 1
+        reaches[face] = [first.y * columns + first.x, across, ti.select(is_seen, across * down, 0), 0]
 
 
 @kernel
@@ -148,8 +153,6 @@ def _rasterise(
                     if inside.any():
                         depth = (u * a.z + v * b.z + w * c.z) / (u + v + w)
                         held, holder = depths[y * width + x], triangles[y * width + x]
-                        # Ties go to the higher index, so that the order of the list does not matter.
-                        nearer = (depth < held) | ((depth == held) & (face > holder))
-                        wins = inside & (depth >= near) & nearer
+                        wins = inside & (depth >= near) & (depth <= held)
                         depths[y * width + x] = ti.select(wins, depth, held)
                         triangles[y * width + x] = ti.select(wins, face, holder)
