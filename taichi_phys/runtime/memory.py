@@ -14,11 +14,19 @@ from taichi_phys.errors import SimulationError
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import ti
 
+GROWTH = 1.5
+"""A buffer that is full grows to this many times what it must hold."""
+
 
 class Buffer:
     """A row of f32 or i32 scalars, vectors or matrices. The first axis of `values` runs along the row."""
 
     def __init__(self, values: Array) -> None:
+        self.version = 0
+        """Rises whenever the storage is freed, after which its address must not be used."""
+        self._allocate(values)
+
+    def _allocate(self, values: Array) -> None:
         self.shape = values.shape
         self.dtype = np.dtype(np.float32 if values.dtype.kind == "f" else np.int32)
         # Taichi refuses an empty array, so an empty buffer holds one unused element.
@@ -36,6 +44,10 @@ class Buffer:
     def read(self) -> Array:
         values: Array = self.storage.copy() if self._is_on_host else self.storage.to_numpy()
         return values[: len(self)]
+
+    def first(self) -> int:
+        """The value of a count or a flag."""
+        return int((self.storage if self._is_on_host else self.storage.to_numpy())[0])
 
     def write(self, values: Array) -> None:
         assert values.shape == self.shape, (values.shape, self.shape)
@@ -66,13 +78,18 @@ class Memory:
         return self.upload(np.zeros(shape, np.float32 if dtype is float else np.int32))
 
     def refill(self, buffer: Buffer, values: Array) -> Buffer:
-        """A buffer that holds `values`: the given one if it has their shape, or else its replacement."""
+        """Write values of any length. Recorded launches follow the buffer to its new storage."""
         if buffer.shape == values.shape:
             buffer.write(values)
-            return buffer
-        self._buffers.remove(buffer)
-        _free([buffer], self._program)
-        return self.upload(values)
+        else:
+            _free([buffer], self._program)
+            buffer._allocate(values)
+        return buffer
+
+    def reserve(self, buffer: Buffer, length: int) -> None:
+        """Make room for `length` elements. If the buffer has to grow, what it held is lost."""
+        if length > len(buffer):
+            self.refill(buffer, np.zeros((int(GROWTH * length), *buffer.shape[1:]), buffer.dtype))
 
     def close(self) -> None:
         self._finalizer()
@@ -98,5 +115,5 @@ def _free(buffers: list[Buffer], program: weakref.ref[Any]) -> None:
     for buffer in buffers:
         if isinstance(buffer.storage, ti.VectorNdarray | ti.MatrixNdarray) and _is_running(program):
             backend.program().delete_ndarray(buffer.storage.arr)
-        buffer.storage = None
+        buffer.storage, buffer.version = None, buffer.version + 1
     buffers.clear()

@@ -5,25 +5,53 @@ once and reused. Taichi leaves that block intact only for host arrays, so a CPU 
 replays a graph.
 """
 
+import contextlib
+import itertools
 import time
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.compiler import Binary, compile_kernel
+from taichi_phys.runtime.compiler import Binary, cache_is_cold, compile_kernel
 from taichi_phys.runtime.language import Compiled, ti
-from taichi_phys.runtime.memory import element_type
+from taichi_phys.runtime.memory import Buffer, element_type
 
 THREADED_NANOSECONDS = 400_000
 """Waking the CPU's threads takes 60 to 90 µs, so less work than this runs on one."""
 
+Work: TypeAlias = float | Callable[[], float]
+"""The nanoseconds that a launch would take on one CPU core; a function, if that changes from run to run."""
 
-class Launch(NamedTuple):
+_spent: ContextVar[Counter[str] | None] = ContextVar("spent", default=None)
+
+
+@dataclass(eq=False)
+class _Launch:
     stage: str
-    binary: Binary
+    kernel: Compiled
+    arguments: tuple[object, ...]
+    work: Work
+    may_thread: bool
+    binaries: dict[bool, Binary] = field(default_factory=dict)
+
+    def form(self) -> bool | None:
+        """Whether to run serially; None if there is nothing to do."""
+        nanoseconds = self.work() if callable(self.work) else self.work
+        if nanoseconds <= 0:
+            return None
+        return not self.may_thread or (nanoseconds < THREADED_NANOSECONDS and backend.on_cpu())
+
+    def binary(self, serial: bool) -> Binary:
+        if serial not in self.binaries:
+            self.binaries[serial] = compile_kernel(self.kernel, serial, *self.arguments)
+        return self.binaries[serial]
+
+    def compile_every_form(self) -> None:
+        for serial in {not self.may_thread, not self.may_thread or backend.on_cpu()}:
+            self.binary(serial)
 
 
 class Recorder:
@@ -33,48 +61,89 @@ class Recorder:
     """
 
     def __init__(self) -> None:
-        self._launches: list[Launch] = []
-        self._binaries: dict[tuple[object, ...], Binary] = {}
+        self._steps: list[_Launch | Callable[[], object]] = []
+        self._distinct: dict[tuple[object, ...], _Launch] = {}
 
-    def add(self, stage: str, kernel: Compiled, *arguments: object, nanoseconds: float) -> None:
-        """Record a launch that would take about `nanoseconds` on one CPU core; none, if that is zero.
+    def add(
+        self, stage: str, kernel: Compiled, *arguments: object, nanoseconds: Work, may_thread: bool = True
+    ) -> None:
+        launch = _Launch(stage, kernel, arguments, nanoseconds, may_thread)
+        self._steps.append(self._distinct.setdefault((kernel, *arguments), launch))
 
-        Whatever its size, the kernel is compiled in every form, so that no other size compiles again.
-        """
-        key = (kernel, *arguments)
-        if key not in self._binaries:
-            binary = compile_kernel(kernel, False, *arguments)
-            if backend.on_cpu():
-                serial = compile_kernel(kernel, True, *arguments)
-                binary = serial if nanoseconds < THREADED_NANOSECONDS else binary
-            self._binaries[key] = binary
-        if nanoseconds > 0:
-            self._launches.append(Launch(stage, self._binaries[key]))
+    def call(self, function: Callable[[], object]) -> None:
+        """Let the host take a decision between two launches."""
+        self._steps.append(function)
 
     def finish(self) -> "Replay":
-        return Replay(self._launches)
+        parts: list[Callable[[], object]] = []
+        for is_launch, steps in itertools.groupby(self._steps, lambda step: isinstance(step, _Launch)):
+            group: list[Any] = list(steps)
+            parts += [_Batch(group).run] if is_launch else group
+        return Replay(parts, list(self._distinct.values()))
 
 
 class Replay:
     """Recorded launches, ready to run."""
 
-    def __init__(self, launches: list[Launch]) -> None:
-        self.launches = launches
-        self.run = _prepare([launch.binary for launch in launches])
-        """Start all the launches. On a GPU they finish later; reading a buffer waits for them."""
+    def __init__(self, parts: list[Callable[[], object]], launches: list[_Launch]) -> None:
+        self._parts = parts
+        for launch in launches:
+            if not callable(launch.work) and (form := launch.form()) is not None:
+                launch.binary(form)
+        # A cold cache gets every form now, so that no other size compiles again. A warm one has them.
+        for launch in launches if cache_is_cold() else []:
+            launch.compile_every_form()
 
-    def profile(self) -> Counter[str]:
-        """Run the launches one by one, and return the nanoseconds that each stage took."""
-        binaries = {id(launch.binary): launch.binary for launch in self.launches}
-        runs = {key: _prepare([binary]) for key, binary in binaries.items()}
-        program = backend.program()
-        spent: Counter[str] = Counter()
-        for stage, binary in self.launches:
+    def run(self) -> None:
+        """Start all the launches. On a GPU they finish later; reading a buffer waits for them."""
+        for part in self._parts:
+            part()
+
+
+@contextlib.contextmanager
+def profiling() -> Iterator[Counter[str]]:
+    """Run launches one by one, and count the nanoseconds that each stage takes."""
+    token = _spent.set(spent := Counter[str]())
+    try:
+        yield spent
+    finally:
+        _spent.reset(token)
+
+
+class _Batch:
+    """Launches that follow each other without the host."""
+
+    def __init__(self, launches: list[_Launch]) -> None:
+        self._launches, distinct = launches, dict.fromkeys(launches)
+        self._varying = [launch for launch in distinct if callable(launch.work)]
+        arguments = (value for launch in distinct for value in launch.arguments)
+        self._buffers = list(dict.fromkeys(value for value in arguments if isinstance(value, Buffer)))
+        self._versions: list[int] = []
+        self._prepared: dict[tuple[bool | None, ...], Callable[[], None]] = {}
+
+    def run(self) -> None:
+        if (spent := _spent.get()) is not None:
+            return self._profile(spent)
+        if (versions := [buffer.version for buffer in self._buffers]) != self._versions:
+            self._versions, self._prepared = versions, {}
+        forms = tuple(launch.form() for launch in self._varying)
+        if forms not in self._prepared:
+            self._prepared[forms] = _prepare([binary for _, binary in self._chosen()])
+        self._prepared[forms]()
+
+    def _chosen(self) -> list[tuple[str, Binary]]:
+        forms = {launch: launch.form() for launch in dict.fromkeys(self._launches)}
+        chosen = [(launch, forms[launch]) for launch in self._launches]
+        return [(launch.stage, launch.binary(form)) for launch, form in chosen if form is not None]
+
+    def _profile(self, spent: Counter[str]) -> None:
+        chosen, program = self._chosen(), backend.program()
+        runs = {key: _prepare([binary]) for key, binary in {id(b): b for _, b in chosen}.items()}
+        for stage, binary in chosen:
             started = time.perf_counter_ns()
             runs[id(binary)]()
             program.synchronize()
             spent[stage] += time.perf_counter_ns() - started
-        return spent
 
 
 def _prepare(binaries: list[Binary]) -> Callable[[], None]:
@@ -86,12 +155,12 @@ def _prepare(binaries: list[Binary]) -> Callable[[], None]:
 def _reusing_argument_blocks(binaries: list[Binary]) -> Callable[[], None]:
     distinct = {id(binary): binary for binary in binaries}
     blocks = {key: _argument_block(binary) for key, binary in distinct.items()}
-    calls = [(binary, blocks[id(binary)]) for binary in binaries]  # a binary keeps its arrays alive
+    calls = [(binary.code, blocks[id(binary)]) for binary in binaries]
 
     def run() -> None:
         launch = backend.program().launch_kernel
-        for binary, block in calls:
-            launch(binary.code, block)
+        for code, block in calls:
+            launch(code, block)
 
     return run
 
@@ -99,9 +168,11 @@ def _reusing_argument_blocks(binaries: list[Binary]) -> Callable[[], None]:
 def _argument_block(binary: Binary) -> Any:
     block = binary.source.make_launch_context()
     for slot, value in enumerate(binary.arguments):
-        if isinstance(value, np.ndarray):
-            address = value.ctypes.data
-            block.set_arg_external_array_with_shape((slot,), address, value.nbytes, value.shape[:1], 0)
+        if isinstance(value, Buffer):
+            array = value.storage
+            block.set_arg_external_array_with_shape(
+                (slot,), array.ctypes.data, array.nbytes, array.shape[:1], 0
+            )
         elif isinstance(value, float):
             block.set_arg_float((slot,), value)
         else:
@@ -114,9 +185,9 @@ def _as_graph(binaries: list[Binary]) -> Callable[[], None]:
 
     def symbol(value: Any) -> Any:
         kinds = ti.graph.ArgKind
-        if isinstance(value, ti.Ndarray):
-            values[name := f"array {id(value)}"] = value
-            return ti.graph.Arg(kinds.NDARRAY, name, element_type(value.element_shape, value.dtype), ndim=1)
+        if isinstance(value, Buffer):
+            values[name := f"array {id(value)}"] = array = value.storage
+            return ti.graph.Arg(kinds.NDARRAY, name, element_type(array.element_shape, array.dtype), ndim=1)
         is_float = isinstance(value, float)
         values[name := repr(value)] = value if is_float else int(value)
         return ti.graph.Arg(kinds.SCALAR, name, ti.f32 if is_float else ti.i32)

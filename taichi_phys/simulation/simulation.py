@@ -1,7 +1,5 @@
 """A scene in motion."""
 
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import overload
 
@@ -14,7 +12,7 @@ from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.motion.points import DIVERGED_SPEED
 from taichi_phys.runtime.backend import init
-from taichi_phys.runtime.recorder import Replay
+from taichi_phys.runtime.recorder import Recorder, profiling
 from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.scene import Scene, Solver
@@ -72,13 +70,12 @@ class Simulation:
     def step(self, frames: int = 1) -> None:
         """Advance, and return when the frames are done."""
         for _ in range(checks.checked("step", "frames", frames, checks.whole(0))):
-            self._advance(self._frame.run)
+            self._advance()
 
     def profile(self, frames: int = 1) -> dict[str, float]:
         """Advance as `step` does, but one launch at a time. Returns each stage's mean ms a frame."""
-        spent: Counter[str] = Counter()
-        for _ in range(checks.checked("profile", "frames", frames, checks.whole(1))):
-            self._advance(lambda: spent.update(self._frame.profile()))
+        with profiling() as spent:
+            self.step(checks.checked("profile", "frames", frames, checks.whole(1)))
         return {stage: nanoseconds / 1e6 / frames for stage, nanoseconds in spent.most_common()}
 
     def reset(self) -> None:
@@ -128,7 +125,7 @@ class Simulation:
 
     def close(self) -> None:
         """Free its memory. Closing again does nothing."""
-        self._frame = Replay([])
+        self._frame = Recorder().finish()
         self._built.close()
 
     def __enter__(self) -> "Simulation":
@@ -142,14 +139,14 @@ class Simulation:
         self._built.memory.require_open("Simulation")
         return self._built
 
-    def _advance(self, run: Callable[[], object]) -> None:
+    def _advance(self) -> None:
         world = self._world
         try:
             world.head_for_next_frame()
         except SceneError as error:
             raise SimulationError(f"{error} The run stopped at t = {self.time:.4g} s.") from None
         with interrupts_deferred():  # half a frame is no state to go on from
-            run()
+            self._frame.run()
             world.frame += 1
             point = world.points.take_first_diverged()
         if point is not None:

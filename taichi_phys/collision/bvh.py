@@ -1,0 +1,156 @@
+"""The broad phase for things of mixed size: a bounding volume hierarchy of moving boxes.
+
+Items are sorted along a Morton curve, and the tree over them is implicit: node k has the children 4k + 1
+to 4k + 4. A box is given at both ends of a span of time, and its sides move at a constant rate in between.
+Things that travel together then stay apart however fast they go, which a box round each whole path would
+not show.
+"""
+
+import numpy as np
+
+from taichi_phys.collision.hash_grid import cell_of
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.scan import Tally
+from taichi_phys.runtime.sort import Sorter
+
+STAGE = "broad phase"
+
+LOW, HIGH, END_LOW, END_HIGH = range(ROWS := 4)
+"""The rows of a box. An item's `LOW.w` is its first partner: it pairs only with items from that one on."""
+
+CHILDREN = 4
+MORTON_BITS = 10
+"""For each axis. The curve wraps round, so it needs no bounds, and a far outlier spoils nothing."""
+
+NOWHERE = 1e30
+EMPTY = np.array([[NOWHERE] * 3 + [0], [-NOWHERE] * 3 + [-1]] * 2)
+
+
+class Bvh:
+    def __init__(self, memory: Memory, boxes: Buffer, askers: int, typical_size: float) -> None:
+        """Only the first `askers` items look for partners."""
+        self._memory, self._boxes, self._count = memory, boxes, len(boxes) // ROWS
+        self._per_cell, self.pair_count = 1 / typical_size, 0
+        self._levels = [range(self._count)]
+        """The nodes that are in use, from the leaves up."""
+        while len(self._levels[-1]) > 1:
+            self._levels.append(range(-(-len(self._levels[-1]) // CHILDREN)))
+        firsts = [(CHILDREN**depth - 1) // (CHILDREN - 1) for depth in reversed(range(len(self._levels)))]
+        self._levels = [
+            range(first, first + len(used)) for first, used in zip(firsts, self._levels, strict=True)
+        ]
+        self._nodes = memory.upload(np.tile(EMPTY, (self._levels[0].stop + CHILDREN, 1)))
+        """Boxes whose `HIGH.w` is the last item that they hold."""
+        self._sorter, self._tally = Sorter(memory, self._count, 3 * MORTON_BITS), Tally(memory, STAGE)
+        self._tally.expect(askers)
+        self.pairs = memory.zeros(0, dtype=int)
+        """Two items for each of `pair_count` pairs."""
+
+    def record_build(self, recorder: Recorder) -> None:
+        """Group the items by where they now are. A tree that is out of date is slower, but never wrong."""
+        recorder.add(
+            STAGE, _encode, self._boxes, self._sorter.keys, self._per_cell, nanoseconds=8 * self._count
+        )
+        self._sorter.record(recorder, STAGE)
+
+    def record_refit(self, recorder: Recorder) -> None:
+        leaves, *parents = self._levels
+        buffers = self._boxes, self._sorter.order, self._nodes
+        recorder.add(STAGE, _fit_leaves, *buffers, leaves.start, nanoseconds=8 * self._count)
+        for level in parents:
+            recorder.add(
+                STAGE, _fit_parents, self._nodes, level.start, level.stop, nanoseconds=15 * len(level)
+            )
+
+    def record_pairs(self, recorder: Recorder) -> None:
+        tally = self._tally
+        arguments = self._boxes, self._nodes, self._levels[0].start, tally.count, tally.starts, self.pairs
+        recorder.add(STAGE, _find_pairs, *arguments, False, nanoseconds=300 * tally.count)
+        recorder.call(self._make_room)
+        recorder.add(STAGE, _find_pairs, *arguments, True, nanoseconds=300 * tally.count)
+
+    def _make_room(self) -> None:
+        self.pair_count = self._tally.sum_up()
+        self._memory.reserve(self.pairs, 2 * self.pair_count)
+
+
+@func
+def box_at(boxes: Template, index: int) -> Template:
+    return [boxes[ROWS * index + row] for row in ti.static(range(ROWS))]
+
+
+@func
+def _stay_apart(a: Template, b: Template) -> bool:
+    above = (a[LOW] > b[HIGH]) & (a[END_LOW] > b[END_HIGH])
+    below = (b[LOW] > a[HIGH]) & (b[END_LOW] > a[END_HIGH])
+    apart = above | below
+    return apart.x | apart.y | apart.z | (a[LOW].w > b[HIGH].w)
+
+
+@kernel
+def _encode(serial: Template, boxes: Vec4Array, keys: IntArray, per_cell: float) -> None:
+    ti.loop_config(serialize=serial)
+    for item in range(keys.shape[0]):
+        bits = (
+            cell_of((boxes[ROWS * item + LOW] + boxes[ROWS * item + HIGH]) / 2, per_cell) & 2**MORTON_BITS - 1
+        )
+        for shift, mask in ti.static([(16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)]):
+            bits = (bits | bits << shift) & mask  # in the end, two zeros follow each bit
+        keys[item] = bits.x | bits.y << 1 | bits.z << 2
+
+
+@kernel
+def _fit_leaves(
+    serial: Template, boxes: Vec4Array, order: IntArray, nodes: Vec4Array, first_leaf: int
+) -> None:
+    ti.loop_config(serialize=serial)
+    for leaf in range(order.shape[0]):
+        item = order[leaf]
+        for row in ti.static(range(ROWS)):
+            nodes[ROWS * (first_leaf + leaf) + row] = Vec4(boxes[ROWS * item + row].xyz, item)
+
+
+@kernel
+def _fit_parents(serial: Template, nodes: Vec4Array, first: int, end: int) -> None:
+    ti.loop_config(serialize=serial)
+    for node in range(first, end):
+        for row in ti.static(range(ROWS)):
+            sides = [
+                nodes[ROWS * (CHILDREN * node + 1 + child) + row] for child in ti.static(range(CHILDREN))
+            ]
+            nodes[ROWS * node + row] = min(*sides) if ti.static(row in (LOW, END_LOW)) else max(*sides)
+
+
+@kernel
+def _find_pairs(
+    serial: Template,
+    boxes: Vec4Array,
+    nodes: Vec4Array,
+    first_leaf: int,
+    askers: int,
+    starts: IntArray,
+    pairs: IntArray,
+    storing: int,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for item in range(askers):
+        box, found, node = box_at(boxes, item), 0, 0
+        while True:
+            meets = not _stay_apart(box, box_at(nodes, node))
+            if meets and node < first_leaf:
+                node = CHILDREN * node + 1
+                continue
+            if meets:
+                if storing:
+                    place = 2 * (starts[item] + found)
+                    pairs[place], pairs[place + 1] = item, int(nodes[ROWS * node + HIGH].w)
+                found += 1
+            while node > 0 and node & CHILDREN - 1 == 0:  # a last child: back to its parent
+                node = (node >> 2) - 1
+            if node == 0:
+                break
+            node += 1
+        if not storing:
+            starts[item] = found

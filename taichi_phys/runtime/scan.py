@@ -1,0 +1,75 @@
+"""Prefix sums: how a list whose length depends on the data gets one order, and room for all of it."""
+
+import numpy as np
+
+from taichi_phys.runtime.language import IntArray, Template, func, kernel, ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+
+CHUNK = 256
+"""Elements that one thread walks through."""
+
+
+def chunks(count: int) -> int:
+    return -(-count // CHUNK)
+
+
+class Tally:
+    """Where each of some sources starts its part of a list.
+
+    A kernel stores in `starts` how many entries each source has. `sum_up` then turns those counts into
+    starts, with the total after the last, and the caller makes room and lets the sources write.
+    """
+
+    def __init__(self, memory: Memory, stage: str) -> None:
+        self._memory, self.count = memory, 0
+        self.sources = memory.zeros(1, dtype=int)
+        """`count`, for kernels."""
+        self.starts, self._chunk_starts, self._total = (memory.zeros(1, dtype=int) for _ in range(3))
+        recorder, buffers = Recorder(), (self.starts, self._chunk_starts, self.sources, self._total)
+        recorder.add(stage, _scan, *buffers, nanoseconds=lambda: 1 + self.count / 2)
+        self._scan = recorder.finish()
+
+    def expect(self, sources: int) -> None:
+        if sources != self.count:
+            self.count = sources
+            self.sources.write(np.array([sources]))
+            self._memory.reserve(self.starts, sources + 1)
+            self._memory.reserve(self._chunk_starts, chunks(sources))
+
+    def sum_up(self) -> int:
+        """Returns the length of the list, and so waits for the device."""
+        if not self.count:
+            return 0
+        self._scan.run()
+        return self._total.first()
+
+
+@func
+def scan_in_place(serial: Template, values: Template, chunk_starts: Template, count: int) -> None:
+    """Replace each value by the sum of those before it, and put the total after the last."""
+    ti.loop_config(serialize=serial)
+    for chunk in range((count + CHUNK - 1) // CHUNK):
+        total = 0
+        for index in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
+            total += values[index]
+        chunk_starts[chunk] = total
+    ti.loop_config(serialize=serial)
+    for _ in range(1):
+        total = 0
+        for chunk in range((count + CHUNK - 1) // CHUNK):
+            chunk_starts[chunk], total = total, total + chunk_starts[chunk]
+        values[count] = total
+    ti.loop_config(serialize=serial)
+    for chunk in range((count + CHUNK - 1) // CHUNK):
+        total = chunk_starts[chunk]
+        for index in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
+            values[index], total = total, total + values[index]
+
+
+@kernel
+def _scan(
+    serial: Template, values: IntArray, chunk_starts: IntArray, count: IntArray, total: IntArray
+) -> None:
+    scan_in_place(serial, values, chunk_starts, count[0])
+    total[0] = values[count[0]]
