@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from taichi_phys.scene import fabrics
     from taichi_phys.scene.bodies import Ground, RigidBody
     from taichi_phys.scene.cloth import Cloth, Fabric
+    from taichi_phys.scene.forces import Wind
     from taichi_phys.scene.scene import Camera, Scene, Solver
+    from taichi_phys.scene.seam import Seam
     from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
     from taichi_phys.simulation.simulation import Simulation
 
@@ -32,10 +34,12 @@ __all__ = [
     "Scene",
     "SceneError",
     "SceneWarning",
+    "Seam",
     "Simulation",
     "SimulationError",
     "Solver",
     "Sphere",
+    "Wind",
     "fabrics",
     "grid",
     "init",
@@ -51,6 +55,8 @@ _HOMES = {
     "runtime.backend": ["init"],
     "scene.bodies": ["Ground", "RigidBody"],
     "scene.cloth": ["Cloth", "Fabric"],
+    "scene.forces": ["Wind"],
+    "scene.seam": ["Seam"],
     "scene.scene": ["Camera", "Scene", "Solver"],
     "scene.shapes": ["Box", "Capsule", "Cylinder", "Sphere"],
     "simulation.simulation": ["Simulation"],

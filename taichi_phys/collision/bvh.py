@@ -24,6 +24,9 @@ CHILDREN = 4
 MORTON_BITS = 10
 """For each axis. The curve wraps round, so it needs no bounds, and a far outlier spoils nothing."""
 
+STASH = 32
+"""An item keeps this many partners from the search that counts them. One with more searches again."""
+
 NOWHERE = 1e30
 EMPTY = np.array([[NOWHERE] * 3 + [0], [-NOWHERE] * 3 + [-1]] * 2)
 
@@ -45,6 +48,7 @@ class Bvh:
         """Boxes whose `HIGH.w` is the last item that they hold."""
         self._sorter, self._tally = Sorter(memory, self._count, 3 * MORTON_BITS), Tally(memory, STAGE)
         self._tally.expect(askers)
+        self._stash = memory.zeros(STASH * askers, dtype=int)
         self.pairs = memory.zeros(0, dtype=int)
         """Two items for each of `pair_count` pairs."""
 
@@ -66,10 +70,18 @@ class Bvh:
 
     def record_pairs(self, recorder: Recorder) -> None:
         tally = self._tally
-        arguments = self._boxes, self._nodes, self._levels[0].start, tally.count, tally.starts, self.pairs
-        recorder.add(STAGE, _find_pairs, *arguments, False, nanoseconds=300 * tally.count)
+        arguments = (
+            self._boxes,
+            self._nodes,
+            self._levels[0].start,
+            tally.count,
+            tally.starts,
+            self._stash,
+            self.pairs,
+        )
+        recorder.add(STAGE, _find_pairs, *arguments, False, nanoseconds=500 * tally.count)
         recorder.call(self._make_room)
-        recorder.add(STAGE, _find_pairs, *arguments, True, nanoseconds=300 * tally.count)
+        recorder.add(STAGE, _find_pairs, *arguments, True, nanoseconds=30 * tally.count)
 
     def _make_room(self) -> None:
         self.pair_count = self._tally.sum_up()
@@ -82,11 +94,11 @@ def box_at(boxes: Template, index: int) -> Template:
 
 
 @func
-def _stay_apart(a: Template, b: Template) -> bool:
+def stay_apart(a: Template, b: Template) -> bool:
     above = (a[LOW] > b[HIGH]) & (a[END_LOW] > b[END_HIGH])
     below = (b[LOW] > a[HIGH]) & (b[END_LOW] > a[END_HIGH])
     apart = above | below
-    return apart.x | apart.y | apart.z | (a[LOW].w > b[HIGH].w)
+    return apart.x | apart.y | apart.z
 
 
 @kernel
@@ -131,21 +143,29 @@ def _find_pairs(
     first_leaf: int,
     askers: int,
     starts: IntArray,
+    stash: IntArray,
     pairs: IntArray,
     storing: int,
 ) -> None:
     ti.loop_config(serialize=serial)
     for item in range(askers):
         box, found, node = box_at(boxes, item), 0, 0
-        while True:
-            meets = not _stay_apart(box, box_at(nodes, node))
+        is_stashed = storing and starts[item + 1] - starts[item] <= STASH
+        for index in range(starts[item + 1] - starts[item] if is_stashed else 0):
+            place = 2 * (starts[item] + index)
+            pairs[place], pairs[place + 1] = item, stash[STASH * item + index]
+        while not is_stashed:
+            other = box_at(nodes, node)
+            meets = not (stay_apart(box, other) | (box[LOW].w > other[HIGH].w))
             if meets and node < first_leaf:
                 node = CHILDREN * node + 1
                 continue
             if meets:
                 if storing:
                     place = 2 * (starts[item] + found)
-                    pairs[place], pairs[place + 1] = item, int(nodes[ROWS * node + HIGH].w)
+                    pairs[place], pairs[place + 1] = item, int(other[HIGH].w)
+                elif found < STASH:
+                    stash[STASH * item + found] = int(other[HIGH].w)
                 found += 1
             while node > 0 and node & CHILDREN - 1 == 0:  # a last child: back to its parent
                 node = (node >> 2) - 1

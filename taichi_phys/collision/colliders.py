@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, lengths, split_precision
 from taichi_phys.collision import distance
+from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -47,6 +48,8 @@ class Colliders:
             kind, rows[SIZE] = distance.form_of(solid)
             radius = np.linalg.norm(rows[SIZE, :3]) + rows[SIZE, 3]
             bounds = (UNBOUNDED, SLOP) if isinstance(solid, Ground) else (radius, SLOP * radius)
+            if isinstance(getattr(solid, "shape", None), Mesh):
+                bounds = -UNBOUNDED, 0  # never near: cloth meets a mesh by its triangles
             rows[TRAITS] = kind, np.sqrt(solid.friction), *bounds
         self.table = memory.zeros(len(solids) * ROWS, 4)
         self.fastest = memory.zeros(1)
@@ -97,7 +100,7 @@ class Colliders:
         rows[:, TRAVEL, :3] = travel / self._substeps
         rows[:, TURN] = Rotation.from_rotvec(turn / self._substeps).as_quat()
         self.table.write(rows.reshape(-1, 4))
-        reach = lengths(travel) + lengths(turn) * rows[:, TRAITS, 2]
+        reach = lengths(travel) + lengths(turn) * rows[:, TRAITS, 2].clip(0)
         self.fastest.write(np.array([reach[self.kinematic].max(initial=0) / self._substeps]))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec2, Vec3, Vec4, func, ti
 from taichi_phys.scene.bodies import Ground, Solid
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
@@ -14,7 +15,7 @@ MOST_ADVANCES = 16
 
 def form_of(solid: Solid) -> tuple[int, tuple[float, ...]]:
     """The kind of a shape, and its half extents and rounding radius."""
-    if isinstance(solid, Ground):
+    if isinstance(solid, Ground) or isinstance(solid.shape, Mesh):
         return HALF_SPACE, (0, 0, 0, 0)
     match solid.shape:
         case Sphere(radius):

@@ -1,10 +1,13 @@
-"""Triangles that stand for simple solids in a picture."""
+"""Triangles that stand for solids in a picture."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints
+from taichi_phys.arrays import Floats, Ints, dots, unit
+from taichi_phys.geometry import topology
+
+CREASE = np.radians(42)
 
 SEGMENTS = 64
 """Round a circle. Facets then lie within 0.1% of the radius, inside the true surface."""
@@ -35,6 +38,17 @@ def box(size: Floats) -> Skin:
     normals = np.repeat(np.mean(sides, axis=1), 4, axis=0)
     faces = 4 * np.arange(6)[:, None] + (0, 1, 2, 0, 2, 3)
     return Skin(np.concatenate(sides) * size / 2, normals, faces.reshape(-1, 3))
+
+
+def creased(vertices: Floats, faces: Ints) -> Skin:
+    """A mesh from both sides, smooth but for its sharp edges."""
+    faces = topology.wound_alike(vertices, faces)
+    areas, pairs = topology.area_vectors(vertices, faces), topology.neighbours(faces)[0]
+    is_smooth = dots(*unit(areas)[pairs.T // 3]) > np.cos(CREASE)
+    first, fan = topology.first_appearances(topology.fans(faces, pairs[is_smooth]))
+    normals = unit(np.column_stack([np.bincount(fan, np.repeat(part, 3)) for part in areas.T]))
+    points, front = vertices[faces.ravel()[first]], fan.reshape(-1, 3)
+    return Skin(np.tile(points, (2, 1)), np.r_[normals, -normals], np.r_[front, len(points) + front[:, ::-1]])
 
 
 def _revolved(outline: Floats, normals: Floats) -> Skin:

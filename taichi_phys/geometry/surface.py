@@ -1,6 +1,6 @@
 """The part of a mesh that can be simulated: what is left without stray vertices and degenerate faces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ class Surface:
     uvs: Floats | None
     point_of_vertex: Ints
     """Vertices that an edge of no length joins are one point, so a seam made of such faces holds."""
+    face_of_triangle: Ints
     flat_faces: int
     repeated_faces: int
     """A sheet that is stored once for each side weighs and stretches as one sheet."""
@@ -41,11 +42,20 @@ class Surface:
         """The longest side of the box round the triangles."""
         return float(np.ptp(self.points[self.point_areas > 0], axis=0).max())
 
+    def torn(self, triangles: Ints) -> "Surface":
+        """The same triangles, some of whose corners are new points. Each of those is a new vertex too."""
+        added = np.arange(len(self.points), triangles.max() + 1)
+        points = np.pad(self.points, ((0, len(added)), (0, 0)))
+        points[triangles] = self.points[self.triangles]
+        return replace(
+            self, points=points, triangles=triangles, point_of_vertex=np.r_[self.point_of_vertex, added]
+        )
+
     def repairs(self) -> list[str]:
         """What was wrong with the mesh, and what was done about it."""
         pairs, manifold = topology.neighbours(self.triangles)
-        edges = topology.half_edges(self.triangles)
-        crowded, open_edges = edges[pairs[~manifold, 0]], np.delete(edges, pairs.ravel(), axis=0)
+        crowded = topology.half_edges(self.triangles)[pairs[~manifold, 0]]
+        open_edges = topology.open_edges(self.triangles)
         places = topology.first_appearances(self.points[open_edges.ravel()] + 0.0)[1].reshape(-1, 2)
         split = len(places) - len(topology.distinct_edges(places))
         merged = len(self.point_of_vertex) - len(self.points)
@@ -71,7 +81,7 @@ def surface_of(mesh: Mesh) -> Surface:
     kept = sound & ~_is_repeated(triangles)
     uvs = None if mesh.uvs is None else mesh.uvs[kept]
     flat, repeated = int((~sound).sum()), int((sound & ~kept).sum())
-    return Surface(points, triangles[kept], uvs, point_of_vertex, flat, repeated)
+    return Surface(points, triangles[kept], uvs, point_of_vertex, np.flatnonzero(kept), flat, repeated)
 
 
 def _is_repeated(triangles: Ints) -> Flags:

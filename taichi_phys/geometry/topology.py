@@ -38,6 +38,11 @@ def neighbours(faces: Ints) -> tuple[Ints, Flags]:
     return np.column_stack([order[first], order[first + 1]]), ~joined[first] & ~joined[first + 2]
 
 
+def open_edges(faces: Ints) -> Ints:
+    """The half edges that have no neighbour."""
+    return np.delete(half_edges(faces), neighbours(faces)[0].ravel(), axis=0)
+
+
 def hinges(faces: Ints) -> tuple[Ints, Ints]:
     """Each shared edge's two ends and the two vertices opposite it, and its two half edges."""
     pairs, _ = neighbours(faces)
@@ -51,6 +56,15 @@ def components(count: int, pairs: Ints) -> Ints:
     graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
     labels: Ints = csgraph.connected_components(graph, directed=False)[1]
     return labels
+
+
+def fans(faces: Ints, joins: Ints) -> Ints:
+    """A label for each corner, shared by those that the pairs of half edges in `joins` connect."""
+    starts, ends = joins, joins - joins % 3 + (joins + 1) % 3
+    alike = faces.ravel()[joins[:, 0]] == faces.ravel()[joins[:, 1]]
+    near = np.column_stack([starts[:, 0], np.where(alike, starts[:, 1], ends[:, 1])])
+    far = np.column_stack([ends[:, 0], np.where(alike, ends[:, 1], starts[:, 1])])
+    return components(faces.size, np.concatenate([near, far]))
 
 
 def first_appearances(labels: Array) -> tuple[Ints, Ints]:
@@ -81,10 +95,30 @@ def wound_backwards(vertices: Floats, faces: Ints) -> Flags:
         return np.bincount(piece, values)[piece]
 
     sign = np.where(backwards, -1.0, 1.0)
-    volume = total(sign * dots(vertices[faces[:, 0]] - vertices.mean(axis=0), area_vectors(vertices, faces)))
+    enclosed = total(sign * _cone_volumes(vertices, faces))
     is_closed = total(np.bincount(pairs.ravel() // 3, minlength=count) < 3) == 0
     is_mixed = (total(backwards) > 0) & (total(~backwards) > 0)
-    return backwards ^ (np.where(is_closed & is_mixed, volume, total(sign)) < 0)
+    return backwards ^ (np.where(is_closed & is_mixed, enclosed, total(sign)) < 0)
+
+
+def wound_alike(vertices: Floats, faces: Ints) -> Ints:
+    return np.where(wound_backwards(vertices, faces)[:, None], faces[:, ::-1], faces)
+
+
+def wound_outwards(vertices: Floats, faces: Ints) -> Ints:
+    """Each piece faces the way that gives it a positive volume."""
+    faces = wound_alike(vertices, faces)
+    piece = components(len(vertices), half_edges(faces))[faces[:, 0]]
+    is_inverted = np.bincount(piece, _cone_volumes(vertices, faces))[piece] < 0
+    return np.where(is_inverted[:, None], faces[:, ::-1], faces)
+
+
+def volume(vertices: Floats, faces: Ints) -> float:
+    return float(_cone_volumes(vertices, faces).sum())
+
+
+def _cone_volumes(vertices: Floats, faces: Ints) -> Floats:
+    return dots(vertices[faces[:, 0]] - vertices.mean(axis=0), area_vectors(vertices, faces)) / 3
 
 
 def _edge_keys(pairs: Ints) -> Ints:

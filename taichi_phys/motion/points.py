@@ -8,8 +8,8 @@ offset.
 import numpy as np
 
 from taichi_phys.arrays import Floats, split_precision
-from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, kernel, ti
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 
 DIVERGED_SPEED = 1e5
@@ -25,40 +25,58 @@ class Points:
     `offsets`, where it is the inverse mass: zero for a point that forces do not move.
     """
 
-    def __init__(self, memory: Memory, masses: Floats, inverse_masses: Floats, gravity: Floats) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        masses: Floats,
+        inverse_masses: Floats,
+        gravity: Floats,
+        scenery: tuple[int, int],
+    ) -> None:
+        """`scenery` counts the points that follow the spare: all of them, and the first that move."""
         self.count, self.masses = len(masses), masses
+        self.moving_count = self.count + 1 + scenery[1]
         self.inverse_masses = np.r_[inverse_masses, 0]
         self.movable = self.inverse_masses > 0
         self.gravity = gravity
-        self.anchors, self.offsets, self.velocities = (memory.zeros(self.count + 1, 4) for _ in range(3))
-        self.accelerations = memory.zeros(self.count + 1, 4)
+        self.anchors, self.velocities = (memory.zeros(self.count + 1 + scenery[0], 4) for _ in range(2))
+        self.offsets = memory.upload(np.pad(self.inverse_masses[:, None], ((0, scenery[0]), (3, 0))))
+        self.accelerations = memory.zeros(self.moving_count, 4)
         """From forces other than gravity, held until their owner updates them."""
-        self.predicted = memory.zeros(self.count + 1, 4)
+        self.predicted = memory.zeros(self.moving_count, 4)
         """The offsets that the substep would end with if there were no constraints."""
         self._first_diverged = memory.upload(np.array([NO_POINT]))
 
     def read_positions(self) -> Floats:
-        return np.add(*self.read_split_positions(), dtype=np.float64)
+        return self.read_all_positions()[: self.count]
+
+    def read_all_positions(self) -> Floats:
+        return np.add(self.anchors.read()[:, :3], self.offsets.read()[:, :3], dtype=np.float64)
 
     def read_split_positions(self) -> tuple[Floats, Floats]:
-        return self.anchors.read()[:-1, :3], self.offsets.read()[:-1, :3]
+        return self.anchors.read()[: self.count, :3], self.offsets.read()[: self.count, :3]
 
     def read_velocities(self) -> Floats:
-        return self.velocities.read()[:-1, :3].astype(np.float64)
+        return self.velocities.read()[: self.count, :3].astype(np.float64)
 
     def write_positions(self, positions: Floats) -> None:
         self.write_split_positions(*split_precision(positions))
 
     def write_split_positions(self, anchors: Floats, offsets: Floats) -> None:
-        self.anchors.write(_padded(anchors))
-        self.offsets.write(np.column_stack([_padded(offsets)[:, :3], self.inverse_masses]))
+        self._write(self.anchors, anchors)
+        self._write(self.offsets, offsets)
 
     def write_velocities(self, velocities: Floats) -> None:
-        self.velocities.write(_padded(velocities))
+        self._write(self.velocities, velocities)
+
+    def _write(self, buffer: Buffer, vectors: Floats) -> None:
+        values = buffer.read()
+        values[: self.count, :3] = vectors
+        buffer.write(values)
 
     def take_first_diverged(self) -> int | None:
         """The lowest point that the last frame left non-finite or absurdly fast. Waits for the device."""
-        point = int(self._first_diverged.read()[0])
+        point = self._first_diverged.first()
         if point == NO_POINT:
             return None
         self._first_diverged.write(np.array([NO_POINT]))
@@ -68,17 +86,26 @@ class Points:
         buffers = self.offsets, self.velocities, self.accelerations, self.predicted
         recorder.add("predict", _predict, *buffers, *self.gravity, step, nanoseconds=2 * self.count)
 
+    def record_hold(self, recorder: Recorder) -> None:
+        """Predict no move, so that `record_velocities` counts whatever moves the points next."""
+        self.record_predict(recorder, 0.0)
+
     def record_velocities(self, recorder: Recorder, step: float) -> None:
         buffers = self.offsets, self.predicted, self.velocities
         recorder.add("velocities", _correct_velocities, *buffers, 1 / step, nanoseconds=self.count)
 
     def record_commit(self, recorder: Recorder) -> None:
         buffers = self.anchors, self.offsets, self.velocities, self._first_diverged
-        recorder.add("commit", _commit, *buffers, nanoseconds=3 * self.count)
+        recorder.add("commit", _commit, *buffers, self.count, nanoseconds=3 * self.count)
 
 
-def _padded(vectors: Floats) -> Floats:
-    return np.pad(vectors, ((0, 1), (0, 1)))
+@func
+def rebased(anchor: Vec4, offset: Vec4) -> Template:
+    """Move an anchor by its offset. What the rounding loses is the new offset."""
+    total = anchor + Vec4(offset.xyz, 0.0)
+    # Without the last bit: a shader compiler would simplify (anchor + offset) - anchor to offset.
+    moved = Vec4([ti.bit_cast(ti.bit_cast(total[k], ti.i32) & -2, ti.f32) for k in ti.static(range(4))])
+    return moved, offset - (moved - anchor)
 
 
 @kernel
@@ -95,7 +122,7 @@ def _predict(
 ) -> None:
     """Symplectic Euler. An immovable point keeps its velocity, which is how a pin follows its motion."""
     ti.loop_config(serialize=serial)
-    for point in range(offsets.shape[0]):
+    for point in range(predicted.shape[0]):
         start = offsets[point]
         acceleration = Vec4(gravity_x, gravity_y, gravity_z, 0.0) + accelerations[point]
         velocity = velocities[point] + ti.select(start.w > 0, step, 0.0) * acceleration
@@ -111,22 +138,21 @@ def _correct_velocities(
 ) -> None:
     """Only what the constraints did is divided by the step, so free flight gains no rounding error."""
     ti.loop_config(serialize=serial)
-    for point in range(offsets.shape[0]):
+    for point in range(predicted.shape[0]):
         velocities[point] = velocities[point] + rate * (offsets[point] - predicted[point])
 
 
 @kernel
 def _commit(
-    serial: Template, anchors: Vec4Array, offsets: Vec4Array, velocities: Vec4Array, first_diverged: IntArray
+    serial: Template,
+    anchors: Vec4Array,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    first_diverged: IntArray,
+    count: int,
 ) -> None:
-    """Move each anchor by its offset, and keep what the rounding lost as the next offset."""
     ti.loop_config(serialize=serial)
-    for point in range(offsets.shape[0]):
-        anchor, offset = anchors[point], offsets[point]
-        total = anchor + Vec4(offset.xyz, 0.0)
-        # Without the last bit: a shader compiler would simplify (anchor + offset) - anchor to offset.
-        moved = Vec4([ti.bit_cast(ti.bit_cast(total[k], ti.i32) & -2, ti.f32) for k in ti.static(range(4))])
-        anchors[point] = moved
-        offsets[point] = offset - (moved - anchor)
+    for point in range(count):
+        anchors[point], offsets[point] = rebased(anchors[point], offsets[point])
         if not velocities[point].norm_sqr() < DIVERGED_SPEED**2:
             ti.atomic_min(first_diverged[0], point)

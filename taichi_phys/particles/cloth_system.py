@@ -6,20 +6,32 @@ import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.motion.points import Points
-from taichi_phys.particles import bending, pacing, stretch, tethers
+from taichi_phys.particles import bending, pacing, seams, stretch, tethers
+from taichi_phys.particles.air import Air
 from taichi_phys.particles.elements import ElasticSweep
+from taichi_phys.particles.gas import Gas
+from taichi_phys.particles.loads import Loads
 from taichi_phys.particles.pacing import Pacing
 from taichi_phys.particles.pins import MovingPins
 from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.tearing import Tearing
 from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.cloth import pins_at
+from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.seam import Seam
 
 
 class ClothSystem:
     def __init__(
-        self, memory: Memory, parts: Sequence[tuple[slice, Sheet]], points: Points, plan: Pacing
+        self,
+        memory: Memory,
+        parts: Sequence[tuple[slice, Sheet]],
+        sewing: Sequence[Seam],
+        wind: Wind | None,
+        points: Points,
+        plan: Pacing,
     ) -> None:
         """`parts` pairs each sheet with its range of `points`."""
         self._points, self._plan = points, plan
@@ -35,33 +47,68 @@ class ClothSystem:
         ]
         self._tethers = tethers.Tethers(memory, tied, points)
         self._holds_forces = any(len(part.corners) for _, part in hinges) or any(len(t.ends) for _, t in tied)
+        self.sewn = seams.stitches(sewing, parts)
+        """Pairs of points."""
+        self.stitches = (
+            seams.Stitches(memory, sewing, self.sewn, points, positions, plan.pace) if sewing else None
+        )
+        filled = [
+            index for index, (_, sheet) in enumerate(parts) if sheet.cloth.pressure and not sheet.is_torn
+        ]
+        self._loads = loads = Loads(memory, parts, points) if wind or filled else None
+        self._air = Air(memory, wind, loads) if wind and loads else None
+        self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
+        tears = any(sheet.cloth.fabric.tear_strain for _, sheet in parts)
+        self.tearing = Tearing(memory, parts, points, self.sewn) if tears else None
         self._ahead = memory.zeros(points.count + 1, 4)
         self._just_placed: set[int] = set()
         self._driven = [sheet.cloth for _, sheet in parts if sheet.cloth.pin_motion]
         driven_pins = [span.start + sheet.pins for span, sheet in parts if sheet.cloth.pin_motion]
         self._pins = MovingPins(memory, points, np.concatenate([np.zeros(0, int), *driven_pins]))
 
+    def reset(self) -> None:
+        for sweep in self.stretch, self.bending:
+            sweep.write_dampers(np.zeros_like(sweep.read_dampers()))
+        if self.stitches:
+            self.stitches.write_state(self.stitches.start_lengths)
+
     def head_for(self, time: float) -> None:
         """Prepare the frame that ends at `time`."""
         self._just_placed.clear()
+        if self._air:
+            self._air.head_for(time - self._plan.frame / 2)
         if self._driven:
             self._pins.aim(np.concatenate([pins_at(cloth, time) for cloth in self._driven]))
 
     def record_frame_start(self, recorder: Recorder) -> None:
         self._pins.record(recorder, self._plan.frame)
         self._tethers.record_frame_start(recorder, self._plan.frame)
-        self.stretch.record_spans(recorder, self._points.anchors)
-        self.bending.record_spans(recorder, self._points.anchors)
+        for sweep in filter(None, (self.stretch, self.bending, self.stitches)):
+            sweep.record_spans(recorder, self._points.anchors)
+        if self._air:
+            self._air.record_frame_start(recorder)
+
+    def record_pass(self, recorder: Recorder, last: bool) -> None:
+        for sweep in filter(None, (self.stretch, self.stitches)):
+            sweep.record_pass(recorder, self._points.offsets, last)
+
+    def record_frame_end(self, recorder: Recorder) -> None:
+        if self.tearing:
+            self.tearing.record(recorder)
 
     def record_held_forces(self, recorder: Recorder, substep: int) -> None:
-        """Tethers and hinges need no fine step, so they are solved once for several substeps.
+        """Tethers, hinges and loads need no fine step, so they are solved once for several substeps.
 
         That is done on a copy of the points, coasted ahead, and the result is held as a force. Applied all
         at once it would be a kick, which makes resting cloth shiver and creep.
         """
         if substep % self._plan.held_substeps:
             return
-        points, pace, work = self._points, self._plan.held_pace, self._points.count * self._holds_forces
+        points, pace, work = (
+            self._points,
+            self._plan.held_pace,
+            self._points.count * bool(self._holds_forces or self._loads),
+        )
         copies = self._ahead, points.predicted
         recorder.add(
             "held forces", _coast, points.offsets, points.velocities, *copies, pace.step, nanoseconds=work
@@ -72,6 +119,10 @@ class ClothSystem:
         recorder.add(
             "held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work
         )
+        if self._loads:
+            for source in filter(None, (self._air, *self._gases)):
+                source.record_forces(recorder, pace.step)
+            self._loads.record_spread(recorder)
 
     def calm(self, part: int, positions: Floats) -> None:
         self.stretch.calm(part, positions)
@@ -93,7 +144,7 @@ def _coast(
     time: float,
 ) -> None:
     ti.loop_config(serialize=serial)
-    for point in range(offsets.shape[0]):
+    for point in range(ahead.shape[0]):
         coasted = offsets[point] + time * velocities[point]
         ahead[point], copy[point] = coasted, coasted
 

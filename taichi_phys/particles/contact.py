@@ -6,7 +6,7 @@ speed. The move is cut back to the surface, and friction takes up to μ times th
 
 import numpy as np
 
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Flags, Floats
 from taichi_phys.collision import distance
 from taichi_phys.collision.colliders import (
     ANCHOR,
@@ -43,13 +43,18 @@ class Contacts:
         self._clearances = memory.zeros(points.count)
         """How much further each point can go before it must be tested again."""
 
-    def record_frame_start(self, recorder: Recorder) -> None:
-        """Between frames, anything may have been put anywhere."""
+    def record_start(self, recorder: Recorder) -> None:
+        """Of a run of passes, before which anything may have been put anywhere."""
         recorder.add(
             "contacts", _forget, self._clearances, nanoseconds=self._points.count * bool(self._colliders)
         )
 
+    def touching(self) -> Flags:
+        """As of the last pass."""
+        return (self._clearances.read() <= 0) & bool(self._colliders)
+
     def record_pass(self, recorder: Recorder, step: float, first: bool, last: bool) -> None:
+        """With a `step` of zero the colliders stand still, and only the moves since a hold are traced."""
         points, colliders = self._points, self._colliders
         recorder.add(
             "contacts",
@@ -62,15 +67,15 @@ class Contacts:
 
 
 @func
-def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4) -> Template:
+def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, moving: float) -> Template:
     """One point against one collider. `arm` leads from the collider to the point as the substep begins.
 
     Returns the push that contact and friction add to the move, the normal, how deep the move went, the gap
     at the start, and the move of a point that sticks.
     """
     kind, root_friction, bounding_radius, slop = table[row + TRAITS]
-    turned = swing(table[row + TURN], arm)
-    carried = table[row + TRAVEL].xyz + turned
+    turned = moving * swing(table[row + TURN], arm)
+    carried = moving * table[row + TRAVEL].xyz + turned
     slip = move - carried
     push, normal, depth = Vec3(0.0), Vec3(0.0), 0.0
     gap = arm.norm() - bounding_radius - skin.x
@@ -95,7 +100,14 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4) -> Te
 
 @func
 def _resolve(
-    table: Template, count: int, anchor: Vec3, start: Vec3, move: Vec3, skin: Vec4, most_lift: float
+    table: Template,
+    count: int,
+    anchor: Vec3,
+    start: Vec3,
+    move: Vec3,
+    skin: Vec4,
+    most_lift: float,
+    moving: float,
 ) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
@@ -105,9 +117,9 @@ def _resolve(
     visit, end, repeats = 0, count, 0
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
-        slop, began = table[row + TRAITS].w, (table[row + OFFSET] - table[row + TRAVEL]).xyz
+        slop, began = table[row + TRAITS].w, (table[row + OFFSET] - moving * table[row + TRAVEL]).xyz
         arm = (anchor - table[row + ANCHOR].xyz) + (start - began)
-        push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin)
+        push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
         total += push
         if visit < count:
             lift += min(max(-gap - slop, 0.0), most_lift) * normal
@@ -152,7 +164,7 @@ def _collide(
             free = offset - (1 - first_pass) * pushes[point]
             move, most_lift = (free - start).xyz, last_pass * RECOVERY_SPEED * step
             push, lift, gap = _resolve(
-                table, count, anchors[point].xyz, start.xyz, move, skins[point], most_lift
+                table, count, anchors[point].xyz, start.xyz, move, skins[point], most_lift, float(step > 0)
             )
             pushes[point] = Vec4(push, 0.0)
             offsets[point] = free + Vec4(push + lift, 0.0)

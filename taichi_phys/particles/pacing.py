@@ -4,6 +4,7 @@ A sweep with the step h makes a row no stiffer than 1/(lag·h²) (see elasticity
 that n times more. Each material's needs are put as a rate, the least value of √n / h.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,10 +20,14 @@ from taichi_phys.particles.elements import Elements
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.tethers import SWING_LOAD
 from taichi_phys.runtime.sweep import crowding
+from taichi_phys.scene.forces import Wind
 from taichi_phys.scene.scene import Solver
 
 EXTRA_STRETCH = 0.002
 """The mean strain that the solver may add to cloth that swings by its own weight."""
+
+OF_TEAR_STRAIN = 0.01
+"""Nor more than this share of the strain that tears it: beside a pin, the error is many times its mean."""
 
 STANDARD_GRAVITY = 9.81
 """m/s². Cloth without weight still collides and is pulled, so no lesser load is assumed."""
@@ -35,6 +40,9 @@ LEAST_RATE = 600.0
 
 LEAST_HELD_RATE = 480.0
 """Updates a second of the held forces. Any fewer, and the cloth round a pin strains while it waits."""
+
+SPAN_RATE = 120.0
+"""Searches a second for cloth that touches."""
 
 MOST_RATE = 120_000.0
 MOST_ITERATIONS = 64
@@ -56,16 +64,25 @@ class Pacing(NamedTuple):
         return Pace(self.frame / self.substeps, self.iterations, self.jacobi)
 
     @property
+    def spans(self) -> list[range]:
+        """Runs of substeps, between which collisions are detected."""
+        count = min(math.ceil(self.frame * SPAN_RATE - 1e-9), self.substeps)
+        ends = [self.substeps * index // count for index in range(count + 1)]
+        return [range(start, end) for start, end in itertools.pairwise(ends)]
+
+    @property
     def held_pace(self) -> Pace:
         return Pace(self.held_substeps * self.pace.step, self.iterations, self.jacobi)
 
 
-def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float) -> Pacing:
+def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float, wind: Wind | None) -> Pacing:
     jacobi = solver.method == "jacobi"
     load = max(gravity, STANDARD_GRAVITY)
+    gust = float(np.linalg.norm(np.asarray(wind.velocity, float))) * (1 + wind.turbulence) if wind else 0
+    gale = wind.density * wind.drag * gust**2 / 2 if wind else 0
     for_bending = [_resolving_rate(sheet, sheet.hinges, jacobi) for sheet in sheets]
     needs = [
-        max(_stretch_rate(sheet, load, jacobi), rate if math.isfinite(rate) else 0)
+        max(_stretch_rate(sheet, load, gale, jacobi), rate if math.isfinite(rate) else 0)
         for sheet, rate in zip(sheets, for_bending, strict=True)
     ]
     rate = min(max(needs, default=0), MOST_RATE)
@@ -93,10 +110,16 @@ def solver_compliance(sheet: Sheet, pace: Pace) -> float:
     return _compliance_per_step_squared(sheet, pace.jacobi) * pace.step**2 / pace.iterations
 
 
-def _stretch_rate(sheet: Sheet, load: float, jacobi: bool) -> float:
-    """Enough to keep the extra stretch small, or to give the fabric its true stiffness if that is less."""
-    mean_tension = SWING_LOAD * sheet.cloth.fabric.density * load * sheet.surface.extent / 2
-    bounding = math.sqrt(mean_tension * _compliance_per_step_squared(sheet, jacobi) / EXTRA_STRETCH)
+def _stretch_rate(sheet: Sheet, load: float, gale: float, jacobi: bool) -> float:
+    """Enough to keep the extra stretch small, or to give the fabric its true stiffness if that is less.
+
+    `load` is an acceleration, and `gale` the wind's pressure.
+    """
+    fabric = sheet.cloth.fabric
+    pressure = SWING_LOAD * fabric.density * load + gale + sheet.cloth.pressure / 2
+    mean_tension = pressure * sheet.surface.extent / 2
+    extra = min(EXTRA_STRETCH, OF_TEAR_STRAIN * (fabric.tear_strain or math.inf))
+    bounding = math.sqrt(mean_tension * _compliance_per_step_squared(sheet, jacobi) / extra)
     return min(bounding, _resolving_rate(sheet, sheet.triangles, jacobi))
 
 

@@ -52,7 +52,8 @@ def tethers(sheet: Sheet, gravity: float, solver_compliance: float) -> TetherSet
         np.unique(sheet.pins),
     )
     compliances = 1 / np.maximum(stretch.moduli(fabric), TINY)
-    if not (sheet.cloth.tethers and len(pins) and gravity > 0 and compliances.min() < solver_compliance):
+    is_wanted = sheet.cloth.tethers and fabric.tear_strain is None  # they would reach across a tear
+    if not (is_wanted and len(pins) and gravity > 0 and compliances.min() < solver_compliance):
         return NO_TETHERS
     strength = STRENGTH * gravity * (1 - compliances.min() / solver_compliance)
 

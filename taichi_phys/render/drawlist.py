@@ -9,6 +9,9 @@ from scipy.spatial.transform import Rotation
 from taichi_phys.arrays import Floats, Ints, unit
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.geometry import primitives, topology
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.geometry.surface import surface_of
+from taichi_phys.particles.sheet import Sheet
 from taichi_phys.scene.bodies import Ground, RigidBody
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 from taichi_phys.simulation.world import World
@@ -24,10 +27,12 @@ class Snapshot(NamedTuple):
 
     points: Floats
     poses: Poses
+    sheets: list[Sheet]
+    """Another list after each tear."""
 
     @staticmethod
     def of(world: World) -> "Snapshot":
-        return Snapshot(world.points.read_positions(), world.colliders.poses)
+        return Snapshot(world.points.read_positions(), world.colliders.poses, world.sheets)
 
     def towards(self, later: "Snapshot", share: float) -> "Snapshot":
         def between(a: Floats, b: Floats) -> Floats:
@@ -36,7 +41,8 @@ class Snapshot(NamedTuple):
         start, end = self.poses.orientations, later.poses.orientations
         nearest = np.where((start * end).sum(axis=1, keepdims=True) < 0, -end, end)
         poses = Poses(between(self.poses.positions, later.poses.positions), unit(between(start, nearest)))
-        return Snapshot(between(self.points, later.points), poses)
+        points = between(self.points, later.points) if self.sheets is later.sheets else self.points
+        return Snapshot(points, poses, self.sheets)
 
 
 class DrawList(NamedTuple):
@@ -48,7 +54,7 @@ class DrawList(NamedTuple):
 
 
 class Model:
-    """The part of a draw list that does not change."""
+    """The part of a draw list that changes only when cloth tears."""
 
     def __init__(self, world: World) -> None:
         solids = list(enumerate(world.colliders.solids))
@@ -58,21 +64,27 @@ class Model:
         grounds = [solid for _, solid in solids if isinstance(solid, Ground)]
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
+        self._bodies = bodies
+        self._lay_out(world.sheets)
 
+    def _lay_out(self, sheets: list[Sheet]) -> None:
+        self._sheets = sheets
         faces: list[Ints] = [np.zeros((0, 3), int)]
         paints: list[Floats] = [np.zeros((0, 4))]
-        for span, sheet, color in zip(world.spans, world.sheets, itertools.cycle(CLOTH_COLORS)):
-            triangles = sheet.surface.triangles
-            backwards = topology.wound_backwards(sheet.surface.points, triangles)
-            faces.append(span.start + np.where(backwards[:, None], triangles[:, ::-1], triangles))
+        for sheet, color in zip(sheets, itertools.cycle(CLOTH_COLORS)):
+            faces.append(
+                sum(map(len, paints)) + topology.wound_alike(sheet.surface.points, sheet.surface.triangles)
+            )
             paints.append(_paint(sheet.cloth.color, color, FABRIC, len(sheet)))
         self._cloth_faces = np.concatenate(faces)
-        for index, body in bodies:
+        for index, body in self._bodies:
             faces.append(sum(map(len, paints)) + self.skins[index].faces)
             paints.append(_paint(body.color, BODY_COLOR, SOLID, len(self.skins[index].vertices)))
         self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
 
     def posed(self, snapshot: Snapshot) -> DrawList:
+        if snapshot.sheets is not self._sheets:
+            self._lay_out(snapshot.sheets)
         positions, normals = [snapshot.points], [_smooth_normals(snapshot.points, self._cloth_faces)]
         for index, skin in self.skins.items():
             rotation = Rotation.from_quat(snapshot.poses.orientations[index])
@@ -81,7 +93,7 @@ class Model:
         return DrawList(np.concatenate(positions), np.concatenate(normals), self._paints, self._faces)
 
 
-def _skin(shape: Shape) -> primitives.Skin:
+def _skin(shape: Shape | Mesh) -> primitives.Skin:
     match shape:
         case Sphere(radius):
             return primitives.capsule(radius, 0)
@@ -91,6 +103,9 @@ def _skin(shape: Shape) -> primitives.Skin:
             return primitives.cylinder(radius, length)
         case Box(size):
             return primitives.box(np.asarray(size, float))
+        case Mesh():
+            surface = surface_of(shape)
+            return primitives.creased(surface.points, surface.triangles)
     raise TypeError(shape)
 
 

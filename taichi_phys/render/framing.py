@@ -80,9 +80,8 @@ class Framing:
         """The points of what moves; or, if nothing does, of what there is."""
         world = self._world
         bodies = world.colliders.kinematic or ([] if world.sheets else list(self._model.skins))
-        points = np.concatenate(
-            [snapshot.points[world.points.masses > 0], *(self._body(snapshot, i) for i in bodies)]
-        )
+        has_mass = np.concatenate([np.zeros(0), *(sheet.masses for sheet in snapshot.sheets)]) > 0
+        points = np.concatenate([snapshot.points[has_mass], *(self._body(snapshot, i) for i in bodies)])
         if len(points):
             return points
         return np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)]) + (0, 0, getattr(self._model.ground, "height", 0))

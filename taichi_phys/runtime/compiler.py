@@ -30,9 +30,10 @@ def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
         codes[key] = _code_of(source)
-    passed: list[Any] = [
-        float(value) if parameter.annotation is ti.lang.impl.get_runtime().default_fp else value  # type: ignore[arg-type]
-        for parameter, value in zip(function.arguments, arguments, strict=True)
+    values: tuple[Any, ...] = arguments
+    passed = [
+        float(value) if parameter.annotation is float else value
+        for parameter, value in zip(function.arguments, values, strict=True)
         if not isinstance(parameter.annotation, ti.template)
     ]
     return Binary(source, codes[key], passed)

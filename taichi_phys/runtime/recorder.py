@@ -100,6 +100,11 @@ class Replay:
             part()
 
 
+def replay_of(record: Callable[[Recorder], object]) -> Replay:
+    record(recorder := Recorder())
+    return recorder.finish()
+
+
 @contextlib.contextmanager
 def profiling() -> Iterator[Counter[str]]:
     """Run launches one by one, and count the nanoseconds that each stage takes."""

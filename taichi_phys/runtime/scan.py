@@ -25,8 +25,8 @@ class Tally:
         self._memory, self.count = memory, 0
         self.sources = memory.zeros(1, dtype=int)
         """`count`, for kernels."""
-        self.starts, self._chunk_starts, self._total = (memory.zeros(1, dtype=int) for _ in range(3))
-        recorder, buffers = Recorder(), (self.starts, self._chunk_starts, self.sources, self._total)
+        self.starts, self._chunk_starts, self.total = (memory.zeros(1, dtype=int) for _ in range(3))
+        recorder, buffers = Recorder(), (self.starts, self._chunk_starts, self.sources, self.total)
         recorder.add(stage, _scan, *buffers, nanoseconds=lambda: 1 + self.count / 2)
         self._scan = recorder.finish()
 
@@ -42,7 +42,12 @@ class Tally:
         if not self.count:
             return 0
         self._scan.run()
-        return self._total.first()
+        return self.total.first()
+
+
+@func
+def lowest_bit(mask: int) -> int:
+    return ti.math.popcnt((mask & -mask) - 1)
 
 
 @func

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
 from taichi_phys.errors import SceneError
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.geometry.surface import surface_of
 from taichi_phys.scene.objects import PlacedObject, SceneObject
 from taichi_phys.scene.shapes import Shape
 
@@ -30,7 +32,8 @@ class Ground(SceneObject):
 class RigidBody(PlacedObject):
     """A solid that stays where it is, or follows a motion."""
 
-    shape: Shape
+    shape: Shape | Mesh
+    """A mesh is a surface with two sides. It may be open, thin or concave."""
     _: KW_ONLY
     static: bool = False
     motion: Callable[[float], tuple[ArrayLike, ArrayLike]] | None = None
@@ -40,7 +43,7 @@ class RigidBody(PlacedObject):
         super().__post_init__()
         checks.check_fields(
             self,
-            shape=checks.instance_of(Shape, "a Sphere, Box, Capsule or Cylinder"),
+            shape=_shape,
             static=checks.flag,
             motion=checks.optional(checks.function_of_time),
         )
@@ -68,6 +71,14 @@ def pose_at(solid: Solid, time: float) -> tuple[Floats, Floats]:
     if solid.motion is None:
         return np.array(solid.position), np.array(solid.orientation)
     return checks.checked(checks.label(solid), f"motion({time:g})", solid.motion(time), _pose)
+
+
+def _shape(value: Any) -> Shape | Mesh:
+    if not isinstance(value, Mesh):
+        return checks.instance_of(Shape, "a Sphere, Box, Capsule, Cylinder or Mesh")(value)
+    if not len(surface_of(value).triangles):
+        raise checks.Invalid("is a mesh in which no face has any area. Check its vertices.")
+    return value
 
 
 def _pose(value: Any) -> tuple[Floats, Floats]:

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, Ints, lengths, read_only
-from taichi_phys.errors import SceneError, warn
+from taichi_phys.errors import SceneError, count_of, warn
+from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import Surface, surface_of
 from taichi_phys.scene.objects import PlacedObject
@@ -38,6 +39,8 @@ class Fabric:
     """m. The mesh stays half of this away from what it touches."""
     damping: float = 0.002
     """Rayleigh's coefficient, s: a vibration at ω rad/s has the damping ratio damping·ω/2."""
+    tear_strain: float | None = None
+    """It tears where it is stretched by more than this share. Unset, it never tears."""
 
     def __post_init__(self) -> None:
         stiffness = checks.non_negative_or_infinite
@@ -49,6 +52,7 @@ class Fabric:
             bend=stiffness,
             thickness=checks.non_negative,
             damping=checks.non_negative,
+            tear_strain=checks.optional(checks.positive),
         )
 
 
@@ -65,6 +69,10 @@ class Cloth(PlacedObject):
     """Time in s to the pins' positions, (len(pins), 3). Sampled once a frame, and interpolated."""
     velocity: ArrayLike = (0.0, 0.0, 0.0)
     """At the start, m/s: one vector, or one for each vertex."""
+    self_collision: bool = True
+    """Whether it collides with itself. It collides with other cloth either way."""
+    pressure: float = 0.0
+    """Of the gas inside a closed mesh, above that outside, Pa. It escapes if the cloth tears."""
     tethers: bool = True
     """Let the pins carry the weight of stiff cloth directly, which spares the solver many substeps."""
 
@@ -77,9 +85,11 @@ class Cloth(PlacedObject):
         checks.check_fields(
             self,
             fabric=checks.instance_of(Fabric, "a Fabric, such as fabrics.cotton"),
-            pins=lambda pins: _pins(pins, count),
+            pins=lambda pins: vertex_list(pins, count),
             pin_motion=checks.optional(checks.function_of_time),
             velocity=lambda given: _velocity(given, count),
+            self_collision=checks.flag,
+            pressure=checks.non_negative,
             tethers=checks.flag,
         )
         object.__setattr__(self, "_surface", surface_of(self.mesh))
@@ -87,6 +97,11 @@ class Cloth(PlacedObject):
             raise SceneError(f"{checks.label(self)}: no face of the mesh has any area. Check its vertices.")
         if repairs := self._surface.repairs():
             warn(f"{checks.label(self)}: the mesh has {'; '.join(repairs)}.")
+        if self.pressure and (openings := len(topology.open_edges(self._surface.triangles))):
+            raise SceneError(
+                f"{checks.label(self)}: pressure needs a closed mesh, and this one has "
+                f"{count_of(openings, 'open edge')}. Close its holes, or leave pressure out."
+            )
         if self.pin_motion is not None:
             self._check_pin_motion()
 
@@ -117,7 +132,7 @@ def pins_at(cloth: Cloth, time: float) -> Floats:
     return checks.checked(checks.label(cloth), f"pin_motion({time:g})", cloth.pin_motion(time), check)
 
 
-def _pins(value: object, count: int) -> Ints:
+def vertex_list(value: object, count: int) -> Ints:
     return read_only(checks.vertex_indices(count)(value).ravel())
 
 

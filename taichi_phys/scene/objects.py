@@ -8,21 +8,24 @@ from taichi_phys import checks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SceneObject:
+class SceneItem:
     name: str | None = None
     """Used in messages."""
+
+    def __post_init__(self) -> None:
+        checks.check_fields(self, name=checks.optional(checks.instance_of(str, "text")))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SceneObject(SceneItem):
     color: str | ArrayLike | None = None
     """Red, green and blue from 0 to 1, a CSS name, or '#rrggbb'. Unset, one is picked."""
     friction: float = 0.5
     """Coulomb's coefficient. A pair of objects uses the geometric mean of theirs."""
 
     def __post_init__(self) -> None:
-        checks.check_fields(
-            self,
-            name=checks.optional(checks.instance_of(str, "text")),
-            color=checks.optional(checks.color),
-            friction=checks.non_negative,
-        )
+        super().__post_init__()
+        checks.check_fields(self, color=checks.optional(checks.color), friction=checks.non_negative)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError
-from taichi_phys.scene.objects import SceneObject
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.shapes import Shape
 
-AnyObject = TypeVar("AnyObject", bound=SceneObject)
+AnyObject = TypeVar("AnyObject", bound=SceneItem)
 
 MOST_SWEEPS = 1_000_000
 """Substeps times iterations. Each is a recorded launch."""
@@ -36,7 +38,9 @@ class Solver:
         method = checks.one_of("gauss_seidel", "jacobi")
         checks.check_fields(self, dt=checks.positive, substeps=count, iterations=count, method=method)
         if (self.substeps or 1) * (self.iterations or 1) > MOST_SWEEPS:
-            raise SceneError(f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}.")
+            raise SceneError(
+                f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}, not {self.substeps} × {self.iterations}."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ class Scene:
     solver: Solver = field(default_factory=Solver)
     camera: Camera | None = None
     """Unset, the view frames the action."""
-    objects: tuple[SceneObject, ...] = ()
+    objects: tuple[SceneItem, ...] = ()
     """In the order that they were added."""
 
     def __post_init__(self) -> None:
@@ -77,19 +81,21 @@ class Scene:
             solver=checks.instance_of(Solver, "a Solver"),
             camera=checks.optional(checks.instance_of(Camera, "a Camera")),
         )
-        given = self.objects
+        if not checks.is_sequence(given := self.objects):
+            raise SceneError(f"Scene: objects must be a list, not {checks.shown(given)}. Or use scene.add().")
         object.__setattr__(self, "objects", ())
         for item in given:
             self.add(item)
 
     def add(self, item: AnyObject) -> AnyObject:
         """Put an object in the scene, and return it."""
-        if not isinstance(item, SceneObject):
-            cure = (
-                "Wrap it in a RigidBody." if isinstance(item, Shape) else "Add a Cloth, RigidBody or Ground."
-            )
+        if not isinstance(item, SceneItem):
+            is_shape = isinstance(item, Shape | Mesh)
+            cure = "Wrap it in a RigidBody." if is_shape else "Add a Cloth, RigidBody, Ground, Seam or Wind."
             raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")
         if item in self.objects:
             raise SceneError(f"Scene: {checks.label(item)} is already in it. Make another for a second one.")
+        if isinstance(item, Wind) and any(isinstance(other, Wind) for other in self.objects):
+            raise SceneError(f"Scene: {checks.label(item)} is its second Wind. Add their velocities in one.")
         object.__setattr__(self, "objects", (*self.objects, item))
         return item

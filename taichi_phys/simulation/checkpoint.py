@@ -1,8 +1,4 @@
-"""Checkpoints: a NumPy archive of plain arrays, whose layout docs/formats.md gives.
-
-State is stored by object, in the order of its mesh, so a file does not depend on the back end or on how
-the solver lays out its memory.
-"""
+"""Checkpoints: a header and the state, in a NumPy archive. docs/formats.md gives the layout."""
 
 import io
 import json
@@ -14,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from taichi_phys.arrays import Array
-from taichi_phys.collision.colliders import Poses
 from taichi_phys.errors import SceneError
 from taichi_phys.files import Staging, read_bytes
-from taichi_phys.simulation import fingerprint
+from taichi_phys.particles.sheet import Sheet
+from taichi_phys.simulation import fingerprint, state
 from taichi_phys.simulation.world import World
 
 FORMAT = "taichi_phys checkpoint"
@@ -27,12 +23,12 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, LookupE
 
 
 def save(world: World, path: Path) -> None:
-    state = _state(world)
-    if not all(np.isfinite(values).all() for values in state.values()):
+    arrays = state.read(world)
+    if not all(np.isfinite(values).all() for values in arrays.values()):
         raise SceneError(f"Cannot save '{path}': the simulation has diverged. Reset or restore it first.")
     scene = fingerprint.describe(world.scene, world.objects, world.time)
     header = {"format": FORMAT, "version": VERSION, "frame": world.frame, "scene": scene}
-    members: dict[str, Any] = {"header": np.array(json.dumps(header)), **state}
+    members: dict[str, Any] = {"header": np.array(json.dumps(header)), **arrays}
     staging = Staging(path)
     try:
         staged = staging.folder / "checkpoint.npz"
@@ -46,45 +42,38 @@ def save(world: World, path: Path) -> None:
 
 def restore(world: World, path: Path) -> None:
     """Everything is checked before anything is changed."""
-    header, state = _read(path)
+    header, stored = _read(path)
     frame = header["frame"]
     ours = fingerprint.describe(world.scene, world.objects, frame * world.plan.frame)
     if difference := fingerprint.first_difference(header["scene"], ours):
         raise SceneError(f"'{path}' is of a different scene: {difference}. Build the scene as it was saved.")
-    for name, current in _state(world).items():
-        stored = state.get(name)
-        if stored is None or (stored.shape, stored.dtype) != (current.shape, current.dtype):
+    try:
+        sheets = [_torn(sheet, stored[f"cloth{i}.triangles"]) for i, sheet in enumerate(world.whole_sheets)]
+    except (KeyError, ValueError):
+        raise SceneError(f"'{path}' is damaged: its triangles are not the scene's. Save it again.") from None
+    for name, (shape, kind) in state.layout(world, sheets).items():
+        if name not in stored or (stored[name].shape, stored[name].dtype) != (shape, kind):
             raise SceneError(f"'{path}' is damaged: '{name}' is missing or misshapen. Save it again.")
-        if not np.isfinite(stored).all():
+        if not np.isfinite(stored[name]).all():
             raise SceneError(f"'{path}' is damaged: '{name}' is not finite. Save it again.")
-
-    def joined(part: str) -> Array:
-        return np.concatenate([state[f"cloth{index}.{part}"] for index in range(len(world.sheets))])
-
+    if sheets != world.sheets:
+        world.build(sheets)
     world.frame = frame
-    world.colliders.place(Poses(state["solids.positions"], state["solids.orientations"]))
-    if world.cloth:
-        world.points.write_split_positions(joined("anchors"), joined("offsets"))
-        world.points.write_velocities(joined("velocities"))
-        world.cloth.stretch.write_dampers(joined("stretch_dampers"))
-        world.cloth.bending.write_dampers(joined("bending_dampers"))
+    state.write(world, stored)
 
 
-def _state(world: World) -> dict[str, Array]:
-    poses = world.colliders.poses
-    state: dict[str, Array] = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
-    if cloth := world.cloth:
-        anchors, offsets = world.points.read_split_positions()
-        parts = {
-            "anchors": (anchors, world.spans),
-            "offsets": (offsets, world.spans),
-            "velocities": (world.points.read_velocities().astype(np.float32), world.spans),
-            "stretch_dampers": (cloth.stretch.read_dampers(), cloth.stretch.rows),
-            "bending_dampers": (cloth.bending.read_dampers(), cloth.bending.rows),
-        }
-        for part, (values, spans) in parts.items():
-            state |= {f"cloth{index}.{part}": values[span] for index, span in enumerate(spans)}
-    return state
+def _torn(sheet: Sheet, triangles: Array) -> Sheet:
+    """Raises ValueError unless the triangles are the sheet's, with some points split."""
+    own, count = sheet.surface.triangles, len(sheet)
+    if triangles.shape != own.shape or triangles.dtype != np.int32 or triangles.min() < 0:
+        raise ValueError
+    added, first = np.unique(triangles[triangles >= count], return_index=True)
+    parents = np.r_[:count, own[triangles >= count][first]]
+    if not (
+        np.array_equal(added, np.arange(count, len(parents))) and np.array_equal(parents[triangles], own)
+    ):
+        raise ValueError
+    return sheet.torn(triangles.astype(int))
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:

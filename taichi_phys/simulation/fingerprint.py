@@ -9,7 +9,7 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.errors import count_of
-from taichi_phys.scene.objects import SceneObject
+from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene
 
 Description: TypeAlias = list[tuple[str, dict[str, str]]]
@@ -20,7 +20,7 @@ DECIMALS = 9
 """Arrays are rounded, since the last bits of a sine differ between machines."""
 
 
-def describe(scene: Scene, objects: Sequence[SceneObject], time: float) -> Description:
+def describe(scene: Scene, objects: Sequence[SceneItem], time: float) -> Description:
     """A function of time is known by its values at the start and at `time`."""
     return [(checks.label(item), dict(_fields(item, "", time))) for item in (scene, *objects)]
 

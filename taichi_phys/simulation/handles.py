@@ -47,6 +47,7 @@ class ClothHandle(_Handle):
         world.points.write_split_positions(anchors, offsets)
         assert world.cloth is not None
         world.cloth.calm(self._index, new)
+        world.note_placement()
 
     @property
     def velocities(self) -> Floats:
@@ -68,16 +69,17 @@ class ClothHandle(_Handle):
 
     @property
     def faces(self) -> Ints:
-        """(m, 3): the mesh's triangles."""
-        return read_only(self._world.sheets[self._index].cloth.mesh.faces.copy())
+        """(m, 3): the mesh's triangles. Tearing appends vertices, and changes these to use them."""
+        return read_only(self._world.sheets[self._index].faces())
 
     def _per_vertex(self, of_points: Floats) -> Floats:
         span, sheet = self._world.spans[self._index], self._world.sheets[self._index]
         return read_only(of_points[span][sheet.surface.point_of_vertex])
 
     def _checked(self, field: str, value: ArrayLike) -> Floats:
-        cloth = self._world.sheets[self._index].cloth
-        return checks.checked(checks.label(cloth), field, value, checks.points(len(cloth.mesh.vertices)))
+        sheet = self._world.sheets[self._index]
+        check = checks.points(len(sheet.surface.point_of_vertex))
+        return checks.checked(checks.label(sheet.cloth), field, value, check)
 
 
 class BodyHandle(_Handle):
@@ -127,3 +129,4 @@ class BodyHandle(_Handle):
         poses = Poses(*(part.copy() for part in colliders.poses))
         poses.positions[self._index], poses.orientations[self._index] = position, orientation
         colliders.place(poses)
+        self._world.note_placement()

@@ -12,11 +12,11 @@ from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.motion.points import DIVERGED_SPEED
 from taichi_phys.runtime.backend import init
-from taichi_phys.runtime.recorder import Recorder, profiling
+from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
 from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.scene import Scene, Solver
-from taichi_phys.simulation import checkpoint
+from taichi_phys.simulation import checkpoint, state
 from taichi_phys.simulation.handles import BodyHandle, ClothHandle
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
@@ -49,7 +49,7 @@ class Simulation:
         checks.checked("Simulation", "scene", scene, checks.instance_of(Scene, "a Scene"))
         self._backend = init(backend)
         self._built = World(scene)
-        self._frame = record_frame(self._built)
+        self._record()
 
     @property
     def backend(self) -> str:
@@ -139,8 +139,14 @@ class Simulation:
         self._built.memory.require_open("Simulation")
         return self._built
 
+    def _record(self) -> None:
+        self._recorded_on = self._built.memory
+        self._frame = replay_of(lambda recorder: record_frame(recorder, self._built))
+
     def _advance(self) -> None:
         world = self._world
+        if world.memory is not self._recorded_on:  # it was built anew, for other triangles
+            self._record()
         try:
             world.head_for_next_frame()
         except SceneError as error:
@@ -149,6 +155,8 @@ class Simulation:
             self._frame.run()
             world.frame += 1
             point = world.points.take_first_diverged()
+            if point is None and world.cloth and world.cloth.tearing and (torn := world.cloth.tearing.torn()):
+                state.tear(world, torn)
         if point is not None:
             cloth = next(
                 s.cloth for span, s in zip(world.spans, world.sheets, strict=True) if point < span.stop

@@ -1,0 +1,254 @@
+"""Turns pairs of triangles into contact rows between a vertex and a face, or between two edges.
+
+Two features that lie on their own sides of a plane at both ends of their straight paths do so all the way.
+So a pair is followed from one such plane to the next, which needs only relative motion, and solves no cubic.
+"""
+
+from taichi_phys.arrays import Ints
+from taichi_phys.collision import spacing
+from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
+from taichi_phys.collision.paths import Paths, between
+from taichi_phys.collision.soup import Soup
+from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of, owned_pairs
+from taichi_phys.motion.points import Points
+from taichi_phys.runtime.language import (
+    FloatArray,
+    Int4Array,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.scan import Tally, lowest_bit
+
+STAGE = "feature pairs"
+
+WEIGHTS, PLANE, GRIP, PACE = range(ROWS := 4)
+"""A contact's rows. Its arm is the sum of its four points' offsets, each times its weight.
+
+PLANE  the normal, and the least that the arm may reach along it as the span begins
+GRIP   the arm at which it sticks, and the coefficient of friction
+PACE   how much that least reach rises over the span, and the contact's mass
+"""
+
+MOST_ADVANCES = 256
+"""A pair that is not cleared by this many planes counts as unsafe. Thin cloth that whips needs a hundred."""
+
+SLOW = 0.25
+"""Of its distance: a pair that moves less than this keeps the normal that it has."""
+
+SETTLED = 0.05
+"""Of the span: the closest approach is found when a step is smaller than this."""
+
+
+class FeaturePairs:
+    def __init__(self, memory: Memory, points: Points, soup: Soup, paths: Paths, near: TrianglePairs) -> None:
+        self._memory, self._near, self.count = memory, near, 0
+        self._tally, self._masks = Tally(memory, STAGE), memory.zeros(0, dtype=int)
+        self.points, self.rows = memory.zeros(0, 4, dtype=int), memory.zeros(0, 4)
+        self.length = self._tally.total
+        """`count`, for kernels."""
+        self.zones = memory.zeros(len(points.offsets), dtype=int)
+        """For each point: if not zero, a group that moves as one."""
+        self._arguments = (
+            *(points.anchors, paths.begins, paths.moves, soup.rest, soup.skins, soup.labels, self.zones),
+            *(
+                paths.strays,
+                soup.triangles,
+                near.pairs,
+                near.clearances,
+                self._tally.sources,
+                self._tally.starts,
+                self._masks,
+            ),
+            *(self.points, self.rows),
+        )
+
+    def record_search(self, recorder: Recorder, expected: bool) -> None:
+        """For the pairs that are `expected` to touch; or else for those that pass their floor."""
+        near, each = self._near, 300 if expected else 30
+        recorder.call(self._expect_pairs)
+        recorder.add(STAGE, _search, *self._arguments, expected, False, nanoseconds=lambda: each * near.count)
+        recorder.call(self._make_room)
+        recorder.add(
+            STAGE,
+            _search,
+            *self._arguments,
+            expected,
+            True,
+            nanoseconds=lambda: self.count and near.count + 150 * self.count,
+        )
+
+    def read_points(self) -> Ints:
+        return self.points.read()[: self.count]
+
+    def _expect_pairs(self) -> None:
+        self._tally.expect(self._near.count)
+        self._memory.reserve(self._masks, self._near.count)
+
+    def _make_room(self) -> None:
+        self.count = self._tally.sum_up()
+        self._memory.reserve(self.points, self.count)
+        self._memory.reserve(self.rows, ROWS * self.count)
+
+
+@func
+def _points_of(triangles: Template, one: int, other: int, bit: int) -> Template:
+    ours, theirs = 4 * one, 4 * other
+    places = ti.Vector([ours + bit, theirs, theirs + 1, theirs + 2])
+    if bit >= 6:
+        a = ti.select(bit < 9, 0, ti.select(bit < 12, 1, 2))
+        b = bit - 6 - 3 * a
+        places = ti.Vector(
+            [ours + a, theirs + b, ours + ti.select(a < 2, a + 1, 0), theirs + ti.select(b < 2, b + 1, 0)]
+        )
+    elif bit >= 3:
+        places = ti.Vector([theirs + bit - 3, ours, ours + 1, ours + 2])
+    return ti.Vector([triangles[places[k]] for k in ti.static(range(4))])
+
+
+@func
+def _are_joined(values: Template, quad: float) -> bool:
+    a, b, c, d = values
+    return (a == b) | (a == d) | ti.select(quad > 0, (c == b) | (c == d), a == c)
+
+
+@func
+def _polygon_from(values: Template, ids: Template, quad: float) -> Template:
+    return polygon_of(*[(values[ids[k]] - values[ids[0]]).xyz for k in ti.static(range(1, 4))], quad)
+
+
+@func
+def _follow(
+    start: Template, move: Template, quad: float, first: Template, stop: float, expected: bool
+) -> Template:
+    """Advance until the distance is under `stop`; or, for an `expected` pair, until it is least.
+
+    Returns whether the whole path is clear, and what `nearest` says where the advance ended.
+    """
+    distance, normal, s, t = first
+    time, is_clear = 0.0, False
+    for _ in range(MOST_ADVANCES):
+        now, rates = heights(start + time * move, quad, normal), heights(move, quad, normal)
+        is_clear = (now + (1 - time) * rates).min() >= stop and now.min() > stop / 2
+        step = min(((now - stop / 2) / max(-rates, 1e-30)).min(), 1 - time)
+        if expected:
+            velocity = Vec3(1.0, s, t) @ move
+            closest = -distance * normal.dot(velocity) / (velocity.norm_sqr() + 1e-30)
+            is_slow = velocity.norm_sqr() < (SLOW * distance) ** 2
+            if (is_slow or min(closest, 1 - time) < SETTLED) and is_clear:
+                distance += min(normal.dot(velocity), 0.0) * is_slow * (1 - time)
+                break
+            step = min(step, max(closest, SETTLED))
+        elif is_clear:
+            break
+        if step <= 0:
+            is_clear = time >= 1
+            break
+        time += step
+        distance, normal, s, t = nearest(start + time * move, quad)
+        if distance < stop:
+            is_clear = False
+            break
+    return is_clear, distance, normal, s, t
+
+
+@kernel
+def _search(
+    serial: Template,
+    anchors: Vec4Array,
+    begins: Vec4Array,
+    moves: Vec4Array,
+    rest: Vec4Array,
+    skins: Vec4Array,
+    labels: IntArray,
+    zones: IntArray,
+    strays: FloatArray,
+    triangles: IntArray,
+    pairs: IntArray,
+    clearances: FloatArray,
+    sources: IntArray,
+    starts: IntArray,
+    masks: IntArray,
+    points: Int4Array,
+    rows: Vec4Array,
+    expected: int,
+    storing: int,
+) -> None:
+    """Run once to mark and count the features of each pair that are wanted, and again to store them."""
+    ti.loop_config(serialize=serial)
+    for pair in range(sources[0]):
+        one, other = pairs[2 * pair], pairs[2 * pair + 1]
+        corners = ti.types.vector(6, ti.i32)(corners_of(triangles, one), corners_of(triangles, other))
+        untried, found, widest, clearance = masks[pair], 0, 0.0, 1e30
+        strayed = max(*[strays[corners[k]] for k in ti.static(range(3))]) + max(
+            *[strays[corners[k]] for k in ti.static(range(3, 6))]
+        )
+        if not storing:
+            untried = owned_pairs(triangles[4 * one + 3], triangles[4 * other + 3])
+            if strayed < clearances[pair]:
+                untried, clearance = 0, clearances[pair] + strayed
+        if untried:
+            at = [rest[corners[k]] for k in ti.static(range(6))]
+            centres = (at[0] + at[1] + at[2] - at[3] - at[4] - at[5]).xyz / 3
+            widest = spacing.widest_thickness(
+                skins[corners[0]].x + skins[corners[3]].x, at[0].w == at[3].w, centres
+            )
+        while untried:
+            bit = lowest_bit(untried)
+            untried &= untried - 1
+            ids, quad = _points_of(triangles, one, other, bit), float(bit >= 6)
+            if _are_joined([labels[ids[k]] for k in ti.static(range(4))], quad):
+                continue
+            start = polygon_of(
+                *[between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))], quad
+            )
+            move = _polygon_from(moves, ids, quad)
+            a, b = skins[ids[0]], skins[ids[1]]
+            margin = spacing.MARGIN * (a.z + b.z)
+            first = nearest(start, quad)
+            gap, direction = first[0], first[1]
+            least = min(heights(start, quad, direction), heights(start + move, quad, direction)).min()
+            clearance = min(clearance, least - spacing.FLOOR * widest)
+            if least > (widest + margin if expected else spacing.FLOOR * widest):
+                continue
+            # Where the end of an edge is nearest, that vertex has a contact with a face.
+            is_at_end = min(first[2], first[3]) <= 0 or max(first[2], first[3]) >= 1
+            if expected and quad > 0 and is_at_end and least > (1 - SLOW) * gap:
+                continue
+
+            thickness = widest
+            if rest[ids[0]].w == rest[ids[1]].w:
+                apart = spacing.OF_REST_DISTANCE * nearest(_polygon_from(rest, ids, quad), quad)[0]
+                loose = spacing.OF_SLACK * (a.z + b.z)
+                thickness = min(widest, apart if apart > spacing.COINCIDENT * loose else loose)
+            zone = ti.Vector([zones[ids[k]] for k in ti.static(range(4))])
+            if gap <= spacing.COINCIDENT * thickness or (zone[0] > 0 and (zone == zone[0]).all()):
+                continue
+            stop = min(thickness, gap) / 2 if expected else min(spacing.FLOOR * thickness, 0.999 * gap)
+            is_clear, distance, normal, s, t = _follow(start, move, quad, first, stop, expected)
+            weights = weights_of(s, t, quad)
+            offsets = ti.Matrix.rows([begins[ids[k]] for k in ti.static(range(4))])
+            if offsets[:, 3].sum() == 0 or (is_clear and not (expected and distance < thickness + margin)):
+                continue
+
+            if storing:
+                place, arm = starts[pair] + ti.math.popcnt(found), (weights @ offsets).xyz
+                height = normal.dot(Vec3(1.0, s, t) @ start)
+                kept = min(height, thickness) if expected else spacing.CLEARED * thickness
+                mobility = (weights * weights).dot(offsets[:, 3])
+                mass = 1 / max(mobility, 0.01 * offsets[:, 3].max())  # a lever this short would fling
+                points[place] = ids
+                rows[ROWS * place + WEIGHTS] = weights
+                rows[ROWS * place + PLANE] = Vec4(normal, normal.dot(arm) + kept - height)
+                rows[ROWS * place + GRIP] = Vec4(arm, expected * a.y * b.y)
+                rows[ROWS * place + PACE] = Vec4(expected * (thickness - kept) / 2, mass, 0.0, 0.0)
+            found |= 1 << bit
+        if not storing:
+            masks[pair], starts[pair], clearances[pair] = found, ti.math.popcnt(found), clearance - strayed

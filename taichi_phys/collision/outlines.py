@@ -1,0 +1,88 @@
+"""The points, edges and faces with which a rigid body meets the edges and faces of cloth.
+
+A mesh is its own outline. A simple shape already meets cloth's vertices exactly, so its outline is only
+what could poke between them: corners, edges, rims, and the core of whatever is thin.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Flags, Floats, Ints
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.geometry.surface import surface_of
+from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
+
+FACETING = 1e-3
+"""Of its radius: how far inside a curved shape its picture lies. A bulge that small does not show."""
+
+RIM_SEGMENTS = 6, 64
+
+
+class Outline(NamedTuple):
+    points: Floats
+    triangles: Ints
+    """An edge repeats its second point, and a lone point is all three."""
+    radii: Floats
+
+
+def outline_of(shape: Shape | Mesh, edge: float, gap: float) -> Outline | None:
+    """For cloth whose longest edges are `edge`, and whose vertices stay `gap` away."""
+
+    def bulges(radius: float) -> bool:
+        return edge**2 / (8 * radius) > gap + FACETING * radius
+
+    match shape:
+        case Mesh():
+            surface = surface_of(shape)
+            return Outline(surface.points, surface.triangles, np.zeros(len(surface.points)))
+        case Box(size):
+            corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * np.asarray(size, float)
+            edges = [(low, low | bit) for low in range(8) for bit in (1, 2, 4) if not low & bit]
+            return _wires(corners, np.array(edges), 0)
+        case Sphere(radius) | Capsule(radius, 0) if bulges(radius):
+            return _wires(np.zeros((1, 3)), np.zeros((1, 2), int), radius)
+        case Capsule(radius, length) if bulges(radius):
+            return _core(radius, length)
+        case Cylinder(radius, length):
+            rims = _rims(radius, length, gap)
+            if length <= 2 * radius or not bulges(radius):
+                return rims
+            core = _core(radius, length - 2 * radius)
+            triangles = np.r_[rims.triangles, core.triangles + len(rims.points)]
+            return Outline(np.r_[rims.points, core.points], triangles, np.r_[rims.radii, core.radii])
+    return None
+
+
+def contains(shape: Shape | Mesh, points: Floats) -> Flags:
+    """In the shape's axes. A mesh is a surface, and has no inside."""
+    radial, axial = np.hypot(points[:, 0], points[:, 1]), np.abs(points[:, 2])
+    match shape:
+        case Box(size):
+            return np.asarray((np.abs(points) <= np.asarray(size, float) / 2).all(axis=1))
+        case Sphere(radius):
+            return np.hypot(radial, axial) <= radius
+        case Capsule(radius, length):
+            return np.hypot(radial, (axial - length / 2).clip(0)) <= radius
+        case Cylinder(radius, length):
+            return (radial <= radius) & (axial <= length / 2)
+    return np.zeros(len(points), bool)
+
+
+def _wires(points: Floats, edges: Ints, radius: float) -> Outline:
+    return Outline(points, edges[:, [0, 1, 1]], np.full(len(points), float(radius)))
+
+
+def _core(radius: float, length: float) -> Outline:
+    return _wires(np.array([(0, 0, -length / 2), (0, 0, length / 2)]), np.array([(0, 1)]), radius)
+
+
+def _rims(radius: float, length: float, gap: float) -> Outline:
+    """Two polygons, which fall short of the circles by less than the gap."""
+    count = int(np.clip(math.ceil(math.pi * math.sqrt(radius / gap)), *RIM_SEGMENTS))
+    side, step = np.indices((2, count)).reshape(2, -1)
+    angle = 2 * np.pi * step / count
+    points = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), (side - 0.5) * length])
+    return _wires(points, np.column_stack([side * count + step, side * count + (step + 1) % count]), 0)

@@ -1,0 +1,171 @@
+"""The straight path of each point over a span of time, and where the cloth lies flat along it."""
+
+import numpy as np
+
+from taichi_phys.collision.soup import Soup
+from taichi_phys.motion.points import Points
+from taichi_phys.runtime.language import (
+    LANES,
+    FloatArray,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+
+STAGE = "broad phase"
+
+FLAT, STILL_FLAT = 0.3, 0.02
+"""The least cosine between a point's normal and its triangles': when pairs are listed, and afterwards."""
+
+ROUNDING = 3e-7
+"""Of a position in plain f32."""
+
+
+class Paths:
+    def __init__(self, memory: Memory, points: Points, soup: Soup) -> None:
+        self._points, self._soup, count = points, soup, len(points.offsets)
+        self.begins, self.moves = memory.zeros(count, 4), memory.zeros(count, 4)
+        """Each point's offset as the span begins, and its move over the span."""
+        self.listed = memory.zeros(2 * count, 4)
+        """The paths that pairs were listed for: the position and the radius, then the move and the slack."""
+        self.flat = memory.zeros(count, dtype=int)
+        """Whether a point's triangles face one way all along those paths, and so cannot meet."""
+        self.strays = memory.zeros(count)
+        """How far each point's path ends from the listed one."""
+        self.astray = memory.zeros(count, dtype=int)
+        """Whether that is too far, or its triangles are no longer flat."""
+        self._facings = memory.zeros(LANES * soup.cloth_clusters, 4)
+        self._strayed = memory.zeros(1, dtype=int)
+
+    def record_forecast(self, recorder: Recorder, count: int, span: float) -> None:
+        """The first `count` points fly freely."""
+        points = self._points
+        buffers = points.offsets, points.velocities, self.begins, self.moves
+        recorder.add(STAGE, _forecast, *buffers, count, *points.gravity, span, nanoseconds=2 * count)
+
+    def record_outcome(self, recorder: Recorder) -> None:
+        """The paths end where the points now are."""
+        buffers, count = (self._points.offsets, self.begins, self.moves), self._points.moving_count
+        recorder.add(STAGE, _look_back, *buffers, count, nanoseconds=count)
+        self._record_survey(recorder, count, listing=False)
+
+    def record_listing(self, recorder: Recorder, count: int) -> None:
+        self._record_survey(recorder, count, listing=True)
+
+    def have_strayed(self) -> bool:
+        """Whether the outcome is too far from the listed paths for their pairs to serve."""
+        if strayed := bool(self._strayed.first()):
+            self._strayed.write(np.zeros(1, int))
+        return strayed
+
+    def _record_survey(self, recorder: Recorder, count: int, listing: bool) -> None:
+        soup, paths = self._soup, (self._points.anchors, self.begins, self.moves)
+        recorder.add(STAGE, _face, *paths, soup.triangles, self._facings, nanoseconds=12 * len(self._facings))
+        stars, results = (
+            (soup.star_starts, soup.stars, self._facings),
+            (self.listed, self.flat, self.strays, self.astray, self._strayed),
+        )
+        recorder.add(
+            STAGE, _survey, *paths, soup.skins, *stars, *results, count, listing, nanoseconds=20 * count
+        )
+
+
+@func
+def between(anchors: Template, begins: Template, start: int, end: int) -> Vec3:
+    """Exact, however far from the origin."""
+    return ((anchors[end] - anchors[start]) + (begins[end] - begins[start])).xyz
+
+
+@kernel
+def _forecast(
+    serial: Template,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    begins: Vec4Array,
+    moves: Vec4Array,
+    count: int,
+    gravity_x: float,
+    gravity_y: float,
+    gravity_z: float,
+    span: float,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(count):
+        offset = offsets[point]
+        fall = ti.select(offset.w > 0, span / 2, 0.0) * Vec4(gravity_x, gravity_y, gravity_z, 0.0)
+        begins[point], moves[point] = offset, span * (velocities[point] + fall)
+
+
+@kernel
+def _look_back(serial: Template, offsets: Vec4Array, begins: Vec4Array, moves: Vec4Array, count: int) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(count):
+        moves[point] = offsets[point] - begins[point]
+
+
+@kernel
+def _face(
+    serial: Template,
+    anchors: Vec4Array,
+    begins: Vec4Array,
+    moves: Vec4Array,
+    triangles: IntArray,
+    facings: Vec4Array,
+) -> None:
+    """Store each triangle's unit normal at the start, and the most that it changes by."""
+    ti.loop_config(serialize=serial)
+    for slot in range(facings.shape[0]):
+        a, b, c = [triangles[4 * slot + corner] for corner in ti.static(range(3))]
+        u, v = between(anchors, begins, a, b), between(anchors, begins, a, c)
+        du, dv = (moves[b] - moves[a]).xyz, (moves[c] - moves[a]).xyz
+        normal, rate = u.cross(v), u.cross(dv) + du.cross(v)
+        # The normal is a parabola in time, which stays within the hull of its three control points.
+        change = ti.sqrt(max(rate.norm_sqr() / 4, (rate + du.cross(dv)).norm_sqr()))
+        facings[slot] = Vec4(normal, change + 1e-18) * (1 / (normal.norm() + 1e-18))
+
+
+@kernel
+def _survey(
+    serial: Template,
+    anchors: Vec4Array,
+    begins: Vec4Array,
+    moves: Vec4Array,
+    skins: Vec4Array,
+    star_starts: IntArray,
+    stars: IntArray,
+    facings: Vec4Array,
+    listed: Vec4Array,
+    flat: IntArray,
+    strays: FloatArray,
+    astray: IntArray,
+    strayed: IntArray,
+    count: int,
+    listing: int,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(count):
+        total, cosine = Vec4(0.0), 1.0
+        for member in range(star_starts[point], star_starts[point + 1]):
+            total += facings[stars[member]]
+        size = total.xyz.norm()
+        for member in range(star_starts[point], star_starts[point + 1]):
+            facing = facings[stars[member]]
+            cosine = min(cosine, facing.xyz.dot(total.xyz) * (1 / (size + 1e-18)) - facing.w)
+        move, skin = moves[point].xyz, skins[point]
+        if listing:
+            start = (anchors[point] + begins[point]).xyz
+            blur = ROUNDING * (abs(start) + abs(move)).max()
+            listed[2 * point], listed[2 * point + 1] = Vec4(start, skin.x + blur), Vec4(move, skin.z + blur)
+            flat[point], strays[point] = size > 0 and cosine > FLAT, 0.0
+        elif skin.z > 0:
+            strays[point] = (move - listed[2 * point + 1].xyz).norm()
+            astray[point] = strays[point] > skin.z or (flat[point] and cosine < STILL_FLAT)
+            if astray[point]:
+                strayed[0] = 1

@@ -1,0 +1,53 @@
+"""Stitches: threads between two points, which shorten at a constant rate until they have no length."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints, reciprocal
+from taichi_phys.geometry import topology
+from taichi_phys.motion.points import Points
+from taichi_phys.particles.elasticity import Pace
+from taichi_phys.particles.sheet import Sheet
+from taichi_phys.runtime.language import Template, func, ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.sweep import Sweep
+from taichi_phys.runtime.sweep_kernels import Constraint
+from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.seam import Seam
+
+
+@func
+def _solve(
+    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
+) -> Template:
+    shortening, mass, length = constants[0], constants[1], state[0]
+    span = edges[0].norm(1e-24)
+    pull = edges[0] * (mass * max(span - max(length - shortening, 0.0), 0.0) / span)
+    return ti.Matrix.rows([pull, -pull]), ti.Vector([-last_pass * min(shortening, length)])
+
+
+CONSTRAINT = Constraint("seams", _solve, points=2, constants=2, state=1, nanoseconds=5)
+
+
+def stitches(seams: Sequence[Seam], parts: Sequence[tuple[slice, Sheet]]) -> Ints:
+    """The two points of each."""
+    homes: Mapping[Cloth, Ints] = {
+        sheet.cloth: span.start + sheet.surface.point_of_vertex for span, sheet in parts
+    }
+    ends = [
+        (homes[seam.cloth_a][np.asarray(seam.indices_a)], homes[seam.cloth_b][np.asarray(seam.indices_b)])
+        for seam in seams
+    ]
+    return np.concatenate([np.zeros((0, 2), int), *map(np.column_stack, ends)])
+
+
+class Stitches(Sweep):
+    def __init__(
+        self, memory: Memory, seams: Sequence[Seam], ends: Ints, points: Points, positions: Floats, pace: Pace
+    ) -> None:
+        self.start_lengths = topology.edge_lengths(positions, ends)[:, None]
+        seconds = np.concatenate([np.full(np.size(seam.indices_a), seam.seconds) for seam in seams])
+        mass = reciprocal(points.inverse_masses[ends].sum(axis=1))
+        constants = np.column_stack([self.start_lengths[:, 0] * pace.step / seconds, mass])
+        super().__init__(memory, CONSTRAINT, ends, constants, points.movable, positions, pace.jacobi)
