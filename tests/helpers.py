@@ -5,9 +5,11 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
+from benchmarks.crossings import count_crossings
 
 G = 9.81
 ROOT = Path(__file__).parents[1]
@@ -36,6 +38,12 @@ def edge_strains(mesh, positions):
     start, end = mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()
     rest = np.linalg.norm(mesh.vertices[start] - mesh.vertices[end], axis=-1)
     return np.linalg.norm(positions[start] - positions[end], axis=-1) / rest - 1
+
+
+def points_on(positions, faces, steps=12):
+    """A lattice over each triangle, its edges included."""
+    shares = np.array([(i, j, steps - i - j) for i in range(steps + 1) for j in range(steps + 1 - i)]) / steps
+    return np.einsum("sc,fcx->fsx", shares, positions[faces]).reshape(-1, 3)
 
 
 def area(mesh):
@@ -71,3 +79,24 @@ def read_video(path):
 def is_red(image):
     red, green, blue = np.moveaxis(image.astype(int), -1, 0)
     return (red > 70) & (red > 1.8 * green) & (red > 1.8 * blue)
+
+
+def crossings(sim, *objects):
+    """Among cloths, and bodies whose shape is a mesh."""
+
+    def surface(item):
+        if isinstance(item, tp.Cloth):
+            return sim[item].positions, sim[item].faces
+        turned = Rotation.from_quat(sim[item].orientation.copy()).apply(item.shape.vertices.copy())
+        return turned + sim[item].position, item.shape.faces
+
+    return count_crossings(map(surface, objects))
+
+
+def most_crossings(sim, *objects, frames, every=1):
+    return max((sim.step(every), crossings(sim, *objects))[1] for _ in range(frames // every))
+
+
+def box_mesh(size):
+    corners = (np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * size
+    return tp.Mesh(corners, ConvexHull(corners).simplices)

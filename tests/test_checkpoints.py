@@ -107,7 +107,7 @@ def test_a_checkpoint_holds_no_pickle_and_none_is_ever_loaded(tmp_path):
     sim.save(file := tmp_path / "saved.npz")
     with np.load(file, allow_pickle=False) as archive:
         members = dict(archive)
-    assert {member.dtype.kind for member in members.values()} <= set("Ufi")
+    assert {member.dtype.kind for member in members.values()} <= set("Ufib")
     np.savez(file, **members | {"cloth0.anchors": np.array([Trap()])})
     with pytest.raises(tp.SceneError):
         sim.restore(file)

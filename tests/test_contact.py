@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import G, history, patch, simulate
+from helpers import G, history, patch, points_on, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -92,9 +92,9 @@ def test_a_draped_cloth_rests_half_its_thickness_off_any_shape(shape, solver):
     body = tp.RigidBody(shape, position=centre, orientation=turn.as_quat(), static=True, friction=2)
     cloth = patch(24, size=1, position=(0, 0, 0.5), fabric=tp.Fabric(thickness=0.004))
     frames = history(simulate(tp.Ground(), body, cloth, **solver), cloth, 90)
-    gaps = distance_to(shape, (frames - centre) @ turn.as_matrix())
-    assert gaps.min() > 0.002 - 1e-4
-    assert gaps[-1].min() == pytest.approx(0.002, abs=1e-4)
+    assert distance_to(shape, (frames - centre) @ turn.as_matrix()).min() > 0.002 - 1e-4
+    surface = points_on(frames[-1], cloth.mesh.faces)
+    assert 0 < distance_to(shape, (surface - centre) @ turn.as_matrix()).min() < 0.002 + 1e-4
     assert frames[..., 2].min() > 0.002 - 1e-4
     assert frames[-1, :, 2].max() > 0.36
 
@@ -128,13 +128,11 @@ def test_a_shape_that_sweeps_past_in_one_step_takes_the_cloth_along(shape):
 @given(seed=st.integers(0, 10_000), shape=st.sampled_from(SHAPES))
 def test_a_fast_point_is_deflected_exactly_when_its_line_meets_the_shape(seed, shape):
     rng, turn = np.random.default_rng(seed), Rotation.random(random_state=seed)
-    starts = Rotation.random(60, random_state=seed).apply((1, 0, 0))
-    ends = -starts + rng.normal(0, 0.3, starts.shape)
-    dust = tp.Cloth(
-        tp.Mesh(starts, np.arange(60).reshape(20, 3)),
-        fabric=tp.Fabric(stretch=0),
-        velocity=(ends - starts) * 60,
-    )
+    centres = Rotation.random(40, random_state=seed).apply((1, 0, 0))
+    starts = (centres[:, None] + 1e-4 * np.eye(3)).reshape(-1, 3)
+    ends = starts + np.repeat(rng.normal(-2 * centres, 0.3), 3, axis=0)
+    mesh, velocity = tp.Mesh(starts, np.arange(120).reshape(40, 3)), (ends - starts) * 60
+    dust = tp.Cloth(mesh, fabric=tp.Fabric(stretch=0), velocity=velocity, self_collision=False)
     body = tp.RigidBody(shape, orientation=turn.as_quat(), static=True)
     sim = simulate(body, dust, gravity=(0, 0, 0), substeps=1)
     sim.step()

@@ -105,7 +105,14 @@ def test_pins_stay_or_follow_their_motion():
 
 def test_cloths_in_one_scene_keep_their_own_fabrics():
     cloths = [
-        patch(6, size=1, fabric=tp.Fabric(stretch=stretch, damping=0.03), pins=range(6), orientation=HANGING)
+        patch(
+            6,
+            size=1,
+            fabric=tp.Fabric(stretch=stretch, damping=0.03),
+            pins=range(6),
+            orientation=HANGING,
+            position=(stretch, 0, 0),
+        )
         for stretch in (50, 200)
     ]
     sim = simulate(*cloths, substeps=30)

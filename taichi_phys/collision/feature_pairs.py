@@ -8,7 +8,7 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import spacing
 from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
 from taichi_phys.collision.paths import Paths, between
-from taichi_phys.collision.soup import Soup
+from taichi_phys.collision.soup import SLACK, Soup
 from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of, owned_pairs
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime.language import (
@@ -34,17 +34,23 @@ WEIGHTS, PLANE, GRIP, PACE = range(ROWS := 4)
 
 PLANE  the normal, and the least that the arm may reach along it as the span begins
 GRIP   the arm at which it sticks, and the coefficient of friction
-PACE   how much that least reach rises over the span, and the contact's mass
+PACE   how fast that least reach rises over the span, and how far; and the contact's mass
 """
 
 MOST_ADVANCES = 256
 """A pair that is not cleared by this many planes counts as unsafe. Thin cloth that whips needs a hundred."""
 
+RECOVERY = 0.5
+"""Of its thickness: how far a pair that is too close is parted in one span."""
+
+FAST = 1.0
+"""In edges: a pair that moves further than this in a span has no straight path to speak of."""
+
 SLOW = 0.25
 """Of its distance: a pair that moves less than this keeps the normal that it has."""
 
-SETTLED = 0.05
-"""Of the span: the closest approach is found when a step is smaller than this."""
+SETTLED = 0.02
+"""Of its distance: a pair is at its closest when it has less than this left to approach."""
 
 
 class FeaturePairs:
@@ -56,6 +62,7 @@ class FeaturePairs:
         """`count`, for kernels."""
         self.zones = memory.zeros(len(points.offsets), dtype=int)
         """For each point: if not zero, a group that moves as one."""
+        self._any_is_fast = memory.zeros(1, dtype=int)
         self._arguments = (
             *(points.anchors, paths.begins, paths.moves, soup.rest, soup.skins, soup.labels, self.zones),
             *(
@@ -67,23 +74,20 @@ class FeaturePairs:
                 self._tally.starts,
                 self._masks,
             ),
-            *(self.points, self.rows),
+            *(self.points, self.rows, self._any_is_fast),
         )
 
     def record_search(self, recorder: Recorder, expected: bool) -> None:
         """For the pairs that are `expected` to touch; or else for those that pass their floor."""
-        near, each = self._near, 300 if expected else 30
+        search = STAGE, _search, *self._arguments, expected
         recorder.call(self._expect_pairs)
-        recorder.add(STAGE, _search, *self._arguments, expected, False, nanoseconds=lambda: each * near.count)
-        recorder.call(self._make_room)
-        recorder.add(
-            STAGE,
-            _search,
-            *self._arguments,
-            expected,
-            True,
-            nanoseconds=lambda: self.count and near.count + 150 * self.count,
-        )
+        recorder.add(*search, False, nanoseconds=lambda: self._near.count, serial=False)
+        recorder.call(lambda: self._make_room(expected))
+        recorder.add(*search, True, nanoseconds=lambda: self.count, serial=False)
+
+    def any_is_fast(self) -> bool:
+        """Of the unsafe pairs that the last search found."""
+        return self._any_is_fast.take_flag()
 
     def read_points(self) -> Ints:
         return self.points.read()[: self.count]
@@ -92,8 +96,10 @@ class FeaturePairs:
         self._tally.expect(self._near.count)
         self._memory.reserve(self._masks, self._near.count)
 
-    def _make_room(self) -> None:
+    def _make_room(self, expected: bool) -> None:
         self.count = self._tally.sum_up()
+        if self.count and not expected:
+            self._any_is_fast.take_flag()
         self._memory.reserve(self.points, self.count)
         self._memory.reserve(self.rows, ROWS * self.count)
 
@@ -140,12 +146,11 @@ def _follow(
         step = min(((now - stop / 2) / max(-rates, 1e-30)).min(), 1 - time)
         if expected:
             velocity = Vec3(1.0, s, t) @ move
-            closest = -distance * normal.dot(velocity) / (velocity.norm_sqr() + 1e-30)
-            is_slow = velocity.norm_sqr() < (SLOW * distance) ** 2
-            if (is_slow or min(closest, 1 - time) < SETTLED) and is_clear:
-                distance += min(normal.dot(velocity), 0.0) * is_slow * (1 - time)
+            closing, speed = -normal.dot(velocity), velocity.norm(1e-30)
+            if is_clear and (speed < SLOW * distance or closing * (1 - time) < SETTLED * distance):
+                distance -= max(closing, 0.0) * (1 - time)
                 break
-            step = min(step, max(closest, SETTLED))
+            step = min(step, distance * max(closing / speed, SETTLED) / speed)
         elif is_clear:
             break
         if step <= 0:
@@ -178,6 +183,7 @@ def _search(
     masks: IntArray,
     points: Int4Array,
     rows: Vec4Array,
+    any_is_fast: IntArray,
     expected: int,
     storing: int,
 ) -> None:
@@ -248,7 +254,11 @@ def _search(
                 rows[ROWS * place + WEIGHTS] = weights
                 rows[ROWS * place + PLANE] = Vec4(normal, normal.dot(arm) + kept - height)
                 rows[ROWS * place + GRIP] = Vec4(arm, expected * a.y * b.y)
-                rows[ROWS * place + PACE] = Vec4(expected * (thickness - kept) / 2, mass, 0.0, 0.0)
+                rows[ROWS * place + PACE] = Vec4(
+                    RECOVERY * thickness, expected * (thickness - kept), mass, 0.0
+                )
+                if not expected and move.norm() > FAST * max(a.z, b.z) / SLACK:
+                    any_is_fast[0] = 1
             found |= 1 << bit
         if not storing:
             masks[pair], starts[pair], clearances[pair] = found, ti.math.popcnt(found), clearance - strayed

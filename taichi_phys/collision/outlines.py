@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, Ints
+from taichi_phys.collision.distance import BLUNT
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
-
-FACETING = 1e-3
-"""Of its radius: how far inside a curved shape its picture lies. A bulge that small does not show."""
 
 RIM_SEGMENTS = 6, 64
 
@@ -28,11 +26,11 @@ class Outline(NamedTuple):
     radii: Floats
 
 
-def outline_of(shape: Shape | Mesh, edge: float, gap: float) -> Outline | None:
-    """For cloth whose longest edges are `edge`, and whose vertices stay `gap` away."""
+def outline_of(shape: Shape | Mesh, spread: float, gap: float) -> Outline | None:
+    """For cloth whose triangles spread up to `spread` from their centres, and whose vertices stay `gap` away."""
 
-    def bulges(radius: float) -> bool:
-        return edge**2 / (8 * radius) > gap + FACETING * radius
+    def is_thin(radius: float) -> bool:
+        return spread >= BLUNT * radius
 
     match shape:
         case Mesh():
@@ -42,13 +40,13 @@ def outline_of(shape: Shape | Mesh, edge: float, gap: float) -> Outline | None:
             corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * np.asarray(size, float)
             edges = [(low, low | bit) for low in range(8) for bit in (1, 2, 4) if not low & bit]
             return _wires(corners, np.array(edges), 0)
-        case Sphere(radius) | Capsule(radius, 0) if bulges(radius):
+        case Sphere(radius) | Capsule(radius, 0.0) if is_thin(radius):
             return _wires(np.zeros((1, 3)), np.zeros((1, 2), int), radius)
-        case Capsule(radius, length) if bulges(radius):
+        case Capsule(radius, length) if is_thin(radius):
             return _core(radius, length)
         case Cylinder(radius, length):
             rims = _rims(radius, length, gap)
-            if length <= 2 * radius or not bulges(radius):
+            if length <= 2 * radius or not is_thin(radius):
                 return rims
             core = _core(radius, length - 2 * radius)
             triangles = np.r_[rims.triangles, core.triangles + len(rims.points)]

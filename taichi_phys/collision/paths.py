@@ -1,7 +1,5 @@
 """The straight path of each point over a span of time, and where the cloth lies flat along it."""
 
-import numpy as np
-
 from taichi_phys.collision.soup import Soup
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime.language import (
@@ -45,10 +43,10 @@ class Paths:
         self._strayed = memory.zeros(1, dtype=int)
 
     def record_forecast(self, recorder: Recorder, count: int, span: float) -> None:
-        """The first `count` points fly freely."""
+        """The first `count` points coast. With gravity in their paths, sliding contacts would get tilted normals."""
         points = self._points
         buffers = points.offsets, points.velocities, self.begins, self.moves
-        recorder.add(STAGE, _forecast, *buffers, count, *points.gravity, span, nanoseconds=2 * count)
+        recorder.add(STAGE, _forecast, *buffers, count, span, nanoseconds=2 * count)
 
     def record_outcome(self, recorder: Recorder) -> None:
         """The paths end where the points now are."""
@@ -61,9 +59,7 @@ class Paths:
 
     def have_strayed(self) -> bool:
         """Whether the outcome is too far from the listed paths for their pairs to serve."""
-        if strayed := bool(self._strayed.first()):
-            self._strayed.write(np.zeros(1, int))
-        return strayed
+        return self._strayed.take_flag()
 
     def _record_survey(self, recorder: Recorder, count: int, listing: bool) -> None:
         soup, paths = self._soup, (self._points.anchors, self.begins, self.moves)
@@ -91,16 +87,11 @@ def _forecast(
     begins: Vec4Array,
     moves: Vec4Array,
     count: int,
-    gravity_x: float,
-    gravity_y: float,
-    gravity_z: float,
     span: float,
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(count):
-        offset = offsets[point]
-        fall = ti.select(offset.w > 0, span / 2, 0.0) * Vec4(gravity_x, gravity_y, gravity_z, 0.0)
-        begins[point], moves[point] = offset, span * (velocities[point] + fall)
+        begins[point], moves[point] = offsets[point], span * velocities[point]
 
 
 @kernel

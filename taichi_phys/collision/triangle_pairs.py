@@ -75,7 +75,9 @@ class TrianglePairs:
         recorder.call(self._expect_clusters)
         shapes = soup.triangles, self._boxes, self._shapes, self._flat_corners
         found = clusters, tally.sources, tally.starts, self._masks
-        recorder.add(STAGE, _sift, *shapes, *found, only_astray, nanoseconds=lambda: 200 * tally.count)
+        recorder.add(
+            STAGE, _sift, *shapes, *found, only_astray, nanoseconds=lambda: tally.count, serial=False
+        )
         recorder.call(self._make_room)
         recorder.add(
             STAGE,

@@ -5,6 +5,9 @@ import numpy as np
 from taichi_phys.arrays import Flags, Floats, Ints, dots, unit
 from taichi_phys.geometry import topology
 
+SMOOTHINGS = 4
+"""A sweep leaves some triangles strained more and others less, so a crack starts on the load round about."""
+
 RUNS_ON = 0.7
 """The tip of a crack concentrates the load, so it runs on into cloth that bears this share of its limit."""
 
@@ -21,13 +24,15 @@ def cracked(triangles: Ints, positions: Floats, loads: Floats, pulls: Floats, wh
     `loads` is each triangle's share of its limit, `pulls` the direction of that load, and the vertices
     flagged in `whole` are never split.
     """
-    mesh = _Cracking(triangles.copy(), positions, loads, pulls, whole)
     count = len(positions)
-    worst, mean = np.zeros(count), np.bincount(triangles.ravel(), np.repeat(loads, 3), count)
-    np.maximum.at(worst, triangles.ravel(), np.repeat(loads, 3))
-    mean = mean / np.bincount(triangles.ravel(), minlength=count).clip(1)
-    overloaded = np.flatnonzero((worst > 1) & ~whole)
+    corners, degrees = triangles.ravel(), np.bincount(triangles.ravel(), minlength=count).clip(1)
+    nearby = mean = np.bincount(corners, np.repeat(loads, 3), count) / degrees
+    for _ in range(SMOOTHINGS):
+        mean = np.bincount(corners, np.repeat(mean[triangles].mean(axis=1), 3), count) / degrees
     is_tip = np.isin(np.arange(count), _crack_tips(triangles))
+    mean = np.where(is_tip, nearby, mean)
+    overloaded = np.flatnonzero((mean > 1) & ~whole)
+    mesh = _Cracking(triangles.copy(), positions, loads, pulls, whole)
     is_relieved, may_start = np.zeros(count, bool), True
     for vertex in overloaded[np.argsort(-mean[overloaded], kind="stable")]:
         if is_relieved[vertex] or not (may_start or is_tip[vertex] or mean[vertex] > OVERWHELMED):

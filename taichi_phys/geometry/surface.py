@@ -38,6 +38,18 @@ class Surface:
         return np.bincount(self.triangles.ravel(), np.repeat(self.areas / 3, 3), len(self.points)) * 1.0
 
     @cached_property
+    def point_spreads(self) -> Floats:
+        """The radius of the greatest of the least circles round each point's triangles."""
+        sides = np.sort(
+            topology.edge_lengths(self.points, topology.half_edges(self.triangles)).reshape(-1, 3)
+        )
+        is_acute = sides[:, 2] < np.hypot(sides[:, 0], sides[:, 1])
+        radii = np.where(is_acute, sides.prod(axis=1) / (4 * self.areas), sides[:, 2] / 2)
+        spreads = np.zeros(len(self.points))
+        np.maximum.at(spreads, self.triangles.ravel(), np.repeat(radii, 3))
+        return spreads
+
+    @cached_property
     def extent(self) -> float:
         """The longest side of the box round the triangles."""
         return float(np.ptp(self.points[self.point_areas > 0], axis=0).max())

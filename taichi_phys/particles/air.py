@@ -49,7 +49,7 @@ class Air:
         arguments = points.anchors, self._waves, waves, *self._mean, self.velocities
         recorder.add("wind", _blow, *arguments, nanoseconds=(1 + 10 * waves) * points.count)
 
-    def record_forces(self, recorder: Recorder, held: float) -> None:
+    def record_forces(self, recorder: Recorder, ahead: float, held: float) -> None:
         wind, loads, points = self._wind, self._loads, self._loads.points
         state = (
             points.anchors,
@@ -60,7 +60,7 @@ class Air:
             loads.forces,
         )
         coefficients = [wind.density / 2 * value for value in (wind.drag, wind.lift, wind.skin_drag)]
-        recorder.add("wind", _press, *state, *coefficients, held, nanoseconds=20 * len(loads.forces))
+        recorder.add("wind", _press, *state, *coefficients, ahead, held, nanoseconds=20 * len(loads.forces))
 
 
 @kernel
@@ -94,13 +94,14 @@ def _press(
     drag: float,
     lift: float,
     skin_drag: float,
+    ahead: float,
     held: float,
 ) -> None:
     """The three coefficients come multiplied by half the air's density."""
     ti.loop_config(serialize=serial)
     for triangle in range(forces.shape[0]):
         ids, flow = triangles[triangle], Vec3(0.0)
-        a, b, c = corners_at(anchors, offsets, velocities, ids, ids[0], held / 2)
+        a, b, c = corners_at(anchors, offsets, velocities, ids, ids[0], ahead)
         for k in ti.static(range(3)):
             flow += (air[ids[k]] - velocities[ids[k]]).xyz / 3
         across = (b - a).cross(c - a)

@@ -2,37 +2,35 @@
 
 A frame is cut into spans of some substeps. Before a span, the pairs that are expected to touch become
 contacts, which every substep solves. After it, each point's straight path is checked against the others.
-Pairs that would cross are pushed apart, and those that stay jammed move as one body, until none is left.
+If a fast pair would cross, the span is done again in shorter ones. Slow pairs are pushed apart, and those
+that stay jammed move as one body, until none is left.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from taichi_phys import checks
-from taichi_phys.arrays import Flags, Ints
-from taichi_phys.collision.crossings import crossing
-from taichi_phys.collision.feature_pairs import FeaturePairs
-from taichi_phys.collision.paths import Paths
-from taichi_phys.collision.soup import Part, Soup
-from taichi_phys.collision.triangle_pairs import TrianglePairs
-from taichi_phys.errors import count_of, warn
+from taichi_phys.arrays import Ints
+from taichi_phys.collision.search import Search
+from taichi_phys.collision.soup import Part
 from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points
-from taichi_phys.particles import zones
 from taichi_phys.particles.contact import Contacts
-from taichi_phys.particles.pacing import Pacing
+from taichi_phys.particles.pacing import Pacing, cut
 from taichi_phys.particles.repulsion import Repulsion
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.sheet import Sheet
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.particles.tangles import Tangles
+from taichi_phys.particles.zones import Zones
+from taichi_phys.runtime.memory import Backup, Memory
 from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 
 PUSH_ROUNDS, PUSH_PASSES = 12, 4
 
-RESTING, DRIVEN, FIXED = 1e2, 1e5, 1e9
-"""In a zone, these count as so many of the heaviest point: cloth on a shape, moving pins, and the rest."""
+SHORTER_SPANS = 4
+"""For one that is done again. A push strains the cloth, and the more substeps it spans, the harder it recoils."""
 
 
 class Barrier:
@@ -43,143 +41,73 @@ class Barrier:
         sewn: Ints,
         points: Points,
         scenery: Scenery,
-        contacts: Contacts,
+        shapes: Contacts,
         plan: Pacing,
     ) -> None:
-        self._points, self._scenery, self._contacts, self._plan = points, scenery, contacts, plan
-        self._parts = [_part_of(span, sheet) for span, sheet in sheets] + scenery.parts
-        self._objects = [sheet.cloth for _, sheet in sheets] + scenery.bodies
-        self._labels = topology.components(len(points.offsets), sewn)
-        self._driven = np.zeros(len(points.offsets), bool)
-        for span, sheet in sheets:
-            self._driven[span.start + sheet.pins] = sheet.cloth.pin_motion is not None
-        self._soup = soup = Soup(memory, self._parts, self._labels)
-        self._paths = Paths(memory, points, soup)
-        self._near = TrianglePairs(memory, soup, self._paths)
-        self._features = FeaturePairs(memory, points, soup, self._paths, self._near)
-        self._repulsion = Repulsion(memory, points.offsets, self._features, soup.typical_edge, plan.jacobi)
-        self.tangled: tuple[Flags, Flags]
-        """The points of cloth, and the solids, that crossed something at the start. They ignore each other."""
-        self._crossed = np.zeros((0, 2, 3), int)
+        self._points, self._scenery, self._shapes, self._plan = points, scenery, shapes, plan
+        parts = [_part_of(span, sheet) for span, sheet in sheets] + scenery.parts
+        labels = topology.components(len(points.offsets), sewn)
+        self._search = search = Search(memory, points, parts, labels)
+        self._repulsion = Repulsion(
+            memory, points.offsets, search.contacts, search.soup.typical_edge, plan.jacobi
+        )
+        self._zones = Zones(sheets, points, shapes, search)
+        self.tangles = Tangles(sheets, points, scenery, search, labels)
 
-        self._list_everything = replay_of(self._record_everything)
-        self._list_again = replay_of(self._record_listing)
-        self._list_astray = replay_of(lambda recorder: self._record_listing(recorder, only_astray=True))
-        self._look_back = replay_of(self._paths.record_outcome)
-        self._find_unsafe = replay_of(lambda recorder: self._features.record_search(recorder, expected=False))
+    def record_spans(
+        self, recorder: Recorder, record_substeps: Callable[[Recorder, range], None], start: Backup
+    ) -> None:
+        """`start` holds all that substeps change."""
 
-    def record_expected_contacts(self, recorder: Recorder, substeps: range) -> None:
-        span = len(substeps) * self._plan.pace.step
-        self._scenery.record_poses(recorder, self._points, self._scenery.moving_count, len(substeps), span)
-        self._paths.record_forecast(recorder, self._points.moving_count, span)
-        self._record_listing(recorder, rebuild=substeps.start == 0)
-        self._features.record_search(recorder, expected=True)
+        @functools.cache
+        def replays(span: range) -> tuple[Replay, Replay]:
+            self._record_expected(attempt := Recorder(), span)
+            record_substeps(attempt, span)
+            return attempt.finish(), replay_of(lambda pushes: self._record_pushes(pushes, span))
 
-    def record_pass(self, recorder: Recorder, substeps: range, substep: int) -> None:
-        self._repulsion.record_pass(recorder, progress=(substep + 1 - substeps.start) / len(substeps))
+        def advance(span: range) -> None:
+            attempt, push = replays(span)
+            start.save()
+            attempt.run()
+            if not self._search.find_unsafe(first_look=True):
+                STATS.append((0, 0))
+                return
+            if self._search.contacts.any_is_fast() and len(span) > 1:
+                STATS.append((0, -1))
+                start.restore()
+                for shorter in cut(span, SHORTER_SPANS):
+                    advance(shorter)
+            else:
+                self._repair(push)
 
-    def record_prevent_crossings(self, recorder: Recorder, substeps: range) -> None:
-        span = len(substeps) * self._plan.pace.step
-        push = replay_of(lambda inner: self._record_repair(inner, self._record_pushes, span))
-        join = replay_of(lambda inner: self._record_repair(inner, lambda it: it.call(self._join_zones), span))
-        recorder.call(lambda: self._prevent_crossings(push.run, join.run))
+        for span in self._plan.spans:
+            replays(span)
+            recorder.call(functools.partial(advance, span))
 
-    def start(self) -> None:
-        """Go on from wherever things have been put."""
-        count, positions = self._points.count, self._points.read_positions()
-        self.resume(*self._scenery.engulfed(positions))
-        pairs = self._soup.slots[self._near.read(), :3]
-        self._crossed = pairs[crossing(self._points.read_all_positions(), self._labels, pairs)]
-        points, solids = self.tangled
-        points[self._crossed[self._crossed < count]] = True
-        solids[self._scenery.solid_of_point[self._crossed[self._crossed > count] - count - 1]] = True
-        self._tangle(points, solids)
+    def record_pass(self, recorder: Recorder, span: range, substep: int, last: bool) -> None:
+        self._repulsion.record_pass(recorder, (substep + 1 - span.start) / len(span), last)
 
-    def resume(self, points: Flags, solids: Flags) -> None:
-        """Go on from a state in which these were tangled."""
-        self._tangle(points, solids)
-        self._list_everything.run()
+    def _record_expected(self, recorder: Recorder, span: range) -> None:
+        seconds, scenery = len(span) * self._plan.pace.step, self._scenery
+        scenery.record_poses(recorder, self._points, scenery.moving_count, len(span), seconds)
+        self._search.record_expected(recorder, seconds, rebuild=span.start == 0)
 
-    def warn_of_crossings(self) -> None:
-        firsts = [part.first_point for part in self._parts]
-        if owners := np.unique(np.searchsorted(firsts, self._crossed[:, :, 0], "right") - 1, axis=0).tolist():
-            names = [
-                f"{checks.label(self._objects[a])} and {'itself' if a == b else checks.label(self._objects[b])}"
-                for a, b in owners[:3]
-            ]
-            warn(
-                f"{count_of(len(self._crossed), 'pair')} of triangles cross at the start, between "
-                f"{', between '.join(names)}{', and more' * (len(owners) > 3)}. Those places pass through each "
-                "other, and the rest collides. To mend it, move them apart by the fabric's thickness."
-            )
-
-    def _prevent_crossings(self, push: Callable[[], None], join: Callable[[], None]) -> None:
-        self._look_back.run()
-        strayed = self._paths.have_strayed()
-        # Mostly the listed pairs are safe, and so are those of the few points that strayed.
-        if not (self._count_unsafe() or (strayed and self._count_unsafe(self._list_astray))):
-            STATS.append((0, self._near.count))
-            return
+    def _repair(self, push: Replay) -> None:
         for attempt in itertools.count():
-            if not self._count_unsafe(self._list_again if strayed else None):
+            (push.run if attempt < PUSH_ROUNDS else self._zones.grow)()
+            if not self._search.find_unsafe(first_look=False):
                 break
-            (push if attempt < PUSH_ROUNDS else join)()
-            self._look_back.run()
-            strayed = self._paths.have_strayed()
-        if attempt > PUSH_ROUNDS:
-            self._features.zones.write(np.zeros(len(self._labels), int))
-        STATS.append((attempt, self._near.count))
+        STATS.append((attempt + 1, 0))
+        if attempt >= PUSH_ROUNDS:
+            self._zones.dissolve()
 
-    def _count_unsafe(self, listing: Replay | None = None) -> int:
-        if listing:
-            listing.run()
-        self._find_unsafe.run()
-        return self._features.count
-
-    def _join_zones(self) -> None:
-        points, features = self._points, self._features
-        zone = zones.merged(features.zones.read(), features.read_points())
-        masses, members = np.full(len(zone), FIXED * points.masses.max()), np.flatnonzero(zone)
-        resting = np.where(self._contacts.touching(), RESTING * points.masses.max(), points.masses)
-        masses[: points.count] = np.where(points.movable[:-1], resting, masses[: points.count])
-        masses[self._driven] = DRIVEN * points.masses.max()
-        begins, offsets = self._paths.begins.read()[members, :3].astype(float), points.offsets.read()
-        starts, moves = points.anchors.read()[members, :3] + begins, offsets[members, :3] - begins
-        ends = begins + zones.rigid_moves(zone[members], starts, moves, masses[members])
-        yields = (offsets[members, 3] > 0) | self._driven[members]
-        offsets[members[yields], :3] = ends[yields]
-        points.offsets.write(offsets)
-        features.zones.write(zone)
-
-    def _tangle(self, points: Flags, solids: Flags) -> None:
-        self.tangled = points, solids
-        self._soup.tangle(np.concatenate([points, [False], solids[self._scenery.solid_of_point]]))
-
-    def _record_everything(self, recorder: Recorder) -> None:
-        """The static scenery too, and with no motion."""
-        count = len(self._points.offsets)
-        self._scenery.record_poses(recorder, self._points, self._scenery.count, 0, 1.0)
-        self._paths.record_forecast(recorder, count, 0.0)
-        self._paths.record_listing(recorder, count)
-        self._near.record_boxes(recorder, self._soup.clusters)
-        self._near.record_search(recorder, rebuild=True)
-
-    def _record_listing(self, recorder: Recorder, rebuild: bool = False, only_astray: bool = False) -> None:
-        self._paths.record_listing(recorder, self._points.moving_count)
-        self._near.record_boxes(recorder, self._soup.moving_clusters)
-        self._near.record_search(recorder, rebuild, only_astray)
-
-    def _record_pushes(self, recorder: Recorder) -> None:
-        self._contacts.record_start(recorder)
-        for _ in range(PUSH_PASSES):
-            self._repulsion.record_pass(recorder, progress=1.0)
-        self._contacts.record_pass(recorder, 0.0, first=True, last=True)
-
-    def _record_repair(self, recorder: Recorder, moves: Callable[[Recorder], None], span: float) -> None:
-        """What the moves add to a path, they add to the velocity."""
+    def _record_pushes(self, recorder: Recorder, span: range) -> None:
+        """What they add to a path, they add to the velocity."""
         self._points.record_hold(recorder)
-        moves(recorder)
-        self._points.record_velocities(recorder, span)
+        for _ in range(PUSH_PASSES):
+            self._repulsion.record_pass(recorder, progress=1.0, last=False)
+        self._shapes.record_clip(recorder)
+        self._points.record_velocities(recorder, len(span) * self._plan.pace.step)
 
 
 STATS = []
@@ -187,6 +115,5 @@ STATS = []
 
 def _part_of(span: slice, sheet: Sheet) -> Part:
     surface, cloth, radii = sheet.surface, sheet.cloth, np.full(len(sheet), sheet.radius)
-    return Part(
-        span.start, surface.points, surface.triangles, radii, cloth.friction, True, cloth.self_collision, True
-    )
+    traits = {"is_cloth": True, "meets_itself": cloth.self_collision, "moves": True}
+    return Part(span.start, surface.points, surface.triangles, radii, cloth.friction, **traits)

@@ -14,10 +14,12 @@ from taichi_phys.particles.loads import Loads
 from taichi_phys.particles.pacing import Pacing
 from taichi_phys.particles.pins import MovingPins
 from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.spin import SpinKeeper
 from taichi_phys.particles.tearing import Tearing
 from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.sweep import Sweep
 from taichi_phys.scene.cloth import pins_at
 from taichi_phys.scene.forces import Wind
 from taichi_phys.scene.seam import Seam
@@ -58,6 +60,8 @@ class ClothSystem:
         self._loads = loads = Loads(memory, parts, points) if wind or filled else None
         self._air = Air(memory, wind, loads) if wind and loads else None
         self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
+        floating = [span for span, sheet in (parts[index] for index in filled) if not len(sheet.pins)]
+        self._spin_keepers = [SpinKeeper(memory, points, span) for span in floating]
         tears = any(sheet.cloth.fabric.tear_strain for _, sheet in parts)
         self.tearing = Tearing(memory, parts, points, self.sewn) if tears else None
         self._ahead = memory.zeros(points.count + 1, 4)
@@ -65,6 +69,10 @@ class ClothSystem:
         self._driven = [sheet.cloth for _, sheet in parts if sheet.cloth.pin_motion]
         driven_pins = [span.start + sheet.pins for span, sheet in parts if sheet.cloth.pin_motion]
         self._pins = MovingPins(memory, points, np.concatenate([np.zeros(0, int), *driven_pins]))
+
+    @property
+    def sweeps(self) -> list[Sweep]:
+        return [self.stretch, self.bending, *filter(None, [self.stitches])]
 
     def reset(self) -> None:
         for sweep in self.stretch, self.bending:
@@ -83,14 +91,17 @@ class ClothSystem:
     def record_frame_start(self, recorder: Recorder) -> None:
         self._pins.record(recorder, self._plan.frame)
         self._tethers.record_frame_start(recorder, self._plan.frame)
-        for sweep in filter(None, (self.stretch, self.bending, self.stitches)):
+        for sweep in self.sweeps:
             sweep.record_spans(recorder, self._points.anchors)
         if self._air:
             self._air.record_frame_start(recorder)
 
-    def record_pass(self, recorder: Recorder, last: bool) -> None:
-        for sweep in filter(None, (self.stretch, self.stitches)):
-            sweep.record_pass(recorder, self._points.offsets, last)
+    def record_pass(self, recorder: Recorder, first: bool, last: bool) -> None:
+        self.stretch.record_pass(recorder, self._points.offsets, last)
+        for keeper in self._spin_keepers if first else []:
+            keeper.record(recorder, self._plan.pace.step)
+        if self.stitches:
+            self.stitches.record_pass(recorder, self._points.offsets, last)
 
     def record_frame_end(self, recorder: Recorder) -> None:
         if self.tearing:
@@ -120,8 +131,14 @@ class ClothSystem:
             "held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work
         )
         if self._loads:
-            for source in filter(None, (self._air, *self._gases)):
-                source.record_forces(recorder, pace.step)
+            # A force taken at the middle of the substeps that it is held for neither adds energy nor takes it.
+            middle = (
+                (min(self._plan.held_substeps, self._plan.substeps - substep) - 1) * self._plan.pace.step / 2
+            )
+            if self._air:
+                self._air.record_forces(recorder, middle, pace.step)
+            for gas in self._gases:
+                gas.record_forces(recorder, middle)
             self._loads.record_spread(recorder)
 
     def calm(self, part: int, positions: Floats) -> None:

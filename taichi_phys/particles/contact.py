@@ -4,6 +4,8 @@ Each point's whole move in a substep is traced in the collider's frame, so that 
 speed. The move is cut back to the surface, and friction takes up to μ times that push off what is left.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats
@@ -22,6 +24,7 @@ from taichi_phys.collision.colliders import (
     swing,
 )
 from taichi_phys.motion.points import Points
+from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -34,11 +37,9 @@ MOST_PUSHES = 8
 
 
 class Contacts:
-    def __init__(
-        self, memory: Memory, points: Points, colliders: Colliders, radii: Floats, frictions: Floats
-    ) -> None:
+    def __init__(self, memory: Memory, points: Points, colliders: Colliders, sheets: Sequence[Sheet]) -> None:
         self._points, self._colliders = points, colliders
-        self._skins = memory.upload(np.pad(np.column_stack([radii, np.sqrt(frictions)]), ((0, 0), (0, 2))))
+        self._skins = memory.upload(np.concatenate([np.zeros((0, 4)), *map(_skins_of, sheets)]))
         self._pushes = memory.zeros(points.count, 4)
         self._clearances = memory.zeros(points.count)
         """How much further each point can go before it must be tested again."""
@@ -53,8 +54,12 @@ class Contacts:
         """As of the last pass."""
         return (self._clearances.read() <= 0) & bool(self._colliders)
 
+    def record_clip(self, recorder: Recorder) -> None:
+        """Trace only the moves since `Points.record_hold`, with the colliders standing still."""
+        self.record_start(recorder)
+        self.record_pass(recorder, 0.0, first=True, last=True)
+
     def record_pass(self, recorder: Recorder, step: float, first: bool, last: bool) -> None:
-        """With a `step` of zero the colliders stand still, and only the moves since a hold are traced."""
         points, colliders = self._points, self._colliders
         recorder.add(
             "contacts",
@@ -64,6 +69,13 @@ class Contacts:
             *(len(colliders), step, float(first), float(last)),
             nanoseconds=5 * points.count * len(colliders),
         )
+
+
+def _skins_of(sheet: Sheet) -> Floats:
+    """Each point's radius, the square root of its friction, and the spread of its triangles."""
+    skins = np.tile((sheet.cloth.fabric.thickness / 2, np.sqrt(sheet.cloth.friction), 0, 0), (len(sheet), 1))
+    skins[:, 2] = sheet.surface.point_spreads
+    return skins
 
 
 @func
@@ -78,13 +90,14 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, movin
     carried = moving * table[row + TRAVEL].xyz + turned
     slip = move - carried
     push, normal, depth = Vec3(0.0), Vec3(0.0), 0.0
-    gap = arm.norm() - bounding_radius - skin.x
+    size = distance.widened(int(kind), table[row + SIZE], skin.x, skin.z)
+    gap = arm.norm() - (bounding_radius + (size - table[row + SIZE]).max()) - skin.x
     if gap < abs(slip).sum() + slop:
         orientation = table[row + ORIENTATION]
         inverse, start = Vec4(-orientation.xyz, orientation.w), arm + turned
         normal, depth, gap = distance.first_contact(
             int(kind),
-            table[row + SIZE],
+            size,
             start + swing(inverse, start),
             slip + swing(inverse, slip),
             skin.x,

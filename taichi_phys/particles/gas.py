@@ -29,11 +29,13 @@ class Gas:
         self._sums = memory.zeros(chunks(len(triangles)) + 1)
         """The volume under each chunk of triangles, and then the pressure."""
 
-    def record_forces(self, recorder: Recorder, held: float) -> None:
+    def record_forces(self, recorder: Recorder, ahead: float) -> None:
         loads, points, triangles = self._loads, self._loads.points, self._triangles
         state = points.anchors, points.offsets, points.velocities, loads.triangles, loads.forces, self._sums
         extent = triangles.start, triangles.stop, len(self._sums) - 1
-        recorder.add("pressure", _inflate, *state, *extent, *self._law, held, nanoseconds=20 * len(triangles))
+        recorder.add(
+            "pressure", _inflate, *state, *extent, *self._law, ahead, nanoseconds=20 * len(triangles)
+        )
 
 
 @kernel
@@ -51,15 +53,14 @@ def _inflate(
     pressure: float,
     least_volume: float,
     most_volume: float,
-    held: float,
+    ahead: float,
 ) -> None:
-    """A force that is held is taken at the middle of its time, and so neither adds energy nor takes it."""
     ti.loop_config(serialize=serial)
     for chunk in range(chunk_count):
         total = 0.0
         for triangle in range(first + chunk * CHUNK, min(first + chunk * CHUNK + CHUNK, end)):
             a, b, c = corners_at(
-                anchors, offsets, velocities, triangles[triangle], triangles[first][0], held / 2
+                anchors, offsets, velocities, triangles[triangle], triangles[first][0], ahead
             )
             total += a.dot((b - a).cross(c - a)) / 6
         sums[chunk] = total
@@ -72,7 +73,5 @@ def _inflate(
         sums[chunk_count] = pressure * min(max(volume, least_volume), most_volume) / volume
     ti.loop_config(serialize=serial)
     for triangle in range(first, end):
-        a, b, c = corners_at(
-            anchors, offsets, velocities, triangles[triangle], triangles[triangle][0], held / 2
-        )
+        a, b, c = corners_at(anchors, offsets, velocities, triangles[triangle], triangles[triangle][0], ahead)
         forces[triangle] = forces[triangle] + Vec4(sums[chunk_count] / 2 * (b - a).cross(c - a), 0.0)

@@ -26,8 +26,8 @@ from taichi_phys.scene.scene import Solver
 EXTRA_STRETCH = 0.002
 """The mean strain that the solver may add to cloth that swings by its own weight."""
 
-OF_TEAR_STRAIN = 0.01
-"""Nor more than this share of the strain that tears it: beside a pin, the error is many times its mean."""
+EXTRA_IF_TEARING = 0.0002
+"""The same for cloth that can tear, which gets no tethers, and is pulled far harder than by its weight."""
 
 STANDARD_GRAVITY = 9.81
 """m/s². Cloth without weight still collides and is pulled, so no lesser load is assumed."""
@@ -66,13 +66,17 @@ class Pacing(NamedTuple):
     @property
     def spans(self) -> list[range]:
         """Runs of substeps, between which collisions are detected."""
-        count = min(math.ceil(self.frame * SPAN_RATE - 1e-9), self.substeps)
-        ends = [self.substeps * index // count for index in range(count + 1)]
-        return [range(start, end) for start, end in itertools.pairwise(ends)]
+        return cut(range(self.substeps), math.ceil(self.frame * SPAN_RATE - 1e-9))
 
     @property
     def held_pace(self) -> Pace:
         return Pace(self.held_substeps * self.pace.step, self.iterations, self.jacobi)
+
+
+def cut(substeps: range, parts: int) -> list[range]:
+    """Into runs of nearly one length, none of them empty."""
+    ends = sorted({substeps.start + len(substeps) * part // parts for part in range(parts + 1)})
+    return [range(start, end) for start, end in itertools.pairwise(ends)]
 
 
 def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float, wind: Wind | None) -> Pacing:
@@ -118,7 +122,7 @@ def _stretch_rate(sheet: Sheet, load: float, gale: float, jacobi: bool) -> float
     fabric = sheet.cloth.fabric
     pressure = SWING_LOAD * fabric.density * load + gale + sheet.cloth.pressure / 2
     mean_tension = pressure * sheet.surface.extent / 2
-    extra = min(EXTRA_STRETCH, OF_TEAR_STRAIN * (fabric.tear_strain or math.inf))
+    extra = EXTRA_STRETCH if fabric.tear_strain is None else EXTRA_IF_TEARING
     bounding = math.sqrt(mean_tension * _compliance_per_step_squared(sheet, jacobi) / extra)
     return min(bounding, _resolving_rate(sheet, sheet.triangles, jacobi))
 

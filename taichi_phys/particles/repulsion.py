@@ -38,16 +38,16 @@ class Repulsion:
         self._sums = memory.zeros(0 if self._in_order else len(offsets), 4, dtype=int)
         """Each point's move, and its load: the sum of its weights in the contacts that press."""
 
-    def record_pass(self, recorder: Recorder, progress: float) -> None:
-        """`progress` is the share of the span that has passed."""
+    def record_pass(self, recorder: Recorder, progress: float, last: bool) -> None:
+        """`progress` is the share of the span that has passed; `last` says whether this ends a substep."""
         contacts = self._contacts
         shared = self._offsets, contacts.points, contacts.rows, contacts.length, progress
         if self._in_order:
-            recorder.add(STAGE, _in_order, *shared, nanoseconds=lambda: contacts.count, may_thread=False)
-        for _ in range(0 if self._in_order else JACOBI_PASSES):
-            recorder.add(
-                STAGE, _all_at_once, *shared, self._sums, self._unit, nanoseconds=lambda: 10 * contacts.count
-            )
+            recorder.add(STAGE, _in_order, *shared, last, nanoseconds=lambda: contacts.count, serial=True)
+            return
+        for left in reversed(range(JACOBI_PASSES)):
+            arguments = *shared, last and not left, self._sums, self._unit
+            recorder.add(STAGE, _all_at_once, *arguments, nanoseconds=lambda: 10 * contacts.count)
 
 
 @func
@@ -58,32 +58,40 @@ def _pressed(offsets: Template, ids: Template, rows: Template, contact: int, pro
     arm = (
         weights[0] * points[0] + weights[1] * points[1] + weights[2] * points[2] + weights[3] * points[3]
     ).xyz
-    return points, arm, plane.w + progress * rows[ROWS * contact + PACE].x - plane.xyz.dot(arm)
+    pace = rows[ROWS * contact + PACE]
+    return points, arm, plane.w + min(progress * pace.x, pace.y) - plane.xyz.dot(arm)
 
 
 @func
-def _push(rows: Template, contact: int, arm: Vec3, depth: float) -> Vec3:
-    """What contact and friction add to the arm. Wherever that leaves it is where it sticks next."""
+def _push(rows: Template, contact: int, arm: Vec3, depth: float, last_pass: int) -> Vec3:
+    """What contact and friction add to the arm. Where a substep leaves it is where it sticks next."""
     grip, push = rows[ROWS * contact + GRIP], Vec3(0.0)
     if depth > 0:
         normal, slip = rows[ROWS * contact + PLANE].xyz, arm - grip.xyz
         sliding = slip - slip.dot(normal) * normal
         push = depth * normal - sliding * min(grip.w * depth / sliding.norm(1e-36), 1.0)
-    rows[ROWS * contact + GRIP] = Vec4(arm + push, grip.w)
+    if last_pass:
+        rows[ROWS * contact + GRIP] = Vec4(arm + push, grip.w)
     return push
 
 
 @kernel
 def _in_order(
-    serial: Template, offsets: Vec4Array, points: Int4Array, rows: Vec4Array, count: IntArray, progress: float
+    serial: Template,
+    offsets: Vec4Array,
+    points: Int4Array,
+    rows: Vec4Array,
+    count: IntArray,
+    progress: float,
+    last_pass: int,
 ) -> None:
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
         ids = points[contact]
         before, arm, depth = _pressed(offsets, ids, rows, contact, progress)
-        push = _push(rows, contact, arm, depth)
+        push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
-            impulses = rows[ROWS * contact + WEIGHTS] * rows[ROWS * contact + PACE].y
+            impulses = rows[ROWS * contact + WEIGHTS] * rows[ROWS * contact + PACE].z
             for k in ti.static(range(4)):
                 offsets[ids[k]] = before[k] + (impulses[k] * before[k].w) * Vec4(push, 0.0)
 
@@ -96,6 +104,7 @@ def _all_at_once(
     rows: Vec4Array,
     count: IntArray,
     progress: float,
+    last_pass: int,
     sums: Int4Array,
     unit: float,
 ) -> None:
@@ -110,11 +119,11 @@ def _all_at_once(
     for contact in range(count[0]):
         ids = points[contact]
         before, arm, depth = _pressed(offsets, ids, rows, contact, progress)
-        push = _push(rows, contact, arm, depth)
+        push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
             levers = rows[ROWS * contact + WEIGHTS] * Vec4([before[k].w for k in ti.static(range(4))])
             split = abs(levers).dot(Vec4([sums[ids[k]].w for k in ti.static(range(4))])) / LOAD_STEPS
-            mass = min(rows[ROWS * contact + PACE].y, 1 / (split + 1e-30))
+            mass = min(rows[ROWS * contact + PACE].z, 1 / (split + 1e-30))
             for k, axis in ti.static(ti.ndrange(4, 3)):
                 sums[ids[k]][axis] += ti.round(levers[k] * mass * push[axis] / unit, int)
     ti.loop_config(serialize=serial)

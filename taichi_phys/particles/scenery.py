@@ -9,16 +9,12 @@ from taichi_phys.arrays import Flags, Floats
 from taichi_phys.collision import outlines
 from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, TRAVEL, TURN, Colliders, swing
 from taichi_phys.collision.soup import Part
-from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points, rebased
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.bodies import RigidBody
-
-LONG_EDGE = 0.95
-"""The quantile of a cloth's edges that a shape might bulge through."""
 
 
 class Scenery:
@@ -30,13 +26,11 @@ class Scenery:
         self.parts: list[Part] = []
         self._first = end = sum(map(len, sheets)) + 1
         bodies = [(i, solid) for i, solid in enumerate(colliders.solids) if isinstance(solid, RigidBody)]
-        edge, gap = (
-            max(map(_long_edge, sheets), default=0),
-            min((sheet.radius for sheet in sheets), default=0),
-        )
+        spread = max((float(sheet.surface.point_spreads.max()) for sheet in sheets), default=0)
+        gap = min((sheet.radius for sheet in sheets), default=0)
         local = [np.zeros((0, 4))]
         for index, body in sorted(bodies, key=lambda pair: pair[1].static) if sheets else []:
-            if (outline := outlines.outline_of(body.shape, edge, gap)) is not None:
+            if (outline := outlines.outline_of(body.shape, spread, gap)) is not None:
                 self._bodies.append((index, body))
                 self.parts.append(Part(end, *outline, body.friction, False, False, moves=not body.static))
                 local.append(np.column_stack([outline.points, np.full(len(outline.points), index)]))
@@ -68,11 +62,6 @@ class Scenery:
     @property
     def bodies(self) -> list[RigidBody]:
         return [body for _, body in self._bodies]
-
-
-def _long_edge(sheet: Sheet) -> float:
-    edges = topology.half_edges(sheet.surface.triangles)
-    return float(np.quantile(topology.edge_lengths(sheet.surface.points, edges), LONG_EDGE))
 
 
 @kernel

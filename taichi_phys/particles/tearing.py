@@ -44,9 +44,8 @@ class Tearing:
 
     def torn(self) -> list[Ints] | None:
         """Each sheet's triangles, if the last frame tore any."""
-        if not self._is_over.first():
+        if not self._is_over.take_flag():
             return None
-        self._is_over.write(np.zeros(1, int))
         loads, positions, results = self._loads.read(), self._points.read_positions(), []
         for span, sheet in self._parts:
             triangles = sheet.surface.triangles

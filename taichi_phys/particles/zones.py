@@ -1,19 +1,82 @@
 """The last resort against crossings: points that are jammed together move as one body (Harmon 2008).
 
-A zone takes the motion v + ω × r that keeps its momentum. That is an invertible linear map at every instant,
-so nothing within a zone can cross. Zones only grow, so the search for a safe motion always ends.
+A zone turns and shifts so as to keep its momentum. On the straight way there its points are an invertible
+linear map of their starts, so nothing within it can cross. Zones only grow, so the search always ends.
 """
 
-import numpy as np
+from collections.abc import Sequence
 
-from taichi_phys.arrays import Floats, Ints, dots
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.collision.search import Search
 from taichi_phys.geometry import topology
+from taichi_phys.motion.points import Points
+from taichi_phys.particles.contact import Contacts
+from taichi_phys.particles.sheet import Sheet
+from taichi_phys.runtime.recorder import replay_of
+
+RESTING, DRIVEN, FIXED = 1e2, 1e5, 1e9
+"""These count as so many of the heaviest point: cloth on a shape, moving pins, and all else that is held."""
+
+MOST_SHIFTS = 3
 
 LEAST_INERTIA = 1e-12
 """Of a zone's mean moment: keeps the spin of points in a line finite."""
 
 
-def merged(zones: Ints, contacts: Ints) -> Ints:
+class Zones:
+    """They are rare and mostly small, and are worked out on the host."""
+
+    def __init__(
+        self, sheets: Sequence[tuple[slice, Sheet]], points: Points, shapes: Contacts, search: Search
+    ) -> None:
+        self._points, self._shapes, self._paths, self._contacts = (
+            points,
+            shapes,
+            search.paths,
+            search.contacts,
+        )
+        self._is_driven = np.zeros(len(points.offsets), bool)
+        for span, sheet in sheets:
+            self._is_driven[span.start + sheet.pins] = sheet.cloth.pin_motion is not None
+        self._hold, self._clip = replay_of(points.record_hold), replay_of(shapes.record_clip)
+
+    def grow(self) -> None:
+        """Take in the points of the unsafe contacts."""
+        points, zones = self._points, _merged(self._contacts.zones.read(), self._contacts.read_points())
+        self._contacts.zones.write(zones)
+        members, offsets, velocities = np.flatnonzero(zones), points.offsets.read(), points.velocities.read()
+        zones, begins = zones[members], self._paths.begins.read()[members, :3].astype(float)
+        bodies = _Bodies(zones, points.anchors.read()[members, :3] + begins, self._masses()[members])
+        ends = begins + bodies.moves(offsets[members, :3] - begins)
+        is_free = offsets[members, 3] > 0
+        yields = is_free | self._is_driven[members]
+
+        self._hold.run()
+        for shifts_left in reversed(range(MOST_SHIFTS + 1)):
+            offsets[members[yields], :3] = ends[yields]
+            points.offsets.write(offsets)
+            if shifts_left:  # a free zone that has gone into a shape is shifted out as a whole
+                self._clip.run()
+                pushes = (points.offsets.read() - offsets)[members, :3]
+                ends += _greatest(zones, pushes) * ~np.isin(zones, zones[~is_free])[:, None]
+        velocities[members[yields], :3] = bodies.velocities(velocities[members, :3].astype(float))[yields]
+        points.velocities.write(velocities)
+
+    def dissolve(self) -> None:
+        self._contacts.zones.write(np.zeros(len(self._is_driven), int))
+
+    def _masses(self) -> Floats:
+        points, heaviest = self._points, self._points.masses.max()
+        masses = heaviest * np.where(self._is_driven, DRIVEN, FIXED)
+        free = np.flatnonzero(points.movable)
+        masses[free] = np.where(self._shapes.touching(), RESTING * heaviest, points.masses)[free]
+        return masses
+
+
+def _merged(zones: Ints, contacts: Ints) -> Ints:
     """Join the four points of each contact, and the zones that they are in. Zero is no zone."""
     count, members = len(zones), np.flatnonzero(zones)
     links = [np.column_stack([members, count + zones[members]]), *(contacts[:, [0, k]] for k in (1, 2, 3))]
@@ -21,17 +84,39 @@ def merged(zones: Ints, contacts: Ints) -> Ints:
     return np.where(np.bincount(labels)[labels] > 1, labels + 1, 0)
 
 
-def rigid_moves(zones: Ints, positions: Floats, moves: Floats, masses: Floats) -> Floats:
-    """For points that are all in some zone."""
-    zone = np.unique(zones, return_inverse=True)[1]
+class _Bodies:
+    """Points that are all in some zone."""
 
-    def mean(values: Floats) -> Floats:
-        totals = [np.bincount(zone, masses * column) for column in values.reshape(len(zone), -1).T]
-        return (np.column_stack(totals) / np.bincount(zone, masses)[:, None]).reshape(-1, *values.shape[1:])
+    def __init__(self, zones: Ints, positions: Floats, masses: Floats) -> None:
+        self._zone, self._masses = np.unique(zones, return_inverse=True)[1], masses
+        self._arms = arms = positions - self._mean(positions)
+        squares = (1 + LEAST_INERTIA) * dots(arms, arms)
+        self._inertia = self._mean(squares[:, None, None] * np.eye(3) - arms[:, :, None] * arms[:, None])
 
-    arms, drift = positions - mean(positions)[zone], mean(moves)[zone]
-    moments = (1 + LEAST_INERTIA) * dots(arms, arms)[:, None, None] * np.eye(3) - arms[:, :, None] * arms[
-        :, None
-    ]
-    turns = np.linalg.solve(mean(moments), mean(np.cross(arms, moves - drift))[:, :, None])[:, :, 0]
-    return drift + np.cross(turns[zone], arms)
+    def moves(self, wanted: Floats) -> Floats:
+        """The rigid moves nearest to those wanted."""
+        drift, sines = self._fit(wanted)
+        turns = unit(sines) * np.arcsin(lengths(sines).clip(0, 1))[:, None]
+        return drift + Rotation.from_rotvec(turns).apply(self._arms) - self._arms
+
+    def velocities(self, given: Floats) -> Floats:
+        """The rigid velocities with the same momentum, which never have more energy."""
+        drift, spins = self._fit(given)
+        return drift + np.cross(spins, self._arms)
+
+    def _fit(self, vectors: Floats) -> tuple[Floats, Floats]:
+        drift = self._mean(vectors)
+        moment = self._mean(np.cross(self._arms, vectors - drift))
+        return drift, np.linalg.solve(self._inertia, moment[:, :, None])[:, :, 0]
+
+    def _mean(self, values: Floats) -> Floats:
+        """For each point, over its zone."""
+        totals = [np.bincount(self._zone, self._masses * part) for part in values.reshape(len(values), -1).T]
+        means = np.column_stack(totals) / np.bincount(self._zone, self._masses)[:, None]
+        return means[self._zone].reshape(values.shape)
+
+
+def _greatest(zones: Ints, vectors: Floats) -> Floats:
+    """For each point, the longest of the vectors in its zone."""
+    order = np.lexsort([-dots(vectors, vectors), zones])
+    return vectors[order[np.searchsorted(zones[order], zones)]]

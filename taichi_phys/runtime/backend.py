@@ -84,7 +84,9 @@ def _start(backend: str, may_fall_back: bool) -> None:
     try:
         with silenced(), contextlib.redirect_stdout(io.StringIO()):
             # Without fast math, NaN can be detected and sums keep their order.
-            ti.init(ARCHES[backend], enable_fallback=False, fast_math=False, log_level="critical")
+            # Taichi's own flow analysis takes a third of the compile time, and LLVM or the driver redoes it.
+            options = {"fast_math": False, "cfg_optimization": False, "log_level": "critical"}
+            ti.init(ARCHES[backend], enable_fallback=False, **options)
     except RuntimeError as error:
         ti.reset()
         problem = f"The back end '{backend}' failed to start: {' '.join(str(error).split())}"

@@ -56,6 +56,18 @@ class Buffer:
         elif len(self):
             self.storage.from_numpy(np.ascontiguousarray(values, self.dtype))
 
+    def copy_from(self, other: "Buffer") -> None:
+        if self._is_on_host:
+            self.storage[:] = other.storage
+        else:
+            self.storage.copy_from(other.storage)
+
+    def take_flag(self) -> bool:
+        """Whether a kernel has raised it since it was last taken."""
+        if is_raised := bool(self.first()):
+            self.write(np.zeros(1, int))
+        return is_raised
+
     @property
     def _is_on_host(self) -> bool:
         return isinstance(self.storage, np.ndarray)
@@ -99,6 +111,21 @@ class Memory:
             raise SimulationError(f"This {owner} is closed. Make a new one.")
         if not _is_running(self._program):
             raise SimulationError(f"Taichi was restarted, which destroyed this {owner}. Call ti.init first.")
+
+
+class Backup:
+    """A copy of some buffers, on the device."""
+
+    def __init__(self, memory: Memory, buffers: list[Buffer]) -> None:
+        self._pairs = [(buffer, memory.upload(np.zeros(buffer.shape, buffer.dtype))) for buffer in buffers]
+
+    def save(self) -> None:
+        for buffer, copy in self._pairs:
+            copy.copy_from(buffer)
+
+    def restore(self) -> None:
+        for buffer, copy in self._pairs:
+            buffer.copy_from(copy)
 
 
 def element_type(shape: tuple[int, ...], scalar: Any) -> Any:

@@ -34,7 +34,7 @@ class _Launch:
     kernel: Compiled
     arguments: tuple[object, ...]
     work: Work
-    may_thread: bool
+    serial: bool | None
     binaries: dict[bool, Binary] = field(default_factory=dict)
 
     def form(self) -> bool | None:
@@ -42,7 +42,9 @@ class _Launch:
         nanoseconds = self.work() if callable(self.work) else self.work
         if nanoseconds <= 0:
             return None
-        return not self.may_thread or (nanoseconds < THREADED_NANOSECONDS and backend.on_cpu())
+        if self.serial is not None:
+            return self.serial
+        return nanoseconds < THREADED_NANOSECONDS and backend.on_cpu()
 
     def binary(self, serial: bool) -> Binary:
         if serial not in self.binaries:
@@ -50,7 +52,7 @@ class _Launch:
         return self.binaries[serial]
 
     def compile_every_form(self) -> None:
-        for serial in {not self.may_thread, not self.may_thread or backend.on_cpu()}:
+        for serial in {False, backend.on_cpu()} if self.serial is None else {self.serial}:
             self.binary(serial)
 
 
@@ -65,9 +67,10 @@ class Recorder:
         self._distinct: dict[tuple[object, ...], _Launch] = {}
 
     def add(
-        self, stage: str, kernel: Compiled, *arguments: object, nanoseconds: Work, may_thread: bool = True
+        self, stage: str, kernel: Compiled, *arguments: object, nanoseconds: Work, serial: bool | None = None
     ) -> None:
-        launch = _Launch(stage, kernel, arguments, nanoseconds, may_thread)
+        """`serial` fixes the form: for a kernel that must run in order, or is too slow to compile twice."""
+        launch = _Launch(stage, kernel, arguments, nanoseconds, serial)
         self._steps.append(self._distinct.setdefault((kernel, *arguments), launch))
 
     def call(self, function: Callable[[], object]) -> None:

@@ -49,7 +49,7 @@ class Sweep:
         self._task_starts = memory.upload(self._schedule.task_starts)
         self._constants = memory.upload(self._by_lane(constants))
         self._spans = memory.zeros(self._slots // LANES * 3 * (kind.points - 1), LANES)
-        self._state = memory.zeros(self._slots // LANES * kind.state, LANES)
+        self.state = memory.zeros(self._slots // LANES * kind.state, LANES)
         self._pending = memory.zeros(len(slotted_corners) if jacobi else 0, 4)
         if jacobi:
             entries = np.flatnonzero(movable[slotted_corners])
@@ -75,7 +75,7 @@ class Sweep:
                 kernel, extent = sweep_kernels.sweep_in_lanes, (self._task_starts, phase.start, phase.stop)
             else:
                 kernel, extent = sweep_kernels.sweep_in_threads, slots
-            arguments = *shared, self._constants, self._state, *extent, float(last)
+            arguments = *shared, self._constants, self.state, *extent, float(last)
             # One task has nothing to share out, however long it takes.
             recorder.add(kind.name, kernel, *arguments, nanoseconds=work if len(phase) > 1 else min(work, 1))
         if self._jacobi:
@@ -86,14 +86,14 @@ class Sweep:
     def read_state(self) -> Floats:
         """A row for each constraint, in the order given."""
         fields = self._kind.state
-        slotted = self._state.read().reshape(-1, fields, LANES).transpose(0, 2, 1).reshape(-1, fields)
+        slotted = self.state.read().reshape(-1, fields, LANES).transpose(0, 2, 1).reshape(-1, fields)
         constraints = self._schedule.constraint_in_slot
         state = np.empty((self._count, fields), np.float32)
         state[constraints[constraints >= 0]] = slotted[constraints >= 0]
         return state
 
     def write_state(self, state: Floats) -> None:
-        self._state.write(self._by_lane(state))
+        self.state.write(self._by_lane(state))
 
     def _slotted(self, values: Array, empty: float = 0) -> Array:
         padding = np.full((1, *values.shape[1:]), empty, values.dtype)

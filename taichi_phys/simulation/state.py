@@ -24,7 +24,9 @@ def read(world: World) -> State:
     if not (cloth := world.cloth):
         return state
     anchors, offsets = world.points.read_split_positions()
-    tangled, state["solids.tangled"] = world.barrier.tangled if world.barrier else _nothing_tangled(world)
+    tangled, state["solids.tangled"] = (
+        world.barrier.tangles.flags if world.barrier else _nothing_tangled(world)
+    )
     parts = {
         "anchors": (anchors, world.spans),
         "offsets": (offsets, world.spans),
@@ -66,7 +68,7 @@ def write(world: World, state: State) -> None:
         if cloth.stitches:
             cloth.stitches.write_state(state["seams.lengths"])
         if world.barrier:
-            world.barrier.resume(joined("tangled"), state["solids.tangled"])
+            world.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
 
 
 def tear(world: World, triangles: list[Ints]) -> None:

@@ -1,5 +1,6 @@
 """One frame, as a table of contents."""
 
+from taichi_phys.runtime.memory import Backup
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.simulation.world import World
 
@@ -9,23 +10,26 @@ def record_frame(recorder: Recorder, world: World) -> None:
     if cloth is None:
         return
 
-    cloth.record_frame_start(recorder)
-    for span in world.plan.spans:
+    def record_substeps(recorder: Recorder, span: range) -> None:
         world.contacts.record_start(recorder)
-        if barrier:
-            barrier.record_expected_contacts(recorder, span)
         for substep in span:
             cloth.record_held_forces(recorder, substep)
             points.record_predict(recorder, pace.step)
             world.colliders.record_advance(recorder)
             for iteration in range(pace.iterations):
                 first, last = iteration == 0, iteration == pace.iterations - 1
-                cloth.record_pass(recorder, last)
+                cloth.record_pass(recorder, first, last)
                 if barrier:
-                    barrier.record_pass(recorder, span, substep)
+                    barrier.record_pass(recorder, span, substep, last)
                 world.contacts.record_pass(recorder, pace.step, first, last)
             points.record_velocities(recorder, pace.step)
-        if barrier:
-            barrier.record_prevent_crossings(recorder, span)
+
+    cloth.record_frame_start(recorder)
+    if barrier:
+        changing = [points.offsets, points.velocities, points.accelerations, world.colliders.table]
+        changing += [sweep.state for sweep in cloth.sweeps]
+        barrier.record_spans(recorder, record_substeps, Backup(world.memory, changing))
+    else:
+        record_substeps(recorder, range(world.plan.substeps))
     points.record_commit(recorder)
     cloth.record_frame_end(recorder)

@@ -41,7 +41,7 @@ class World:
         self.build(self.whole_sheets)
         self.reset()
         if self.barrier:
-            self.barrier.warn_of_crossings()
+            self.barrier.tangles.warn()
 
     @property
     def time(self) -> float:
@@ -61,9 +61,7 @@ class World:
         scenery = Scenery(memory, self.colliders, sheets)
         masses, inverses = _joined([s.masses for s in sheets]), _joined([s.inverse_masses for s in sheets])
         self.points = Points(memory, masses, inverses, self.gravity, (scenery.count, scenery.moving_count))
-        radii = _joined([np.full(len(sheet), sheet.cloth.fabric.thickness / 2) for sheet in sheets])
-        frictions = _joined([np.full(len(sheet), sheet.cloth.friction) for sheet in sheets])
-        self.contacts = Contacts(memory, self.points, self.colliders, radii, frictions)
+        self.contacts = Contacts(memory, self.points, self.colliders, sheets)
         self.cloth = ClothSystem(memory, parts, self._seams, self._wind, self.points, plan) if parts else None
         self.barrier = None
         if self.cloth and (len(parts) > 1 or sheets[0].cloth.self_collision or scenery.parts):
@@ -83,7 +81,7 @@ class World:
     def note_placement(self) -> None:
         """Something was put where it is, and did not move there."""
         if self.barrier:
-            self.barrier.start()
+            self.barrier.tangles.find()
 
     def close(self) -> None:
         self.memory.close()
