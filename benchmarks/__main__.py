@@ -5,11 +5,13 @@ import functools
 import sys
 from collections.abc import Callable
 
-from benchmarks import picture, speed, startup
+from benchmarks import growth, picture, safety, speed, startup
 from benchmarks.report import Row, markdown
 
 PARTS: dict[str, Callable[[int], list[Row]]] = {
     **{name: functools.partial(speed.race, name) for name in speed.RACES},
+    "safety": safety.measure,
+    "growth": growth.measure,
     "startup": startup.measure,
     "picture": picture.measure,
 }

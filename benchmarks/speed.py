@@ -22,6 +22,11 @@ RACES = {
         Entry(OURS, {"substeps": 40, "iterations": 1}, target=2),
         Entry(OURS, {}),
     ],
+    "cloth_drape": [
+        Entry(MUJOCO, {"substeps": 2}),
+        Entry(OURS, {"substeps": 24, "iterations": 1}, target=2),
+        Entry(OURS, {}),
+    ],
 }
 
 

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from benchmarks.crossings import Array, count_crossings
 
 GRAVITY = 9.81
 FRAME = 1 / 60
@@ -73,4 +72,26 @@ class ClothHang:
         return np.abs(now / rest - 1)
 
 
-WORKLOADS = {"cloth_hang": ClothHang}
+@dataclass(frozen=True)
+class ClothDrape(ClothHang):
+    """The same sheet, free and colliding with itself, dropped over a ball above the ground."""
+
+    height, centre, radius = 0.6, (0.0, 0.0, 0.3), 0.25
+
+    @property
+    def pins(self) -> list[int]:
+        return []
+
+    def judge(self, history: Array) -> list[Reading]:
+        depth = max(
+            self.radius - np.linalg.norm(history - self.centre, axis=2).min(), -history[..., 2].min(), 0
+        )
+        crossings = max(count_crossings([(positions, self.faces)]) for positions in history)
+        return [
+            Reading("most crossings", crossings, 0, 0),
+            Reading("penetration, mm", 1e3 * depth, 0, 0.5),
+            Reading("mean strain, %", 100 * self._strains(history[-1]).mean(), 0, 0.5),
+        ]
+
+
+WORKLOADS = {"cloth_hang": ClothHang, "cloth_drape": ClothDrape}

@@ -1,4 +1,6 @@
-"""A garment from a mesh file, scaled to fit, held at the top and swaying. Without a file, a skirt."""
+"""A garment from a mesh file, scaled to fit: held at the top and swaying, or dropped on or worn by a body."""
+
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,11 @@ from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
 
+Vectors: TypeAlias = NDArray[np.float64]
+
+BODY_SIZE = 0.8
+"""The longest side of a body that the garment is dropped on, in sizes."""
+
 HELD_BAND = 0.07
 """The top share of each piece's height that is pinned."""
 
@@ -16,47 +23,73 @@ CLEARANCE = 0.08
 
 
 def build(
-    mesh: str = "", up: str = "y", size: float = 1.0, fabric: str = "cotton", sway: float = 1.0
+    mesh: str = "",
+    body: str = "",
+    worn: bool = False,
+    up: str = "y",
+    size: float = 1.0,
+    fabric: str = "cotton",
+    sway: float = 1.0,
 ) -> tp.Scene:
-    """`up` is the file's upward axis; garments are mostly saved with Y up. `size` is the longest side, m."""
-    shape = fitted(tp.load_mesh(mesh, up=up) if mesh else skirt(), size)
-    pins = top_of_each_piece(shape)
-    drop = KDTree(shape.vertices[pins]).query(shape.vertices[np.unique(shape.faces)])[0].max()
-    lift = np.array(
-        [0, 0, drop + CLEARANCE * size - shape.vertices[np.intersect1d(pins, shape.faces), 2].min()]
-    )
-    held = shape.vertices[pins] + lift
+    """`mesh` is the garment's file; without it, a skirt. `body` is the file of something to drop it on.
 
-    def dance(time: float) -> NDArray[np.float64]:
+    If it is `worn`, both files share their coordinates, and the body dances. `up` is the files' upward axis,
+    which for garments is mostly Y. `size` is the garment's longest side, m.
+    """
+    if not 0 < size < np.inf:
+        raise tp.SceneError(f"garment: size must be a length greater than 0, not {size}.")
+    if worn and not (mesh and body):
+        raise tp.SceneError("garment: worn needs both a mesh and a body. Set both files.")
+    shape = tp.load_mesh(mesh, up=up) if mesh else skirt()
+    scale, material = size / (np.ptp(bounds(shape), axis=0).max() or 1), tp.fabrics.named(fabric)
+    look: dict[str, Any] = {"fabric": material, "color": "#2a8cad", "name": "garment"}
+
+    def dance(time: float) -> tuple[Vectors, Vectors]:
         strength = sway * min(time, 1.0) ** 2 * (3 - 2 * min(time, 1.0))
-        turned: NDArray[np.float64] = Rotation.from_euler("z", 0.5 * strength * np.sin(3 * time)).apply(held)
-        return turned + np.array([0.1 * size * strength * np.sin(2.5 * time), 0, 0])
+        turn = Rotation.from_euler("z", 0.5 * strength * np.sin(3 * time)).as_quat()
+        return np.array([0.1 * size * strength * np.sin(2.5 * time), 0, 0]), turn
 
     scene = tp.Scene()
     scene.add(tp.Ground())
-    material = tp.fabrics.named(fabric)
-    scene.add(
-        tp.Cloth(
-            shape,
-            fabric=material,
-            position=lift,
-            pins=pins,
-            pin_motion=dance,
-            color="#2a8cad",
-            name="garment",
-        )
-    )
+    if worn:
+        figure = tp.load_mesh(body, up=up)
+        origin = foot(figure)
+        origin[2] = min(origin[2], foot(shape)[2])
+        scene.add(tp.RigidBody(moved(figure, origin, scale), motion=dance, color="#d8c4ae", name="body"))
+        scene.add(tp.Cloth(moved(shape, origin, scale), **look))
+    elif body:
+        figure = tp.load_mesh(body, up=up)
+        figure = moved(figure, foot(figure), BODY_SIZE * size / (np.ptp(bounds(figure), axis=0).max() or 1))
+        scene.add(tp.RigidBody(figure, static=True, color="#d8c4ae", name="body"))
+        above = 0, 0, bounds(figure)[1, 2] + CLEARANCE * size / 4
+        scene.add(tp.Cloth(moved(shape, foot(shape), scale), position=above, **look))
+    else:
+        shape = moved(shape, foot(shape), scale)
+        pins = top_of_each_piece(shape)
+        drop = KDTree(shape.vertices[pins]).query(shape.vertices[np.unique(shape.faces)])[0].max()
+        lift = 0, 0, drop + CLEARANCE * size - shape.vertices[np.intersect1d(pins, shape.faces), 2].min()
+
+        def hold(time: float) -> Vectors:
+            shift, turn = dance(time)
+            return Rotation.from_quat(turn).apply(shape.vertices[pins] + lift) + shift
+
+        scene.add(tp.Cloth(shape, position=lift, pins=pins, pin_motion=hold, **look))
     return scene
 
 
-def fitted(mesh: tp.Mesh, size: float) -> tp.Mesh:
-    """Scaled, with the middle of its top at the origin."""
-    if not 0 < size < np.inf:
-        raise tp.SceneError(f"garment: size must be a length greater than 0, not {size}.")
+def bounds(mesh: tp.Mesh) -> Vectors:
     used = mesh.vertices[np.unique(mesh.faces)]
-    low, high = used.min(axis=0), used.max(axis=0)
-    top = np.append((low + high)[:2] / 2, high[2])
-    return tp.Mesh((mesh.vertices - top) * size / ((high - low).max() or 1), mesh.faces, uvs=mesh.uvs)
+    return np.array([used.min(axis=0), used.max(axis=0)])
+
+
+def foot(mesh: tp.Mesh) -> Vectors:
+    """The middle of the bottom of its box."""
+    low, high = bounds(mesh)
+    return np.append((low + high)[:2] / 2, low[2])
+
+
+def moved(mesh: tp.Mesh, origin: Vectors, scale: float) -> tp.Mesh:
+    return tp.Mesh((mesh.vertices - origin) * scale, mesh.faces, uvs=mesh.uvs)
 
 
 def top_of_each_piece(mesh: tp.Mesh) -> NDArray[np.intp]:

@@ -6,7 +6,7 @@ import taichi_phys as tp
 
 
 def build(points: int = 40, sheets: int = 3) -> tp.Scene:
-    scene = tp.Scene(camera=tp.Camera((0.8, -1.3, 0.75), look_at=(0, 0, 0.16)))
+    scene = tp.Scene(camera=tp.Camera((0.75, -1.1, 0.7), look_at=(0.03, 0, 0.13)))
     scene.add(tp.Ground())
     mesh = tp.grid(size=(0.9, 0.55), points=(3 * points // 2, points))
     flannel = tp.Fabric(density=0.25, stretch=1500, bend=1.2e-4, thickness=0.004, damping=0.004)

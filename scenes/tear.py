@@ -9,7 +9,7 @@ import taichi_phys as tp
 WIDTH, HEIGHT, HEM = 1.0, 0.7, 0.25
 
 
-def build(points: int = 48, tear_strain: float = 0.15, speed: float = 0.16) -> tp.Scene:
+def build(points: int = 48, tear_strain: float = 0.15, speed: float = 0.045) -> tp.Scene:
     """Each top corner moves outwards at `speed`, m/s."""
     rows = max(round(points * HEIGHT / WIDTH), 2)
     flat = tp.grid(size=(WIDTH, HEIGHT), points=(points, rows))
@@ -23,12 +23,12 @@ def build(points: int = 48, tear_strain: float = 0.15, speed: float = 0.16) -> t
     )
     sheet = tp.Mesh(upright + (0, 0, HEM + HEIGHT / 2), flat.faces, uvs=flat.uvs)
     pins = np.r_[:rows, len(x) - rows : len(x)]
-    outwards = np.outer(np.sign(x) * (0.75 + y / HEIGHT / 2), (speed, 0, 0))[pins]
+    outwards = np.outer(np.sign(x) * (0.7 + 0.6 * y / HEIGHT), (speed, 0, 0))[pins]
 
     def pull(time: float) -> NDArray[np.float64]:
-        return sheet.vertices[pins] + outwards * min(time, 2.0)
+        return sheet.vertices[pins] + outwards * min(time, 3.0)
 
-    scene = tp.Scene(camera=tp.Camera((0.45, -2.2, 0.95), look_at=(0, 0, 0.52)))
+    scene = tp.Scene(camera=tp.Camera((0.35, -1.85, 0.9), look_at=(0, 0, 0.56)))
     scene.add(tp.Ground())
     scene.add(tp.Wind((0, 1.5, 0), turbulence=0.4))
     fabric = tp.Fabric(stretch=300, shear=100, bend=2e-5, tear_strain=tear_strain)

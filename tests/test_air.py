@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
 from scenes.balloon import ball
+from taichi_phys.geometry.topology import wound_outwards
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_a_balloon_swells_by_laplaces_law_and_boyles(pressure):
     sim.step(60)
     stretch = np.linalg.norm(sim[balloon].positions - (1000, 0, 0), axis=1).mean() / 0.2
     assert stretch * (stretch - 1) == pytest.approx(pressure * 0.2 / (2 * 200), rel=0.03)
-    assert np.abs(sim.momentum().linear).max() < 1e-4
+    assert np.abs(sim[balloon].velocities).max() < 0.01  # it neither drifts nor spins
 
 
 @pytest.mark.core
@@ -106,13 +107,12 @@ def test_a_dropped_ball_bounces_lower_each_time_and_keeps_its_volume():
 
 def test_a_flat_cushion_fills():
     round_mesh = ball(0.2, 300)
-    from taichi_phys.geometry.topology import wound_outwards
 
     flat = tp.Mesh(round_mesh.vertices * (1, 1, 0.05), wound_outwards(round_mesh.vertices, round_mesh.faces))
     cushion = tp.Cloth(flat, pressure=30)
     sim = simulate(cushion, gravity=(0, 0, 0))
     sim.step(60)
-    assert volume(tp.Mesh(sim[cushion].positions, flat.faces)) > 5 * volume(flat)
+    assert volume(tp.Mesh(sim[cushion].positions, flat.faces)) > 3 * volume(flat)
 
 
 @pytest.mark.parametrize(

@@ -208,7 +208,7 @@ def test_pins_may_be_any_collection_of_indices(pins):
         (lambda: tp.Mesh(np.zeros((0, 3)), SHEET.faces), "Mesh is empty: it has no vertices. Give"),
         (lambda: tp.Cloth(tp.Mesh(np.zeros((4, 3)), SHEET.faces)), "Cloth: no face of the mesh has any area"),
         (lambda: tp.Scene().add(tp.Sphere(1)), "Scene: cannot add .* Wrap it in a RigidBody"),
-        (lambda: tp.Scene().add(SHEET), "Scene: cannot add .* Add a Cloth"),
+        (lambda: tp.Scene().add(SHEET), "Scene: cannot add .* Wrap it in a Cloth or a RigidBody"),
         (lambda: tp.Scene(objects=[tp.Ground(name="a")] * 2), "Scene: Ground 'a' is already in it"),
         (lambda: tp.load_mesh(None), "path of a file"),
         (lambda: tp.fabrics.named("coton"), "Did you mean 'cotton'"),

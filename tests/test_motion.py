@@ -6,6 +6,7 @@ from helpers import HANGING, G, edge_strains, history, patch, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from scipy.special import j0, jn_zeros
 
 import taichi_phys as tp
 
@@ -71,8 +72,6 @@ def test_energy_and_momentum_are_those_of_a_moving_mass():
 
 
 def test_a_hanging_strip_swings_at_the_hanging_chains_period_and_keeps_swinging():
-    from scipy.special import j0, jn_zeros
-
     cloth = tp.Cloth(tp.grid((1, 0.1), (21, 3)), fabric=tp.Fabric(bend=0), pins=range(3), orientation=HANGING)
     sim = simulate(cloth)
     root, height = jn_zeros(0, 1)[0], sim[cloth].positions[:, 2] + 0.5

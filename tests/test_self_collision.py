@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
 from benchmarks.crossings import count_crossings
-from scenes import drape, heap, twist
+from scenes import drape, garment, heap, twist
 from taichi_phys.particles import barrier
 
 METHODS = ["gauss_seidel", "jacobi"]
@@ -104,12 +104,12 @@ def test_cloth_that_touches_nothing_moves_as_if_it_could_not_collide(substeps):
             tp.Cloth(mesh, velocity=velocity, **options),
             patch(position=(0, 3, 0), velocity=(-30, 0, 0)),
         )
-        sim = simulate(cloth, *[other] * (not options), gravity=(0, 0, 0), substeps=substeps, iterations=8)
+        sim = simulate(cloth, other, gravity=(0, 0, 0), substeps=substeps, iterations=8)
         return history(sim, cloth, 20), sim[cloth].masses @ sim[cloth].velocities / 0.2
 
     (colliding, velocity), (ghostly, _) = flight(), flight(self_collision=False)
     assert velocity == pytest.approx((30, 0, 0), abs=1e-3)
-    assert colliding == pytest.approx(ghostly, abs=2e-3)
+    assert np.array_equal(colliding, ghostly)
 
 
 def test_a_fine_mesh_of_thick_fabric_does_not_push_itself_apart():
@@ -156,7 +156,7 @@ def test_cloth_on_cloth_sticks_or_slides_by_coulombs_law(method):
 def test_a_crossed_start_gets_one_warning_and_stays_calm_while_the_rest_collides():
     level = patch(10, size=0.5, position=(0, 0, 0.3), pins=range(10), name="level")
     upright = patch(
-        9, size=0.3, position=(-0.1, 0.01, 0.3), orientation=HANGING, pins=range(9), name="upright"
+        9, size=0.3, position=(-0.1, 0.01, 0.313), orientation=HANGING, pins=range(9), name="upright"
     )
     with pytest.warns(
         tp.SceneWarning, match="cross at the start, between Cloth 'level' and Cloth 'upright'"
@@ -193,10 +193,10 @@ def test_a_run_with_growing_buffers_repeats_its_bits_from_a_checkpoint(tmp_path)
 
 
 def test_a_real_garment_that_starts_crossed_hangs_calmly(corpus):
-    from scenes import garment
-
     with pytest.warns(tp.SceneWarning, match="cross at the start") as told:
-        sim = tp.Simulation(scene := garment.build(str(corpus / "cloth" / "dress-handsup-drape.obj"), sway=0))
+        sim = tp.Simulation(
+            scene := garment.build(str(corpus / "cloth" / "female_elegantsuit01.obj"), sway=0)
+        )
     assert sum("cross" in str(warning.message) for warning in told) == 1
     sim.step(60)
-    assert np.abs(sim[cloths_of(scene)[0]].velocities).max() < 3
+    assert np.abs(sim[cloths_of(scene)[0]].velocities).max() < 1

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.workloads import WORKLOADS, Array
+from benchmarks.crossings import Array
+from benchmarks.workloads import WORKLOADS
 
 
 class Run(NamedTuple):

@@ -3,8 +3,9 @@
 import culverin
 import numpy as np
 
+from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import FRAME, GRAVITY, Array, ClothHang
+from benchmarks.workloads import FRAME, GRAVITY, ClothHang
 
 EDGE_COMPLIANCE = 1e-3
 

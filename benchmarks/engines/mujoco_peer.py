@@ -6,27 +6,35 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import FRAME, GRAVITY, Array, ClothHang
+from benchmarks.workloads import FRAME, GRAVITY, ClothDrape, ClothHang
 
 SHELL = 1e-4
 """m. MuJoCo takes a modulus and a thickness, whose product is the stiffness."""
 
 
 def prepare(workload: ClothHang, substeps: int) -> Run:
+    props, contact = "", 'selfcollide="none" contype="0" conaffinity="0"'
+    pins = f'<pin id="{_listed(workload.pins)}"/>' if workload.pins else ""
+    if isinstance(workload, ClothDrape):
+        props = f'<geom type="plane" size="50 50 1"/><geom size="{workload.radius}" pos="{_listed(workload.centre)}"/>'
+        contact = f'selfcollide="auto" friction="{workload.friction}" solref="0.008 1"'
     spec = mujoco.MjSpec.from_string(f"""
         <mujoco>
           <size memory="4G"/>
           <option timestep="{FRAME / substeps}" gravity="0 0 {-GRAVITY}" integrator="discrete">
             <flag autoreset="disable"/>
           </option>
+          <default><geom friction="{workload.friction}"/></default>
           <worldbody>
+            {props}
             <flexcomp name="sheet" type="direct" dim="2" radius="{workload.thickness / 2}"
                       point="{_listed(workload.vertices)}" element="{_listed(workload.faces)}">
-              <pin id="{_listed(workload.pins)}"/>
+              {pins}
               <elasticity young="{workload.stiffness / SHELL}" thickness="{SHELL}" poisson="0.3"
                           elastic2d="stretch"/>
-              <contact selfcollide="none" contype="0" conaffinity="0"/>
+              <contact {contact}/>
             </flexcomp>
           </worldbody>
         </mujoco>""")
@@ -42,7 +50,11 @@ def prepare(workload: ClothHang, substeps: int) -> Run:
         mujoco.mj_flex(model, data)
         return data.flexvert_xpos
 
-    return Run(lambda: mujoco.mj_step(model, data, substeps), positions, f"{substeps} implicit step")
+    return Run(
+        lambda: mujoco.mj_step(model, data, substeps),
+        positions,
+        f"{substeps} implicit step{'s' * (substeps > 1)}",
+    )
 
 
 def _listed(values: ArrayLike) -> str:

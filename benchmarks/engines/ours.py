@@ -2,7 +2,7 @@ import os
 
 import taichi_phys as tp
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import ClothHang
+from benchmarks.workloads import ClothDrape, ClothHang
 
 
 def prepare(workload: ClothHang, substeps: int | None = None, iterations: int | None = None) -> Run:
@@ -15,7 +15,11 @@ def prepare(workload: ClothHang, substeps: int | None = None, iterations: int | 
         bend=0,
         thickness=workload.thickness,
     )
-    cloth = scene.add(tp.Cloth(tp.Mesh(workload.vertices, workload.faces), fabric=fabric, pins=workload.pins))
+    mesh, drapes = tp.Mesh(workload.vertices, workload.faces), isinstance(workload, ClothDrape)
+    cloth = scene.add(tp.Cloth(mesh, fabric=fabric, pins=workload.pins, self_collision=drapes))
+    if isinstance(workload, ClothDrape):
+        scene.add(tp.Ground())
+        scene.add(tp.RigidBody(tp.Sphere(workload.radius), position=workload.centre, static=True))
     sim = tp.Simulation(scene, os.environ.get("BENCHMARK_BACKEND", "cpu"))
     settings = f"{sim.backend}, {sim.solver.substeps} substeps" + " (default)" * (substeps is None)
     return Run(sim.step, lambda: sim[cloth].positions, settings)

@@ -24,7 +24,7 @@ CHILDREN = 4
 MORTON_BITS = 10
 """For each axis. The curve wraps round, so it needs no bounds, and a far outlier spoils nothing."""
 
-STASH = 32
+STASH = 16
 """An item keeps this many partners from the search that counts them. One with more searches again."""
 
 NOWHERE = 1e30

@@ -12,6 +12,9 @@ HALF_SPACE, ROUNDED_BOX, CYLINDER = range(3)
 BLUNT = 0.5
 """Of a shape's radius. Triangles of a greater spread cannot rest on it by their corners alone."""
 
+SKEWED = 1.15
+"""Draped triangles spread this much more than they do at rest."""
+
 MOST_ADVANCES = 16
 """Newton's method needs one for a face, and about ten to graze a curve."""
 
@@ -66,9 +69,9 @@ def signed_distance(kind: int, size: Vec4, point: Vec3) -> Template:
 def widened(kind: int, size: Vec4, margin: float, spread: float) -> Vec4:
     """A round shape, grown until it does not bulge through triangles of that spread which rest on it."""
     radius = ti.select(kind == CYLINDER, size.x, size.w)
-    growth = 0.0
-    if 2 * radius * margin < spread * spread and spread < BLUNT * radius:
-        growth = spread * spread / (2 * radius) - margin
+    growth, span_squared = 0.0, (SKEWED * spread) ** 2
+    if 2 * radius * margin < span_squared and spread < BLUNT * radius:
+        growth = span_squared / (2 * radius) - margin
     return size + ti.select(kind == CYLINDER, Vec4(growth, growth, 0.0, 0.0), Vec4(0.0, 0.0, 0.0, growth))
 
 

@@ -29,12 +29,12 @@ from taichi_phys.runtime.scan import Tally, lowest_bit
 
 STAGE = "feature pairs"
 
-WEIGHTS, PLANE, GRIP, PACE = range(ROWS := 4)
+PLACE, PLANE, GRIP = range(ROWS := 3)
 """A contact's rows. Its arm is the sum of its four points' offsets, each times its weight.
 
+PLACE  s, less 2 between edges, and t; how fast the least reach rises over the span, and how far
 PLANE  the normal, and the least that the arm may reach along it as the span begins
 GRIP   the arm at which it sticks, and the coefficient of friction
-PACE   how fast that least reach rises over the span, and how far; and the contact's mass
 """
 
 MOST_ADVANCES = 256
@@ -43,7 +43,7 @@ MOST_ADVANCES = 256
 RECOVERY = 0.5
 """Of its thickness: how far a pair that is too close is parted in one span."""
 
-FAST = 1.0
+FAST = 2.0
 """In edges: a pair that moves further than this in a span has no straight path to speak of."""
 
 SLOW = 0.25
@@ -105,6 +105,12 @@ class FeaturePairs:
 
 
 @func
+def weights_at(place: Vec4) -> Vec4:
+    quad = ti.select(place.x < -0.5, 1.0, 0.0)
+    return weights_of(place.x + 2 * quad, place.y, quad)
+
+
+@func
 def _points_of(triangles: Template, one: int, other: int, bit: int) -> Template:
     ours, theirs = 4 * one, 4 * other
     places = ti.Vector([ours + bit, theirs, theirs + 1, theirs + 2])
@@ -128,6 +134,19 @@ def _are_joined(values: Template, quad: float) -> bool:
 @func
 def _polygon_from(values: Template, ids: Template, quad: float) -> Template:
     return polygon_of(*[(values[ids[k]] - values[ids[0]]).xyz for k in ti.static(range(1, 4))], quad)
+
+
+@func
+def _widest_thickness(rest: Template, skins: Template, corners: Template) -> float:
+    at = [rest[corners[k]] for k in ti.static(range(6))]
+    centres = (at[0] + at[1] + at[2] - at[3] - at[4] - at[5]).xyz / 3
+    return spacing.widest_thickness(skins[corners[0]].x + skins[corners[3]].x, at[0].w == at[3].w, centres)
+
+
+@func
+def _least_height(start: Template, move: Template, quad: float, direction: Vec3) -> float:
+    """The pair is at least this far apart all along its path."""
+    return min(heights(start, quad, direction), heights(start + move, quad, direction)).min()
 
 
 @func
@@ -192,41 +211,36 @@ def _search(
     for pair in range(sources[0]):
         one, other = pairs[2 * pair], pairs[2 * pair + 1]
         corners = ti.types.vector(6, ti.i32)(corners_of(triangles, one), corners_of(triangles, other))
-        untried, found, widest, clearance = masks[pair], 0, 0.0, 1e30
-        strayed = max(*[strays[corners[k]] for k in ti.static(range(3))]) + max(
-            *[strays[corners[k]] for k in ti.static(range(3, 6))]
-        )
+        untried, found, clearance = masks[pair], 0, 1e30
+        astray = ti.Vector([strays[corners[k]] for k in ti.static(range(6))])
+        strayed = astray[:3].max() + astray[3:].max()
         if not storing:
             untried = owned_pairs(triangles[4 * one + 3], triangles[4 * other + 3])
             if strayed < clearances[pair]:
                 untried, clearance = 0, clearances[pair] + strayed
-        if untried:
-            at = [rest[corners[k]] for k in ti.static(range(6))]
-            centres = (at[0] + at[1] + at[2] - at[3] - at[4] - at[5]).xyz / 3
-            widest = spacing.widest_thickness(
-                skins[corners[0]].x + skins[corners[3]].x, at[0].w == at[3].w, centres
-            )
+        widest = _widest_thickness(rest, skins, corners) if untried else 0.0
         while untried:
             bit = lowest_bit(untried)
             untried &= untried - 1
-            ids, quad = _points_of(triangles, one, other, bit), float(bit >= 6)
+            ids, quad = _points_of(triangles, one, other, bit), ti.select(bit >= 6, 1.0, 0.0)
             if _are_joined([labels[ids[k]] for k in ti.static(range(4))], quad):
                 continue
-            start = polygon_of(
-                *[between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))], quad
-            )
-            move = _polygon_from(moves, ids, quad)
+            lines = [between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))]
+            start, move = polygon_of(*lines, quad), _polygon_from(moves, ids, quad)
             a, b = skins[ids[0]], skins[ids[1]]
             margin = spacing.MARGIN * (a.z + b.z)
-            first = nearest(start, quad)
-            gap, direction = first[0], first[1]
-            least = min(heights(start, quad, direction), heights(start + move, quad, direction)).min()
+            reach = widest + margin if expected else spacing.FLOOR * widest
+
+            # The line between the features' centres clears most, and the nearest points most of the rest.
+            least = _least_height(start, move, quad, (Vec3(3 - quad, 1.0, 1.0) @ start).normalized(1e-30))
+            gap, direction, s, t = 0.0, Vec3(0.0), 0.0, 0.0
+            if least <= reach:
+                gap, direction, s, t = nearest(start, quad)
+                least = _least_height(start, move, quad, direction)
             clearance = min(clearance, least - spacing.FLOOR * widest)
-            if least > (widest + margin if expected else spacing.FLOOR * widest):
-                continue
-            # Where the end of an edge is nearest, that vertex has a contact with a face.
-            is_at_end = min(first[2], first[3]) <= 0 or max(first[2], first[3]) >= 1
-            if expected and quad > 0 and is_at_end and least > (1 - SLOW) * gap:
+            # Where the end of an edge stays nearest, that vertex has its own contact with a face.
+            is_at_end = (quad > 0) & ((min(s, t) <= 0) | (max(s, t) >= 1)) & (least > (1 - SLOW) * gap)
+            if least > reach or (expected and is_at_end):
                 continue
 
             thickness = widest
@@ -238,25 +252,22 @@ def _search(
             if gap <= spacing.COINCIDENT * thickness or (zone[0] > 0 and (zone == zone[0]).all()):
                 continue
             stop = min(thickness, gap) / 2 if expected else min(spacing.FLOOR * thickness, 0.999 * gap)
-            is_clear, distance, normal, s, t = _follow(start, move, quad, first, stop, expected)
-            weights = weights_of(s, t, quad)
+            is_clear, distance, normal, s, t = _follow(
+                start, move, quad, (gap, direction, s, t), stop, expected
+            )
             offsets = ti.Matrix.rows([begins[ids[k]] for k in ti.static(range(4))])
             if offsets[:, 3].sum() == 0 or (is_clear and not (expected and distance < thickness + margin)):
                 continue
 
             if storing:
-                place, arm = starts[pair] + ti.math.popcnt(found), (weights @ offsets).xyz
+                site = Vec4(s - 2 * quad, t, RECOVERY * thickness, 0.0)
+                place, arm = starts[pair] + ti.math.popcnt(found), (weights_at(site) @ offsets).xyz
                 height = normal.dot(Vec3(1.0, s, t) @ start)
                 kept = min(height, thickness) if expected else spacing.CLEARED * thickness
-                mobility = (weights * weights).dot(offsets[:, 3])
-                mass = 1 / max(mobility, 0.01 * offsets[:, 3].max())  # a lever this short would fling
                 points[place] = ids
-                rows[ROWS * place + WEIGHTS] = weights
+                rows[ROWS * place + PLACE] = Vec4(site.xyz, expected * (thickness - kept))
                 rows[ROWS * place + PLANE] = Vec4(normal, normal.dot(arm) + kept - height)
                 rows[ROWS * place + GRIP] = Vec4(arm, expected * a.y * b.y)
-                rows[ROWS * place + PACE] = Vec4(
-                    RECOVERY * thickness, expected * (thickness - kept), mass, 0.0
-                )
                 if not expected and move.norm() > FAST * max(a.z, b.z) / SLACK:
                     any_is_fast[0] = 1
             found |= 1 << bit

@@ -27,7 +27,7 @@ class Search:
     def survey(self) -> Ints:
         """Take in everything as it stands, static or not. Returns the near pairs of triangles, (n, 2, 3)."""
         self._list_everything.run()
-        return self.soup.slots[self._near.read(), :3]
+        return self.soup.read_slots()[self._near.read(), :3]
 
     def record_expected(self, recorder: Recorder, span: float, rebuild: bool) -> None:
         """Find the contacts of the coming `span` of time."""

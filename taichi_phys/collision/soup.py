@@ -62,8 +62,7 @@ class Soup:
 
         self.clusters, self.first_partners = clusters, np.concatenate(first_partners)
         self.typical_edge = float(np.median(skins[skins[:, 2] > 0, 2])) / SLACK
-        self.slots = np.concatenate(slots).astype(np.int32)
-        self.triangles = memory.upload(self.slots.ravel())
+        self.triangles = memory.upload(np.concatenate(slots).ravel())
         """Three points and the traits, for each slot. An empty slot has no traits."""
         self.rest = memory.upload(rest)
         """Each point's position at rest, and its part."""
@@ -75,9 +74,13 @@ class Soup:
         self.stars = memory.upload(members[np.argsort(centres, kind="stable")])
         """The slots round each point that can lie flat."""
 
+    def read_slots(self) -> Ints:
+        return self.triangles.read().reshape(-1, 4)
+
     def tangle(self, tangled: Flags) -> None:
         """Two triangles that each have one of these points do not collide."""
-        slots = self.slots.copy()
+        slots = self.read_slots()
+        slots[:, 3] &= ~TANGLED
         slots[tangled[slots[:, :3]].any(axis=1), 3] |= TANGLED
         self.triangles.write(slots.ravel())
 

@@ -93,7 +93,13 @@ def surface_of(mesh: Mesh) -> Surface:
     kept = sound & ~_is_repeated(triangles)
     uvs = None if mesh.uvs is None else mesh.uvs[kept]
     flat, repeated = int((~sound).sum()), int((sound & ~kept).sum())
-    return Surface(points, triangles[kept], uvs, point_of_vertex, np.flatnonzero(kept), flat, repeated)
+    if len(points) == len(mesh.vertices) and kept.all():  # as in most meshes, so share the arrays
+        return Surface(
+            mesh.vertices, mesh.faces, mesh.uvs, point_of_vertex, np.arange(len(kept), dtype=np.int32), 0, 0
+        )
+    return Surface(
+        points, triangles[kept], uvs, point_of_vertex, np.flatnonzero(kept).astype(np.int32), flat, repeated
+    )
 
 
 def _is_repeated(triangles: Ints) -> Flags:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, unit
+from taichi_phys.arrays import Array, Flags, Floats, Ints, dots, lengths, unit
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import elasticity
@@ -106,14 +106,14 @@ def hinges(surface: Surface, fabric: Fabric, pinned: Flags) -> Hinges:
     free_areas = np.where(pinned[surface.triangles].all(axis=1), 0, surface.areas)
     areas = (free_areas[:, None] / overlap).ravel()[sides].sum(axis=1)
     kept = (areas > 0) & (fabric.bend > 0)
-    corners = corners[kept]
+    corners = corners[kept].astype(np.int32)
     stiffness = fabric.bend * topology.edge_lengths(surface.points, corners[:, :2]) ** 2 / areas[kept]
     angles = np.angle(_turns(surface.points, corners))
     rest = np.column_stack([np.cos(angles), np.sin(angles)])
-    return Hinges(corners, rest, stiffness[:, None], np.full((len(corners), 1), fabric.damping))
+    return Hinges(corners, rest, stiffness[:, None], np.broadcast_to(fabric.damping, (len(corners), 1)))
 
 
-def _turns(positions: Floats, corners: Ints) -> np.typing.NDArray[np.complex128]:
+def _turns(positions: Floats, corners: Ints) -> Array:
     """Complex numbers whose arguments are the hinges' angles."""
     axis, left, right = positions[corners[:, 1:].T] - positions[corners[:, 0]]
     right_normal = np.cross(right, axis)

@@ -60,6 +60,7 @@ class Rows(NamedTuple):
 
 def rows(stiffness: Floats, damping: Floats, mobility: Floats, unit: Floats, pace: Pace) -> Rows:
     """`unit` is the mobility that counts as one."""
+    stiffness = stiffness.astype(float)
     with np.errstate(divide="ignore"):
         compliance = np.minimum(1 / (stiffness * pace.step**2 * unit), MOST_COMPLIANCE)
     gamma = np.where(np.isfinite(stiffness) & (stiffness > 0), damping / pace.step, 0.0)

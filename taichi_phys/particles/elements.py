@@ -59,7 +59,7 @@ class ElasticSweep(Sweep):
             unit = shares[rows] * as_if_unpinned.mean(axis=1, keepdims=True)
             own = elasticity.rows(elements.stiffness, elements.damping, mobility, unit, pace)
             constants.append(np.hstack([elements.rest, shares[rows] / unit, own.constants]))
-            self._delivered_stiffness.append(own.delivered_stiffness)
+            self._delivered_stiffness.append(own.delivered_stiffness.astype(np.float32))
         super().__init__(
             memory, kind, corners, np.concatenate(constants), points.movable, positions, pace.jacobi
         )

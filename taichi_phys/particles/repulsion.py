@@ -4,7 +4,7 @@ A CPU goes through them in order. A GPU, or Jacobi's method, takes them all at o
 split among the contacts that press on it (Tonge 2012), and sums are in integers, which have no order.
 """
 
-from taichi_phys.collision.feature_pairs import GRIP, PACE, PLANE, ROWS, WEIGHTS, FeaturePairs
+from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS, FeaturePairs, weights_at
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import (
     Int4Array,
@@ -25,18 +25,23 @@ STAGE = "cloth contacts"
 JACOBI_PASSES = 2
 """For each pass in order."""
 
-MOVE_STEPS, LOAD_STEPS = 2**21, 2**12
-"""Integers in a typical edge, and in a weight of one."""
+SHORTEST_LEVER = 0.1
+"""A contact beside a pin would fling the free points of its triangle, so it counts as this far away."""
+
+COARSE_STEPS, FINE_STEPS, LOAD_STEPS = 2**13, 2**18, 2**12
+"""Integers in a typical edge, in one of those, and in a weight of one. Moves run from nanometres to metres."""
 
 
 class Repulsion:
     def __init__(
         self, memory: Memory, offsets: Buffer, contacts: FeaturePairs, edge: float, jacobi: bool
     ) -> None:
-        self._offsets, self._contacts, self._unit = offsets, contacts, edge / MOVE_STEPS
+        self._offsets, self._contacts, self._unit = offsets, contacts, edge / COARSE_STEPS
         self._in_order = backend.on_cpu() and not jacobi
-        self._sums = memory.zeros(0 if self._in_order else len(offsets), 4, dtype=int)
-        """Each point's move, and its load: the sum of its weights in the contacts that press."""
+        self._coarse, self._fine = (
+            memory.zeros(0 if self._in_order else len(offsets), 4, dtype=int) for _ in range(2)
+        )
+        """Each point's move, in two parts. `w` of the first is its load: its weights in the contacts that press."""
 
     def record_pass(self, recorder: Recorder, progress: float, last: bool) -> None:
         """`progress` is the share of the span that has passed; `last` says whether this ends a substep."""
@@ -46,20 +51,24 @@ class Repulsion:
             recorder.add(STAGE, _in_order, *shared, last, nanoseconds=lambda: contacts.count, serial=True)
             return
         for left in reversed(range(JACOBI_PASSES)):
-            arguments = *shared, last and not left, self._sums, self._unit
+            arguments = *shared, last and not left, self._coarse, self._fine, self._unit
             recorder.add(STAGE, _all_at_once, *arguments, nanoseconds=lambda: 10 * contacts.count)
 
 
 @func
 def _pressed(offsets: Template, ids: Template, rows: Template, contact: int, progress: float) -> Template:
-    """The four points, the contact's arm, and how far that falls short."""
-    points = [offsets[ids[k]] for k in ti.static(range(4))]
-    weights, plane = rows[ROWS * contact + WEIGHTS], rows[ROWS * contact + PLANE]
-    arm = (
-        weights[0] * points[0] + weights[1] * points[1] + weights[2] * points[2] + weights[3] * points[3]
-    ).xyz
-    pace = rows[ROWS * contact + PACE]
-    return points, arm, plane.w + min(progress * pace.x, pace.y) - plane.xyz.dot(arm)
+    """The four points as rows, their weights, the contact's arm, and how far that falls short."""
+    points = ti.Matrix.rows([offsets[ids[k]] for k in ti.static(range(4))])
+    place, plane = rows[ROWS * contact + PLACE], rows[ROWS * contact + PLANE]
+    weights = weights_at(place)
+    arm = (weights @ points).xyz
+    return points, weights, arm, plane.w + min(progress * place.z, place.w) - plane.xyz.dot(arm)
+
+
+@func
+def _mass(weights: Vec4, inverse_masses: Vec4, loads: Vec4) -> float:
+    """`loads` are the points' weights in all the contacts that are solved at once."""
+    return 1 / max((abs(weights) * loads).dot(inverse_masses), SHORTEST_LEVER**2 * inverse_masses.max())
 
 
 @func
@@ -88,12 +97,12 @@ def _in_order(
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
         ids = points[contact]
-        before, arm, depth = _pressed(offsets, ids, rows, contact, progress)
+        before, weights, arm, depth = _pressed(offsets, ids, rows, contact, progress)
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
-            impulses = rows[ROWS * contact + WEIGHTS] * rows[ROWS * contact + PACE].z
+            shares = weights * before[:, 3] * _mass(weights, before[:, 3], abs(weights))
             for k in ti.static(range(4)):
-                offsets[ids[k]] = before[k] + (impulses[k] * before[k].w) * Vec4(push, 0.0)
+                offsets[ids[k]] = before[k, :] + shares[k] * Vec4(push, 0.0)
 
 
 @kernel
@@ -105,28 +114,31 @@ def _all_at_once(
     count: IntArray,
     progress: float,
     last_pass: int,
-    sums: Int4Array,
+    coarse: Int4Array,
+    fine: Int4Array,
     unit: float,
 ) -> None:
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
-        if _pressed(offsets, points[contact], rows, contact, progress)[2] > 0:
+        before, weights, arm, depth = _pressed(offsets, points[contact], rows, contact, progress)
+        if depth > 0:
             for k in ti.static(range(4)):
-                sums[points[contact][k]].w += ti.ceil(
-                    LOAD_STEPS * abs(rows[ROWS * contact + WEIGHTS][k]), int
-                )
+                coarse[points[contact][k]].w += ti.ceil(LOAD_STEPS * abs(weights[k]), int)
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
         ids = points[contact]
-        before, arm, depth = _pressed(offsets, ids, rows, contact, progress)
+        before, weights, arm, depth = _pressed(offsets, ids, rows, contact, progress)
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
-            levers = rows[ROWS * contact + WEIGHTS] * Vec4([before[k].w for k in ti.static(range(4))])
-            split = abs(levers).dot(Vec4([sums[ids[k]].w for k in ti.static(range(4))])) / LOAD_STEPS
-            mass = min(rows[ROWS * contact + PACE].z, 1 / (split + 1e-30))
+            loads = Vec4([coarse[ids[k]].w for k in ti.static(range(4))]) / LOAD_STEPS
+            shares = weights * before[:, 3] * _mass(weights, before[:, 3], loads)
             for k, axis in ti.static(ti.ndrange(4, 3)):
-                sums[ids[k]][axis] += ti.round(levers[k] * mass * push[axis] / unit, int)
+                steps = shares[k] * push[axis] / unit
+                if abs(steps) > 0.5:
+                    coarse[ids[k]][axis] += ti.round(steps, int)
+                    steps -= ti.round(steps)
+                fine[ids[k]][axis] += ti.round(steps * FINE_STEPS, int)
     ti.loop_config(serialize=serial)
     for point in range(offsets.shape[0]):
-        offsets[point] = offsets[point] + Vec4(unit * sums[point].xyz, 0.0)
-        sums[point] = ti.Vector([0, 0, 0, 0])
+        offsets[point] = offsets[point] + Vec4(unit * (coarse[point].xyz + fine[point].xyz / FINE_STEPS), 0.0)
+        coarse[point], fine[point] = ti.Vector([0] * 4), ti.Vector([0] * 4)

@@ -102,8 +102,10 @@ def triangles(surface: Surface, fabric: Fabric) -> Triangles:
     edges = surface.points[surface.triangles[:, 1:]] - surface.points[surface.triangles[:, :1]]
     shapes = np.einsum("tex,tdx->ted", edges, weave(surface))
     stiffness = np.outer(surface.areas, moduli(fabric))
-    damping = np.full((len(edges), 1), fabric.damping)
-    return Triangles(surface.triangles, np.linalg.inv(shapes).reshape(-1, 4), stiffness, damping)
+    damping = np.broadcast_to(fabric.damping, (len(edges), 1))
+    return Triangles(
+        surface.triangles, np.linalg.inv(shapes).reshape(-1, 4), stiffness.astype(np.float32), damping
+    )
 
 
 def moduli(fabric: Fabric) -> Floats:

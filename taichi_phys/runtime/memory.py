@@ -14,29 +14,29 @@ from taichi_phys.errors import SimulationError
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import ti
 
-GROWTH = 1.5
+GROWTH = 1.25
 """A buffer that is full grows to this many times what it must hold."""
 
 
 class Buffer:
     """A row of f32 or i32 scalars, vectors or matrices. The first axis of `values` runs along the row."""
 
-    def __init__(self, values: Array) -> None:
+    def __init__(self, shape: tuple[int, ...], is_float: bool) -> None:
+        self.dtype = np.dtype(np.float32 if is_float else np.int32)
         self.version = 0
         """Rises whenever the storage is freed, after which its address must not be used."""
-        self._allocate(values)
+        self._allocate(shape)
 
-    def _allocate(self, values: Array) -> None:
-        self.shape = values.shape
-        self.dtype = np.dtype(np.float32 if values.dtype.kind == "f" else np.int32)
+    def _allocate(self, shape: tuple[int, ...]) -> None:
+        """Zeros, on every back end."""
+        self.shape = shape
         # Taichi refuses an empty array, so an empty buffer holds one unused element.
-        length, element = max(len(values), 1), values.shape[1:]
+        length, element = max(shape[0], 1), shape[1:]
         self.storage: Any = (
             np.zeros((length, *element), self.dtype)
             if backend.on_cpu()
             else ti.ndarray(element_type(element, ti.f32 if self.dtype == np.float32 else ti.i32), length)
         )
-        self.write(values)
 
     def __len__(self) -> int:
         return int(self.shape[0])
@@ -83,25 +83,30 @@ class Memory:
         self._finalizer.atexit = False
 
     def upload(self, values: Array) -> Buffer:
-        self._buffers.append(Buffer(values))
-        return self._buffers[-1]
+        return self.refill(
+            self.zeros(*values.shape, dtype=float if values.dtype.kind == "f" else int), values
+        )
 
     def zeros(self, *shape: int, dtype: type = float) -> Buffer:
-        return self.upload(np.zeros(shape, np.float32 if dtype is float else np.int32))
+        self._buffers.append(Buffer(shape, is_float=dtype is float))
+        return self._buffers[-1]
 
     def refill(self, buffer: Buffer, values: Array) -> Buffer:
-        """Write values of any length. Recorded launches follow the buffer to its new storage."""
-        if buffer.shape == values.shape:
-            buffer.write(values)
-        else:
-            _free([buffer], self._program)
-            buffer._allocate(values)
+        """Write values of any length."""
+        if len(values) != len(buffer):
+            self._resize(buffer, len(values))
+        buffer.write(values)
         return buffer
 
     def reserve(self, buffer: Buffer, length: int) -> None:
         """Make room for `length` elements. If the buffer has to grow, what it held is lost."""
         if length > len(buffer):
-            self.refill(buffer, np.zeros((int(GROWTH * length), *buffer.shape[1:]), buffer.dtype))
+            self._resize(buffer, int(GROWTH * length))
+
+    def _resize(self, buffer: Buffer, length: int) -> None:
+        """Recorded launches follow the buffer to its new storage."""
+        _free([buffer], self._program)
+        buffer._allocate((length, *buffer.shape[1:]))
 
     def close(self) -> None:
         self._finalizer()
@@ -114,10 +119,10 @@ class Memory:
 
 
 class Backup:
-    """A copy of some buffers, on the device."""
+    """A copy of some buffers of floats, on the device."""
 
     def __init__(self, memory: Memory, buffers: list[Buffer]) -> None:
-        self._pairs = [(buffer, memory.upload(np.zeros(buffer.shape, buffer.dtype))) for buffer in buffers]
+        self._pairs = [(buffer, memory.zeros(*buffer.shape)) for buffer in buffers]
 
     def save(self) -> None:
         for buffer, copy in self._pairs:

@@ -103,4 +103,4 @@ def _laid_out(plan: list[list[list[Ints]]]) -> Schedule:
                 starts.append(starts[-1] + blocks)
         if phase := range(first_task, len(starts) - 1):
             phases.append(phase)
-    return Schedule(np.concatenate(slots), np.array(starts), phases)
+    return Schedule(np.concatenate(slots).astype(np.int32), np.array(starts), phases)

@@ -90,8 +90,9 @@ class Scene:
     def add(self, item: AnyObject) -> AnyObject:
         """Put an object in the scene, and return it."""
         if not isinstance(item, SceneItem):
-            is_shape = isinstance(item, Shape | Mesh)
-            cure = "Wrap it in a RigidBody." if is_shape else "Add a Cloth, RigidBody, Ground, Seam or Wind."
+            cure = "Add a Cloth, RigidBody, Ground, Seam or Wind."
+            if isinstance(item, Shape | Mesh):
+                cure = f"Wrap it in {'a Cloth or ' * isinstance(item, Mesh)}a RigidBody."
             raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")
         if item in self.objects:
             raise SceneError(f"Scene: {checks.label(item)} is already in it. Make another for a second one.")
