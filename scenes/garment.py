@@ -33,7 +33,7 @@ def build(
 ) -> tp.Scene:
     """`mesh` is the garment's file; without it, a skirt. `body` is the file of something to drop it on.
 
-    If it is `worn`, both files share their coordinates, and the body dances. `up` is the files' upward axis,
+    If it is `worn`, both files share their coordinates. `sway` scales the dancing. `up` is the files' upward axis,
     which for garments is mostly Y. `size` is the garment's longest side, m.
     """
     if not 0 < size < np.inf:
@@ -60,7 +60,7 @@ def build(
     elif body:
         figure = tp.load_mesh(body, up=up)
         figure = moved(figure, foot(figure), BODY_SIZE * size / (np.ptp(bounds(figure), axis=0).max() or 1))
-        scene.add(tp.RigidBody(figure, static=True, color="#d8c4ae", name="body"))
+        scene.add(tp.RigidBody(figure, motion=dance, color="#d8c4ae", name="body"))
         above = 0, 0, bounds(figure)[1, 2] + CLEARANCE * size / 4
         scene.add(tp.Cloth(moved(shape, foot(shape), scale), position=above, **look))
     else:

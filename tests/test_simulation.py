@@ -75,7 +75,7 @@ def test_a_closed_simulation_says_so():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.core
-def test_building_and_closing_keeps_memory_flat(backend):
+def test_building_and_closing_keeps_memory_flat():
     def resident_pages():
         gc.collect()
         return int(Path("/proc/self/statm").read_text().split()[1])

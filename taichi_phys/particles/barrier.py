@@ -70,10 +70,8 @@ class Barrier:
             start.save()
             attempt.run()
             if not self._search.find_unsafe(first_look=True):
-                STATS.append((0, 0))
                 return
             if self._search.contacts.any_is_fast() and len(span) > 1:
-                STATS.append((0, -1))
                 start.restore()
                 for shorter in cut(span, SHORTER_SPANS):
                     advance(shorter)
@@ -97,7 +95,6 @@ class Barrier:
             (push.run if attempt < PUSH_ROUNDS else self._zones.grow)()
             if not self._search.find_unsafe(first_look=False):
                 break
-        STATS.append((attempt + 1, 0))
         if attempt >= PUSH_ROUNDS:
             self._zones.dissolve()
 
@@ -108,9 +105,6 @@ class Barrier:
             self._repulsion.record_pass(recorder, progress=1.0, last=False)
         self._shapes.record_clip(recorder)
         self._points.record_velocities(recorder, len(span) * self._plan.pace.step)
-
-
-STATS = []
 
 
 def _part_of(span: slice, sheet: Sheet) -> Part:
