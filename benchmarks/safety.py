@@ -46,5 +46,6 @@ def _watch(name: str, scene: tp.Scene) -> Row:
             if frame % 10 == 0:
                 most = max(most, count_crossings(meshes + [(sim[c].positions, sim[c].faces) for c in cloths]))
         vertices = sum(len(cloth.mesh.vertices) for cloth in cloths)
-        notes = f"{vertices:,} vertices, {sim.solver.substeps} substeps, {1e3 * statistics.median(seconds):.0f} ms a frame"
+        ms = 1e3 * statistics.median(seconds)
+        notes = f"{vertices:,} vertices, {sim.solver.substeps} substeps, {ms:.0f} ms a frame"
     return Row(f"Crossings in {name}", str(most), "0", most == 0, notes)

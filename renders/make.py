@@ -1,0 +1,24 @@
+"""Draws gallery.jpg: one moment of each of six shipped scenes."""
+
+import runpy
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+import taichi_phys as tp
+
+HERE = Path(__file__).parent
+MOMENTS = {"drape": 2.0, "twist": 2.0, "flag": 1.5, "heap": 0.72, "tear": 1.5, "balloon": 0.6}
+"""s."""
+WIDTH, HEIGHT, COLUMNS = 600, 400, 3
+
+gallery = Image.new("RGB", (COLUMNS * WIDTH, len(MOMENTS) // COLUMNS * HEIGHT))
+for index, (name, seconds) in enumerate(MOMENTS.items()):
+    scene = runpy.run_path(str(HERE.parent / "scenes" / f"{name}.py"))["build"]()
+    with tp.Simulation(scene) as sim, tempfile.TemporaryDirectory() as folder:
+        sim.step(round(seconds / sim.solver.dt))
+        tp.record(sim, Path(folder, "#.png"), 1 / 30, size=(WIDTH, HEIGHT), renderer="raster")
+        with Image.open(Path(folder, "0.png")) as picture:
+            gallery.paste(picture, (index % COLUMNS * WIDTH, index // COLUMNS * HEIGHT))
+gallery.save(HERE / "gallery.jpg", quality=90, subsampling=0)

@@ -33,8 +33,8 @@ def build(
 ) -> tp.Scene:
     """`mesh` is the garment's file; without it, a skirt. `body` is the file of something to drop it on.
 
-    If it is `worn`, both files share their coordinates. `sway` scales the dancing. `up` is the files' upward axis,
-    which for garments is mostly Y. `size` is the garment's longest side, m.
+    If it is `worn`, both files share their coordinates. `up` is their upward axis, which for garments is
+    mostly Y. `size` is the garment's longest side, m, and `sway` scales the dancing.
     """
     if not 0 < size < np.inf:
         raise tp.SceneError(f"garment: size must be a length greater than 0, not {size}.")

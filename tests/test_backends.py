@@ -8,16 +8,25 @@ import taichi_phys as tp
 
 
 def outcomes():
-    """A little of everything. Sweeps are ordered differently on a GPU, so these are run near convergence."""
-    results = {}
+    """A little of everything. Only Jacobi's method solves contacts in the same way on any back end."""
+    results, fabric = {}, tp.Fabric(stretch=20, bend=1e-4)
     for method in "gauss_seidel", "jacobi":
-        fabric = tp.Fabric(stretch=20, bend=1e-4)
-        held = patch(5, fabric=fabric, position=(1000, 0, 0.05), pins=[0, 4])
-        dropped = patch(5, fabric=fabric, position=(0, 0, 0.12), velocity=(0.3, 0, -0.5))
-        ball = tp.RigidBody(tp.Sphere(0.1), motion=lambda t: ((0, 0.2 * t, 0), (0, 0, 0, 1)))
-        sim = simulate(tp.Ground(), ball, held, dropped, method=method, substeps=8, iterations=2)
-        sim.step(8)
-        results[method] = np.concatenate([sim[cloth].positions for cloth in (held, dropped)])
+        held = patch(
+            4, fabric=fabric, position=(1000, 0, 0.01), pins=[0, 3], self_collision=method == "jacobi"
+        )
+        objects, cloths = [tp.Ground(), tp.Wind((0, 1, 0), turbulence=0.3), held], [held]
+        if method == "jacobi":
+            cloths += [
+                patch(4, 0.2 + 0.1 * i, fabric=fabric, position=(0.01 * i, 0, 0.104 + 0.003 * i))
+                for i in (0, 1)
+            ]
+            objects += [
+                tp.RigidBody(tp.Sphere(0.1), motion=lambda t: ((0, 0.2 * t, 0), (0, 0, 0, 1))),
+                *cloths[1:],
+            ]
+        sim = simulate(*objects, method=method, substeps=6, iterations=1)
+        sim.step(5)
+        results[method] = np.concatenate([sim[cloth].positions for cloth in cloths])
     return results
 
 

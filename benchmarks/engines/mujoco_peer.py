@@ -18,7 +18,8 @@ def prepare(workload: ClothHang, substeps: int) -> Run:
     props, contact = "", 'selfcollide="none" contype="0" conaffinity="0"'
     pins = f'<pin id="{_listed(workload.pins)}"/>' if workload.pins else ""
     if isinstance(workload, ClothDrape):
-        props = f'<geom type="plane" size="50 50 1"/><geom size="{workload.radius}" pos="{_listed(workload.centre)}"/>'
+        props = '<geom type="plane" size="50 50 1"/>'
+        props += f'<geom size="{workload.radius}" pos="{_listed(workload.centre)}"/>'
         contact = f'selfcollide="auto" friction="{workload.friction}" solref="0.008 1"'
     spec = mujoco.MjSpec.from_string(f"""
         <mujoco>

@@ -27,7 +27,7 @@ class Outline(NamedTuple):
 
 
 def outline_of(shape: Shape | Mesh, spread: float, gap: float) -> Outline | None:
-    """For cloth whose triangles spread up to `spread` from their centres, and whose vertices stay `gap` away."""
+    """For cloth whose triangles reach `spread` from their centres, and whose vertices stay `gap` away."""
 
     def is_thin(radius: float) -> bool:
         return spread >= BLUNT * radius

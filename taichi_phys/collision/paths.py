@@ -43,7 +43,7 @@ class Paths:
         self._strayed = memory.zeros(1, dtype=int)
 
     def record_forecast(self, recorder: Recorder, count: int, span: float) -> None:
-        """The first `count` points coast. With gravity in their paths, sliding contacts would get tilted normals."""
+        """The first `count` points coast. Gravity would tilt the normals of sliding contacts."""
         points = self._points
         buffers = points.offsets, points.velocities, self.begins, self.moves
         recorder.add(STAGE, _forecast, *buffers, count, span, nanoseconds=2 * count)

@@ -30,7 +30,7 @@ from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 PUSH_ROUNDS, PUSH_PASSES = 12, 4
 
 SHORTER_SPANS = 4
-"""For one that is done again. A push strains the cloth, and the more substeps it spans, the harder it recoils."""
+"""For one that is done again. A push strains cloth, which recoils the harder the more substeps it spans."""
 
 
 class Barrier:

@@ -131,7 +131,7 @@ class ClothSystem:
             "held forces", _as_acceleration, *copies, points.accelerations, pace.step**-2, nanoseconds=work
         )
         if self._loads:
-            # A force taken at the middle of the substeps that it is held for neither adds energy nor takes it.
+            # Taken at the middle of the substeps that it is held for, a force adds no energy or spin.
             middle = (
                 (min(self._plan.held_substeps, self._plan.substeps - substep) - 1) * self._plan.pace.step / 2
             )

@@ -29,7 +29,7 @@ SHORTEST_LEVER = 0.1
 """A contact beside a pin would fling the free points of its triangle, so it counts as this far away."""
 
 COARSE_STEPS, FINE_STEPS, LOAD_STEPS = 2**13, 2**18, 2**12
-"""Integers in a typical edge, in one of those, and in a weight of one. Moves run from nanometres to metres."""
+"""Integers in a typical edge, in one of those, and in a weight of one. Moves span nine decades."""
 
 
 class Repulsion:
@@ -41,7 +41,7 @@ class Repulsion:
         self._coarse, self._fine = (
             memory.zeros(0 if self._in_order else len(offsets), 4, dtype=int) for _ in range(2)
         )
-        """Each point's move, in two parts. `w` of the first is its load: its weights in the contacts that press."""
+        """Each point's move, in two parts. The first's `w` sums its weights in the contacts that press."""
 
     def record_pass(self, recorder: Recorder, progress: float, last: bool) -> None:
         """`progress` is the share of the span that has passed; `last` says whether this ends a substep."""

@@ -2,6 +2,7 @@
 
 Modules with kernels must not use `from __future__ import annotations`: Taichi reads the annotations.
 A parallel loop's bound must not divide an array's length, which fails to compile for Vulkan and Metal.
+On Mesa's software Vulkan, an inner loop of varying length stops early if it holds an atomic operation.
 """
 
 import os

@@ -8,6 +8,7 @@ replays a graph.
 import contextlib
 import itertools
 import time
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ Work: TypeAlias = float | Callable[[], float]
 """The nanoseconds that a launch would take on one CPU core; a function, if that changes from run to run."""
 
 _spent: ContextVar[Counter[str] | None] = ContextVar("spent", default=None)
+_in_one_form: "weakref.WeakSet[_Launch]" = weakref.WeakSet()
 
 
 @dataclass(eq=False)
@@ -52,6 +54,8 @@ class _Launch:
         return self.binaries[serial]
 
     def compile_every_form(self) -> None:
+        if any(isinstance(value, Buffer) and value.storage is None for value in self.arguments):
+            return  # its memory was closed
         for serial in {False, backend.on_cpu()} if self.serial is None else {self.serial}:
             self.binary(serial)
 
@@ -94,8 +98,9 @@ class Replay:
             if not callable(launch.work) and (form := launch.form()) is not None:
                 launch.binary(form)
         # A cold cache gets every form now, so that no other size compiles again. A warm one has them.
-        for launch in launches if cache_is_cold() else []:
-            launch.compile_every_form()
+        _in_one_form.update(launches)
+        while _in_one_form and cache_is_cold():
+            _in_one_form.pop().compile_every_form()
 
     def run(self) -> None:
         """Start all the launches. On a GPU they finish later; reading a buffer waits for them."""

@@ -16,7 +16,7 @@ class Wind(SceneItem):
     """The mean, m/s."""
     _: KW_ONLY
     turbulence: float = 0.0
-    """The gusts' standard deviation along each axis, as a share of the mean speed. Outdoors it is about 0.2."""
+    """The gusts' standard deviation along each axis, as a share of the mean speed. Outdoors, about 0.2."""
     eddy_size: float = 2.0
     """The longest wavelength of the gusts, m."""
     seed: int = 0

@@ -39,7 +39,8 @@ class Solver:
         checks.check_fields(self, dt=checks.positive, substeps=count, iterations=count, method=method)
         if (self.substeps or 1) * (self.iterations or 1) > MOST_SWEEPS:
             raise SceneError(
-                f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}, not {self.substeps} × {self.iterations}."
+                f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}, "
+                f"not {self.substeps} × {self.iterations}."
             )
 
 
