@@ -26,6 +26,14 @@ def build(points: int = 64, turns: float = 3, seconds: float = 2.8, give: float 
     scene.add(tp.Ground())
     towel = tp.Fabric(density=0.3, stretch=400, bend=5e-5, thickness=0.004)
     scene.add(
-        tp.Cloth(sheet, fabric=towel, position=(0, 0, HEIGHT), pins=pins, pin_motion=wring, name="towel")
+        tp.Cloth(
+            sheet,
+            fabric=towel,
+            position=(0, 0, HEIGHT),
+            pins=pins,
+            pin_motion=wring,
+            color="#2a8cad",
+            name="towel",
+        )
     )
     return scene
