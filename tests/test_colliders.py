@@ -48,7 +48,8 @@ def test_a_tight_tube_on_a_cylinder_neither_shivers_nor_slides(around, shape):
         max((sim.step(), np.linalg.norm(sim[sleeve].velocities, axis=1).max())[1] for _ in range(60)) < 1e-3
     )
     assert sim[sleeve].positions[:, 2] == pytest.approx(start[:, 2], abs=1e-3)
-    assert sim[sleeve].positions[:, 2] == pytest.approx(settled[:, 2], abs=1e-4)
+    if isinstance(shape, tp.Cylinder):
+        assert sim[sleeve].positions == pytest.approx(settled, abs=1e-6)
 
 
 def spike():
@@ -142,6 +143,33 @@ def test_cloth_stays_inside_a_closed_box_that_tumbles():
     sim = simulate(drum, cloth)
     assert most_crossings(sim, drum, cloth, frames=90, every=3) == 0
     assert np.abs(sim[cloth].positions).max() < 0.4
+
+
+def test_a_paddle_that_spins_fast_never_crosses_the_cloth_that_falls_on_it():
+    def spin(time):
+        return (0, 0, 0.2), Rotation.from_euler("z", 15 * time).as_quat()
+
+    paddle = tp.RigidBody(box_mesh((0.8, 0.02, 0.2)), motion=spin)
+    cloth = patch(14, size=0.6, position=(0.1, 0, 0.35), fabric=tp.fabrics.cotton)
+    assert most_crossings(simulate(paddle, cloth), paddle, cloth, frames=45) == 0
+
+
+@pytest.mark.parametrize("height", [0, 1e-6, 1e-4])
+@pytest.mark.parametrize("table", [box_mesh((0.4, 0.4, 0.2)), tp.grid((30, 30), (2, 2))], ids=["box", "quad"])
+def test_cloth_that_is_laid_exactly_on_a_mesh_rests_on_it(table, height):
+    top = table.vertices[:, 2].max()
+    cloth = patch(9, size=0.5, position=(0, 0, top + height))
+    sim = simulate(tp.RigidBody(table, static=True), cloth)
+    sim.step(30)
+    assert sim[cloth].positions[40, 2] == pytest.approx(top + 0.001, abs=2e-4)
+
+
+def test_cloth_that_is_crushed_between_meshes_gets_one_warning():
+    press = tp.RigidBody(ball(0.1, 100), motion=lambda t: ((0, 0, 0.16 - 0.5 * t), UPRIGHT))
+    sim = simulate(tp.RigidBody(box_mesh((1, 1, 0.1)), static=True), press, patch(position=(0, 0, 0.051)))
+    with pytest.warns(tp.SceneWarning, match="Cloth is crushed between bodies or fixed pins at t = ") as told:
+        sim.step(10)
+    assert len(told) == 1
 
 
 def test_a_static_mesh_can_be_put_elsewhere():

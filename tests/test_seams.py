@@ -54,6 +54,13 @@ def test_two_panels_are_sewn_round_a_body_and_hang_on_it():
     assert sim[front].positions[:, 1].min() < -0.09 < 0.09 < sim[back].positions[:, 1].max()
 
 
+def test_an_open_stitch_does_not_let_its_ends_pass_through_cloth():
+    lower, upper = patch(5, pins=range(25)), patch(5, position=(0.11, 0.02, 0.05))
+    sim = simulate(lower, upper, tp.Seam(lower, [12], upper, [12], seconds=100))
+    assert most_crossings(sim, lower, upper, frames=30, every=3) == 0
+    assert sim[upper].positions[12, 2] > 0
+
+
 def test_a_cloth_is_sewn_to_itself_as_a_tube():
     flat = tp.grid((2.5, 0.2), (20, 4))
     x, y, _ = flat.vertices.T

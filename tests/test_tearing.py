@@ -3,7 +3,7 @@
 import imageio.v3 as imageio
 import numpy as np
 import pytest
-from helpers import crossings, history, is_red, patch, simulate
+from helpers import crossings, history, is_red, most_crossings, patch, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -126,6 +126,16 @@ def test_a_balloon_that_bursts_goes_limp():
     sim.step(70)
     assert len(sim[balloon].positions) > 100
     assert sim[balloon].positions[:, 2].mean() < 0.08
+    assert crossings(sim, balloon) == 0
+
+
+def test_the_lips_of_a_tear_never_cross():
+    mesh = tp.grid((0.6, 0.6), (16, 16))
+    rim = np.flatnonzero(np.abs(mesh.vertices).max(axis=1) > 0.299)
+    drum = tp.Cloth(mesh, fabric=tp.Fabric(stretch=300, tear_strain=0.1), pins=rim)
+    sim = simulate(drum, tp.RigidBody(tp.Sphere(0.1), motion=lambda t: ((0, 0, 0.15 - t), (0, 0, 0, 1))))
+    assert most_crossings(sim, drum, frames=40) == 0
+    assert len(sim[drum].positions) > 256
 
 
 def test_the_tear_shows_in_the_picture(tmp_path):

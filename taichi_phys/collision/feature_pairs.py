@@ -32,7 +32,7 @@ STAGE = "feature pairs"
 PLACE, PLANE, GRIP = range(ROWS := 3)
 """A contact's rows. Its arm is the sum of its four points' offsets, each times its weight.
 
-PLACE  s, less 2 between edges, and t; how fast the least reach rises over the span, and how far
+PLACE  s, less 2 between edges, and t; how fast the least reach rises, and how far
 PLANE  the normal, and the least that the arm may reach along it as the span begins
 GRIP   the arm at which it sticks, and the coefficient of friction
 """
@@ -40,11 +40,14 @@ GRIP   the arm at which it sticks, and the coefficient of friction
 MOST_ADVANCES = 256
 """A pair that is not cleared by this many planes counts as unsafe. Thin cloth that whips needs a hundred."""
 
-RECOVERY = 0.5
-"""Of its thickness: how far a pair that is too close is parted in one span."""
+RECOVERY = 60.0
+"""A pair that is too close parts at this many thicknesses a second, or twice as many margins."""
 
 FAST = 2.0
 """In edges: a pair that moves further than this in a span has no straight path to speak of."""
+
+SHUT = 2.0
+"""In thicknesses: the ends of a stitch that are this close count as one point."""
 
 SLOW = 0.25
 """Of its distance: a pair that moves less than this keeps the normal that it has."""
@@ -129,6 +132,18 @@ def _points_of(triangles: Template, one: int, other: int, bit: int) -> Template:
 def _are_joined(values: Template, quad: float) -> bool:
     a, b, c, d = values
     return (a == b) | (a == d) | ti.select(quad > 0, (c == b) | (c == d), a == c)
+
+
+@func
+def _are_sewn_shut(labels: Template, start: Template, move: Template, quad: float, reach: float) -> bool:
+    """Whether a point of one feature is stitched to one of the other, and has come within reach of it."""
+    a, b, c, d = labels
+    is_stitched = ti.Vector([a == b, ti.select(quad > 0, c == b, a == c), (quad > 0) & (c == d), a == d])
+    is_shut = False
+    for corner in range(4):  # of the polygon
+        at = Vec3(1.0, ti.select(corner == 1 or corner == 2, 1.0, 0.0), ti.select(corner >= 2, 1.0, 0.0))
+        is_shut |= is_stitched[corner] & (min((at @ start).norm(), (at @ (start + move)).norm()) < reach)
+    return is_shut
 
 
 @func
@@ -223,7 +238,7 @@ def _search(
             bit = lowest_bit(untried)
             untried &= untried - 1
             ids, quad = _points_of(triangles, one, other, bit), ti.select(bit >= 6, 1.0, 0.0)
-            if _are_joined([labels[ids[k]] for k in ti.static(range(4))], quad):
+            if _are_joined(ids, quad):
                 continue
             lines = [between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))]
             start, move = polygon_of(*lines, quad), _polygon_from(moves, ids, quad)
@@ -243,6 +258,9 @@ def _search(
             if least > reach or (expected and is_at_end):
                 continue
 
+            sewn = [labels[ids[k]] for k in ti.static(range(4))]
+            if _are_joined(sewn, quad) and _are_sewn_shut(sewn, start, move, quad, SHUT * widest + margin):
+                continue
             thickness = widest
             if rest[ids[0]].w == rest[ids[1]].w:
                 apart = spacing.OF_REST_DISTANCE * nearest(_polygon_from(rest, ids, quad), quad)[0]
@@ -260,7 +278,7 @@ def _search(
                 continue
 
             if storing:
-                site = Vec4(s - 2 * quad, t, RECOVERY * thickness, 0.0)
+                site = Vec4(s - 2 * quad, t, RECOVERY * max(thickness, 2 * margin), 0.0)
                 place, arm = starts[pair] + ti.math.popcnt(found), (weights_at(site) @ offsets).xyz
                 height = normal.dot(Vec3(1.0, s, t) @ start)
                 kept = min(height, thickness) if expected else spacing.CLEARED * thickness

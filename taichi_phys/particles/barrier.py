@@ -51,7 +51,7 @@ class Barrier:
         self._repulsion = Repulsion(
             memory, points.offsets, search.contacts, search.soup.typical_edge, plan.jacobi
         )
-        self._zones = Zones(sheets, points, shapes, search)
+        self.zones = Zones(sheets, points, shapes, search)
         self.tangles = Tangles(sheets, points, scenery, search, labels)
 
     def record_spans(
@@ -83,7 +83,7 @@ class Barrier:
             recorder.call(functools.partial(advance, span))
 
     def record_pass(self, recorder: Recorder, span: range, substep: int, last: bool) -> None:
-        self._repulsion.record_pass(recorder, (substep + 1 - span.start) / len(span), last)
+        self._repulsion.record_pass(recorder, (substep + 1 - span.start) * self._plan.pace.step, last)
 
     def _record_expected(self, recorder: Recorder, span: range) -> None:
         seconds, scenery = len(span) * self._plan.pace.step, self._scenery
@@ -92,17 +92,17 @@ class Barrier:
 
     def _repair(self, push: Replay) -> None:
         for attempt in itertools.count():
-            (push.run if attempt < PUSH_ROUNDS else self._zones.grow)()
+            (push.run if attempt < PUSH_ROUNDS else self.zones.grow)()
             if not self._search.find_unsafe(first_look=False):
                 break
         if attempt >= PUSH_ROUNDS:
-            self._zones.dissolve()
+            self.zones.dissolve()
 
     def _record_pushes(self, recorder: Recorder, span: range) -> None:
         """What they add to a path, they add to the velocity."""
         self._points.record_hold(recorder)
         for _ in range(PUSH_PASSES):
-            self._repulsion.record_pass(recorder, progress=1.0, last=False)
+            self._repulsion.record_pass(recorder, elapsed=0.0, last=False)
         self._shapes.record_clip(recorder)
         self._points.record_velocities(recorder, len(span) * self._plan.pace.step)
 

@@ -43,10 +43,10 @@ class Repulsion:
         )
         """Each point's move, in two parts. The first's `w` sums its weights in the contacts that press."""
 
-    def record_pass(self, recorder: Recorder, progress: float, last: bool) -> None:
-        """`progress` is the share of the span that has passed; `last` says whether this ends a substep."""
+    def record_pass(self, recorder: Recorder, elapsed: float, last: bool) -> None:
+        """`elapsed` is the time since the contacts were found; `last` says whether this ends a substep."""
         contacts = self._contacts
-        shared = self._offsets, contacts.points, contacts.rows, contacts.length, progress
+        shared = self._offsets, contacts.points, contacts.rows, contacts.length, elapsed
         if self._in_order:
             recorder.add(STAGE, _in_order, *shared, last, nanoseconds=lambda: contacts.count, serial=True)
             return
@@ -56,13 +56,13 @@ class Repulsion:
 
 
 @func
-def _pressed(offsets: Template, ids: Template, rows: Template, contact: int, progress: float) -> Template:
+def _pressed(offsets: Template, ids: Template, rows: Template, contact: int, elapsed: float) -> Template:
     """The four points as rows, their weights, the contact's arm, and how far that falls short."""
     points = ti.Matrix.rows([offsets[ids[k]] for k in ti.static(range(4))])
     place, plane = rows[ROWS * contact + PLACE], rows[ROWS * contact + PLANE]
     weights = weights_at(place)
     arm = (weights @ points).xyz
-    return points, weights, arm, plane.w + min(progress * place.z, place.w) - plane.xyz.dot(arm)
+    return points, weights, arm, plane.w + min(elapsed * place.z, place.w) - plane.xyz.dot(arm)
 
 
 @func
@@ -91,13 +91,13 @@ def _in_order(
     points: Int4Array,
     rows: Vec4Array,
     count: IntArray,
-    progress: float,
+    elapsed: float,
     last_pass: int,
 ) -> None:
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
         ids = points[contact]
-        before, weights, arm, depth = _pressed(offsets, ids, rows, contact, progress)
+        before, weights, arm, depth = _pressed(offsets, ids, rows, contact, elapsed)
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
             shares = weights * before[:, 3] * _mass(weights, before[:, 3], abs(weights))
@@ -112,7 +112,7 @@ def _all_at_once(
     points: Int4Array,
     rows: Vec4Array,
     count: IntArray,
-    progress: float,
+    elapsed: float,
     last_pass: int,
     coarse: Int4Array,
     fine: Int4Array,
@@ -120,14 +120,14 @@ def _all_at_once(
 ) -> None:
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
-        before, weights, arm, depth = _pressed(offsets, points[contact], rows, contact, progress)
+        before, weights, arm, depth = _pressed(offsets, points[contact], rows, contact, elapsed)
         if depth > 0:
             for k in ti.static(range(4)):
                 coarse[points[contact][k]].w += ti.ceil(LOAD_STEPS * abs(weights[k]), int)
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
         ids = points[contact]
-        before, weights, arm, depth = _pressed(offsets, ids, rows, contact, progress)
+        before, weights, arm, depth = _pressed(offsets, ids, rows, contact, elapsed)
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
             loads = Vec4([coarse[ids[k]].w for k in ti.static(range(4))]) / LOAD_STEPS

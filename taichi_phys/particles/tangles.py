@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Ints
+from taichi_phys.arrays import Flags, Ints, unit
 from taichi_phys.collision.crossings import crossing
 from taichi_phys.collision.search import Search
 from taichi_phys.errors import count_of, warn
@@ -31,6 +31,7 @@ class Tangles:
         labels: Ints,
     ) -> None:
         self._points, self._scenery, self._search, self._labels = points, scenery, search, labels
+        self._sheets = sheets
         self._objects = [sheet.cloth for _, sheet in sheets] + scenery.bodies
         self._first_points = [span.start for span, _ in sheets] + [part.first_point for part in scenery.parts]
         self._pose = replay_of(lambda recorder: scenery.record_poses(recorder, points, scenery.count, 0, 1.0))
@@ -42,8 +43,14 @@ class Tangles:
         """Go on from wherever things have been put."""
         count = self._points.count
         points, solids = self._scenery.engulfed(self._points.read_positions())
-        pairs = self.resume(points, solids)
-        self._crossed = crossed = pairs[crossing(self._points.read_all_positions(), self._labels, pairs)]
+        for may_lift in True, False:
+            pairs = self.resume(points, solids)
+            pierces, lies_on = crossing(self._points.read_all_positions(), self._labels, pairs)
+            on_mesh = pairs[lies_on & (pairs[:, 1, 0] > count), 0, 0]
+            if not (may_lift and len(on_mesh)):
+                break
+            self._lift(on_mesh)
+        self._crossed = crossed = pairs[pierces | lies_on]
         points[crossed[crossed < count]] = True
         solids[self._scenery.solid_of_point[crossed[crossed > count] - count - 1]] = True
         self._flag(points, solids)
@@ -66,6 +73,18 @@ class Tangles:
                 f"{', between '.join(names)}{', and more' * (len(owners) > MOST_NAMED)}. Those places pass "
                 "through each other, and the rest collides. To mend it, part them by the fabric's thickness."
             )
+
+    def _lift(self, touching: Ints) -> None:
+        """Cloth that is laid exactly on a mesh is meant to be on top of it."""
+        points = self._points
+        up, (anchors, offsets) = (
+            -unit(points.gravity) if points.gravity.any() else (0, 0, 1),
+            points.read_split_positions(),
+        )
+        for span, sheet in self._sheets:
+            if ((touching >= span.start) & (touching < span.stop)).any():
+                offsets[span] += np.outer(points.movable[span], up) * sheet.radius
+        points.write_split_positions(anchors, offsets)
 
     def _flag(self, points: Flags, solids: Flags) -> None:
         self.flags = points, solids

@@ -22,6 +22,9 @@ RESTING, DRIVEN, FIXED = 1e2, 1e5, 1e9
 
 MOST_SHIFTS = 3
 
+MOST_TURN = 2.0
+"""Radians. The straight way through half a turn would flatten a zone."""
+
 LEAST_INERTIA = 1e-12
 """Of a zone's mean moment: keeps the spin of points in a line finite."""
 
@@ -38,6 +41,9 @@ class Zones:
             search.paths,
             search.contacts,
         )
+        self._sheets = sheets
+        self.crushed: Sheet | None = None
+        """The first that was caught between bodies or fixed pins, and so may have been forced through."""
         self._is_driven = np.zeros(len(points.offsets), bool)
         for span, sheet in sheets:
             self._is_driven[span.start + sheet.pins] = sheet.cloth.pin_motion is not None
@@ -54,6 +60,7 @@ class Zones:
         is_free = offsets[members, 3] > 0
         yields = is_free | self._is_driven[members]
 
+        self._note_crushing(members, zones, lengths(ends - offsets[members, :3]) * ~yields)
         self._hold.run()
         for shifts_left in reversed(range(MOST_SHIFTS + 1)):
             offsets[members[yields], :3] = ends[yields]
@@ -67,6 +74,13 @@ class Zones:
 
     def dissolve(self) -> None:
         self._contacts.zones.write(np.zeros(len(self._is_driven), int))
+
+    def _note_crushing(self, members: Ints, zones: Ints, misfits: Floats) -> None:
+        """`misfits` is how far each point that cannot yield is from its zone's motion."""
+        first = members[zones == zones[misfits.argmax()]][0]
+        sheet = next(sheet for span, sheet in self._sheets if first < span.stop)
+        if misfits.max() > sheet.radius and self.crushed is None:
+            self.crushed = sheet
 
     def _masses(self) -> Floats:
         points, heaviest = self._points, self._points.masses.max()
@@ -94,20 +108,21 @@ class _Bodies:
         self._inertia = self._mean(squares[:, None, None] * np.eye(3) - arms[:, :, None] * arms[:, None])
 
     def moves(self, wanted: Floats) -> Floats:
-        """The rigid moves nearest to those wanted."""
-        drift, sines = self._fit(wanted)
-        turns = unit(sines) * np.arcsin(lengths(sines).clip(0, 1))[:, None]
+        """The rigid moves nearest to those wanted (Kabsch 1976)."""
+        drift = self._mean(wanted)
+        left, _, right = np.linalg.svd(
+            self._mean((self._arms + wanted - drift)[:, :, None] * self._arms[:, None])
+        )
+        left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
+        turns = Rotation.from_matrix(left @ right).as_rotvec()
+        turns = unit(turns) * lengths(turns).clip(0, MOST_TURN)[:, None]
         return drift + Rotation.from_rotvec(turns).apply(self._arms) - self._arms
 
     def velocities(self, given: Floats) -> Floats:
         """The rigid velocities with the same momentum, which never have more energy."""
-        drift, spins = self._fit(given)
-        return drift + np.cross(spins, self._arms)
-
-    def _fit(self, vectors: Floats) -> tuple[Floats, Floats]:
-        drift = self._mean(vectors)
-        moment = self._mean(np.cross(self._arms, vectors - drift))
-        return drift, np.linalg.solve(self._inertia, moment[:, :, None])[:, :, 0]
+        drift = self._mean(given)
+        moment = self._mean(np.cross(self._arms, given - drift))
+        return drift + np.cross(np.linalg.solve(self._inertia, moment[:, :, None])[:, :, 0], self._arms)
 
     def _mean(self, values: Floats) -> Floats:
         """For each point, over its zone."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, dots, read_only
-from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.errors import SceneError, SimulationError, warn
 from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.motion.points import DIVERGED_SPEED
@@ -48,7 +48,7 @@ class Simulation:
     def __init__(self, scene: Scene, backend: str = "auto") -> None:
         checks.checked("Simulation", "scene", scene, checks.instance_of(Scene, "a Scene"))
         self._backend = init(backend)
-        self._built = World(scene)
+        self._built, self._has_told_of_crushing = World(scene), False
         self._record()
 
     @property
@@ -155,8 +155,16 @@ class Simulation:
             self._frame.run()
             world.frame += 1
             point = world.points.take_first_diverged()
+            crushed = world.barrier and world.barrier.zones.crushed
             if point is None and world.cloth and world.cloth.tearing and (torn := world.cloth.tearing.torn()):
                 state.tear(world, torn)
+        if crushed and not self._has_told_of_crushing:
+            self._has_told_of_crushing = True
+            warn(
+                f"{checks.label(crushed.cloth)} is crushed between bodies or fixed pins "
+                f"at t = {self.time:.4g} s, and may be forced through. "
+                "Leave it room for its thickness, and keep bodies clear of pins."
+            )
         if point is not None:
             cloth = next(
                 s.cloth for span, s in zip(world.spans, world.sheets, strict=True) if point < span.stop

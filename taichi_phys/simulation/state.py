@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from taichi_phys.arrays import Array, Ints
+from taichi_phys.arrays import Array, Floats, Ints
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.simulation.world import World
@@ -16,6 +16,9 @@ from taichi_phys.simulation.world import World
 State: TypeAlias = dict[str, Array]
 
 PER_POINT = "anchors", "offsets", "velocities", "tangled"
+
+LIP_GAP = 0.01
+"""Of the way to its triangles' centres."""
 
 
 def read(world: World) -> State:
@@ -80,9 +83,21 @@ def tear(world: World, triangles: list[Ints]) -> None:
         parents[new.surface.triangles] = old.surface.triangles
         state |= {f"cloth{index}.{part}": state[f"cloth{index}.{part}"][parents] for part in PER_POINT}
         if new is not old:
+            _part_lips(state[f"cloth{index}.anchors"], state[f"cloth{index}.offsets"], new, parents)
             positions = np.add(state[f"cloth{index}.anchors"], state[f"cloth{index}.offsets"], dtype=float)
             state[f"cloth{index}.bending_dampers"] = new.hinges.strains(positions)
     write(world, state)
+
+
+def _part_lips(anchors: Floats, offsets: Floats, sheet: Sheet, parents: Ints) -> None:
+    """Draw each split point a little into its own triangles, so that the lips of a tear have sides."""
+    triangles, positions = sheet.surface.triangles, np.add(anchors, offsets, dtype=float)
+    inwards = np.zeros_like(positions)
+    np.add.at(inwards, triangles, positions[triangles].mean(axis=1, keepdims=True) - positions[triangles])
+    is_split = np.bincount(parents)[parents] > 1
+    offsets[is_split] += (
+        LIP_GAP * inwards[is_split] / np.bincount(triangles.ravel(), minlength=len(sheet))[is_split, None]
+    )
 
 
 def _nothing_tangled(world: World) -> tuple[Array, Array]:
