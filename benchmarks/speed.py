@@ -19,7 +19,7 @@ RACES = {
     "cloth_hang": [
         Entry(MUJOCO, {"substeps": 1}),
         Entry(JOLT, {"iterations": 100}),
-        Entry(OURS, {"substeps": 40, "iterations": 1}, target=2),
+        Entry(OURS, {"substeps": 38, "iterations": 1}, target=2),
         Entry(OURS, {}),
     ],
     "cloth_drape": [

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, Ints, read_only
+from taichi_phys.arrays import Array, Floats, Ints, read_only
 from taichi_phys.checks import Invalid, checked
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.polygons import Polygons, triangulate
@@ -75,10 +75,16 @@ def grid(size: ArrayLike, points: ArrayLike) -> Mesh:
 
 
 def _fill(mesh: Mesh, vertices: Floats, polygons: Polygons, triangles: Ints) -> None:
+    def of_triangles(of_corners: Array) -> Array:
+        is_as_given = np.array_equal(triangles.ravel(), np.arange(len(of_corners)))  # then share the memory
+        return read_only(
+            of_corners.reshape(-1, 3, *of_corners.shape[1:]) if is_as_given else of_corners[triangles]
+        )
+
     vars(mesh).update(
         vertices=read_only(vertices),
-        faces=read_only(polygons.corners[triangles]),
-        uvs=None if polygons.uvs is None else read_only(polygons.uvs[triangles]),
+        faces=of_triangles(polygons.corners),
+        uvs=None if polygons.uvs is None else of_triangles(polygons.uvs),
         _polygons=polygons,
     )
 

@@ -27,8 +27,8 @@ SWING_LOAD = 3.0
 LEAST_ROOM = 1e-4
 """As a strain. A tether with no room at all would fight the sweeps over rounding errors."""
 
-STRENGTH = 100.0
-"""The most that a tether pulls with, in weights of its point. Cloth that snaps taut needs tens."""
+STRENGTH = 300.0
+"""The most that a tether pulls with, in weights of its point. The edge of cloth that whips needs hundreds."""
 
 TINY = 1e-12
 

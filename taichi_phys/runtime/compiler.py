@@ -1,8 +1,11 @@
 """Compiling kernels ahead of their launch, and telling the user when that takes a while."""
 
+import contextlib
+import gc
 import sys
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from taichi_phys.runtime import backend
@@ -26,7 +29,8 @@ class Binary(NamedTuple):
 
 def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
     function: Any = kernel._primal  # type: ignore[attr-defined]
-    key = function.ensure_compiled(*_unwrapped(arguments))
+    with _quick_front_end():
+        key = function.ensure_compiled(*_unwrapped(arguments))
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
         codes[key] = _code_of(source)
@@ -48,6 +52,24 @@ def launch(kernel: Compiled, *arguments: object) -> None:
     """Run a kernel now. Work that repeats every substep belongs in a Recorder."""
     compile_kernel(kernel, *arguments)
     kernel(*_unwrapped(arguments))
+
+
+@contextlib.contextmanager
+def _quick_front_end() -> Iterator[None]:
+    """Reading a kernel is not cached, and half of it goes on underlining each node and collecting garbage."""
+    context, collects = ti.lang.ast.ast_transformer_utils.ASTTransformerContext, gc.isenabled()
+    underlined, context.get_pos_info = context.get_pos_info, _file_and_line
+    gc.disable()
+    try:
+        yield
+    finally:
+        context.get_pos_info = underlined
+        if collects:
+            gc.enable()
+
+
+def _file_and_line(context: Any, node: Any) -> str:
+    return f'File "{context.file}", line {node.lineno + context.lineno_offset}:\n'
 
 
 def _code_of(source: Any) -> Any:

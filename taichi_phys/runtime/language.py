@@ -30,14 +30,27 @@ LANES = 8
 """How many f32 values one AVX2 register holds, and one 32-byte sector of a GPU's memory."""
 
 Compiled: TypeAlias = Callable[..., Any]
-func: Callable[[Compiled], Compiled] = ti.func
+
+
+def func(function: Compiled) -> Compiled:
+    return _decorated(ti.func, function)
 
 
 def kernel(function: Compiled) -> Compiled:
     """`ti.kernel`, which by itself trips over the annotation `-> None`."""
-    compiled: Any = ti.kernel(function)
+    compiled: Any = _decorated(ti.kernel, function)
     compiled._primal.return_type = ()
     return cast(Compiled, compiled)
+
+
+def _decorated(decorator: Callable[[Compiled], Compiled], function: Compiled) -> Compiled:
+    """None of ours is a method. Taichi would search every loaded module to find that out, for each."""
+    module = ti.lang.kernel_impl
+    is_method, module._inside_class = module._inside_class, lambda level_of_class_stackframe: False
+    try:
+        return decorator(function)
+    finally:
+        module._inside_class = is_method
 
 
 if TYPE_CHECKING:

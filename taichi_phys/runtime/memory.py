@@ -14,7 +14,7 @@ from taichi_phys.errors import SimulationError
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import ti
 
-GROWTH = 1.25
+GROWTH = 1.125
 """A buffer that is full grows to this many times what it must hold."""
 
 
