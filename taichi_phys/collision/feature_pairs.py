@@ -138,11 +138,18 @@ def _are_joined(values: Template, quad: float) -> bool:
 def _are_sewn_shut(labels: Template, start: Template, move: Template, quad: float, reach: float) -> bool:
     """Whether a point of one feature is stitched to one of the other, and has come within reach of it."""
     a, b, c, d = labels
-    is_stitched = ti.Vector([a == b, ti.select(quad > 0, c == b, a == c), (quad > 0) & (c == d), a == d])
+    is_stitched = [
+        a == b,
+        ti.select(quad > 0, c, a) == ti.select(quad > 0, b, c),
+        (quad > 0) & (c == d),
+        a == d,
+    ]
     is_shut = False
-    for corner in range(4):  # of the polygon
-        at = Vec3(1.0, ti.select(corner == 1 or corner == 2, 1.0, 0.0), ti.select(corner >= 2, 1.0, 0.0))
-        is_shut |= is_stitched[corner] & (min((at @ start).norm(), (at @ (start + move)).norm()) < reach)
+    for corner, at in ti.static(
+        enumerate([(1.0, 0.0, 0.0), (1.0, 1.0, 0.0), (1.0, 1.0, 1.0), (1.0, 0.0, 1.0)])
+    ):
+        nearest_square = min((Vec3(at) @ start).norm_sqr(), (Vec3(at) @ (start + move)).norm_sqr())
+        is_shut |= is_stitched[corner] & (nearest_square < reach * reach)
     return is_shut
 
 
