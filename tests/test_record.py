@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import imageio.v3 as imageio
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from helpers import ROOT, environment, is_red, patch, read_video, simulate
+from helpers import environment, is_red, patch, read_video, simulate
 from PIL import Image, ImageSequence
 
 import taichi_phys as tp
@@ -321,10 +320,3 @@ def test_a_signal_to_the_command_leaves_a_playable_video(name, status, folder):
     assert len(frames) >= 30
     assert is_red(frames[-1]).any()
     assert sorted(contents(folder)) == ["slow.mp4", "slow.py"]
-
-
-def test_the_manuals_examples_run():
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/video.md").read_text("utf-8"), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})

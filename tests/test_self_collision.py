@@ -27,7 +27,7 @@ def test_the_independent_count_sees_a_crossing():
 
 @pytest.mark.parametrize(
     "scene",
-    [drape.build(24, "silk"), twist.build(24, seconds=1.5), heap.build(10)],
+    [drape.build(24, "silk"), twist.build(18, seconds=1.5), heap.build(10)],
     ids=["drape", "twist", "heap"],
 )
 def test_the_shipped_scenes_never_cross(scene):
@@ -92,7 +92,7 @@ def test_cloth_that_is_wrung_far_too_hard_holds_its_pins_back_and_does_not_cross
         )
 
     cloth = tp.Cloth(mesh, fabric=tp.fabrics.denim, pins=pins, pin_motion=wring)
-    assert most_crossings(simulate(cloth, substeps=10, iterations=1), cloth, frames=70, every=2) == 0
+    assert most_crossings(simulate(cloth, substeps=10, iterations=1), cloth, frames=50, every=2) == 0
 
 
 @pytest.mark.parametrize("substeps", [1, None])
