@@ -134,10 +134,10 @@ def test_two_runs_give_the_same_bits(method):
 def test_a_sheet_large_enough_for_threads_repeats_its_bits_and_holds_together():
     cloth, ends = patch(150, size=1, pins=[0, 149]), []
     for _ in range(2):
-        ends.append(history(simulate(cloth, substeps=60, iterations=1), cloth, 3)[-1])
+        ends.append(history(simulate(cloth, substeps=60, iterations=1), cloth, 6)[-1])
     assert np.array_equal(*ends)
     assert np.abs(edge_strains(cloth.mesh, ends[0])).mean() < 0.003
-    assert ends[0][:, 2].min() == pytest.approx(-G * 0.05**2 / 2, rel=0.02)
+    assert ends[0][:, 2].min() == pytest.approx(-G * 0.1**2 / 2, rel=0.02)
 
 
 @pytest.mark.parametrize("method", METHODS)
