@@ -9,6 +9,9 @@ import pytest
 from helpers import G, patch, simulate
 
 import taichi_phys as tp
+from taichi_phys.particles import contact
+from taichi_phys.runtime import recorder
+from taichi_phys.runtime.memory import Memory
 
 
 @pytest.mark.core
@@ -120,3 +123,18 @@ def test_a_motion_that_goes_bad_stops_the_run_before_the_frame():
     with pytest.raises(tp.SimulationError, match=r"Cloth 'flag': pin_motion\(0.1\).*t = 0.08333"):
         sim.step(10)
     assert np.isfinite(sim[cloth].positions).all()
+
+
+def test_memory_that_is_collected_while_spare_forms_compile_does_no_harm(monkeypatch):
+    memory, forms = Memory(), []
+    compile_kernel = recorder.compile_kernel
+
+    def compile_and_collect(kernel, serial, *arguments):
+        forms.append(serial)
+        compile_kernel(kernel, serial, *arguments)
+        memory.close()
+
+    launch = recorder._Launch("test", contact._forget, (memory.zeros(4),), 1, None)
+    monkeypatch.setattr(recorder, "compile_kernel", compile_and_collect)
+    launch.compile_every_form()
+    assert set(forms) == {False, tp.init() == "cpu"}

@@ -54,10 +54,11 @@ class _Launch:
         return self.binaries[serial]
 
     def compile_every_form(self) -> None:
-        if any(isinstance(value, Buffer) and value.storage is None for value in self.arguments):
-            return  # its memory was closed
-        for serial in {False, backend.on_cpu()} if self.serial is None else {self.serial}:
-            self.binary(serial)
+        # Taken at once, since the collector may close a dropped simulation's memory between two forms.
+        values = [value.storage if isinstance(value, Buffer) else value for value in self.arguments]
+        if all(value is not None for value in values):
+            for serial in {False, backend.on_cpu()} if self.serial is None else {self.serial}:
+                compile_kernel(self.kernel, serial, *values)
 
 
 class Recorder:
