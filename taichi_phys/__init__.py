@@ -13,23 +13,35 @@ if TYPE_CHECKING:
     from taichi_phys.scene import fabrics
     from taichi_phys.scene.bodies import Ground, RigidBody
     from taichi_phys.scene.cloth import Cloth, Fabric
-    from taichi_phys.scene.forces import Wind
+    from taichi_phys.scene.emitter import Emitter
+    from taichi_phys.scene.fill import fill
+    from taichi_phys.scene.forces import Attractor, Drag, Force, MutualGravity, Wind
+    from taichi_phys.scene.matter import Fluid, Grains, Particles
     from taichi_phys.scene.scene import Camera, Scene, Solver
     from taichi_phys.scene.seam import Seam
     from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
+    from taichi_phys.scene.springs import Springs
     from taichi_phys.simulation.simulation import Simulation
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Attractor",
     "Box",
     "Camera",
     "Capsule",
     "Cloth",
     "Cylinder",
+    "Drag",
+    "Emitter",
     "Fabric",
+    "Fluid",
+    "Force",
+    "Grains",
     "Ground",
     "Mesh",
+    "MutualGravity",
+    "Particles",
     "RigidBody",
     "Scene",
     "SceneError",
@@ -39,8 +51,10 @@ __all__ = [
     "SimulationError",
     "Solver",
     "Sphere",
+    "Springs",
     "Wind",
     "fabrics",
+    "fill",
     "grid",
     "init",
     "load_mesh",
@@ -55,7 +69,11 @@ _HOMES = {
     "runtime.backend": ["init"],
     "scene.bodies": ["Ground", "RigidBody"],
     "scene.cloth": ["Cloth", "Fabric"],
-    "scene.forces": ["Wind"],
+    "scene.forces": ["Attractor", "Drag", "Force", "MutualGravity", "Wind"],
+    "scene.emitter": ["Emitter"],
+    "scene.fill": ["fill"],
+    "scene.matter": ["Fluid", "Grains", "Particles"],
+    "scene.springs": ["Springs"],
     "scene.seam": ["Seam"],
     "scene.scene": ["Camera", "Scene", "Solver"],
     "scene.shapes": ["Box", "Capsule", "Cylinder", "Sphere"],

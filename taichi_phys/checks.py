@@ -96,6 +96,19 @@ def non_negative_or_infinite(value: object) -> float:
     return math.inf if _number(value) == math.inf else non_negative(value)
 
 
+def positive_or_infinite(value: object) -> float:
+    return math.inf if _number(value) == math.inf else positive(value)
+
+
+def within(least: float, most: float) -> Callable[[Any], float]:
+    def check(value: object) -> float:
+        if not least <= (number := finite(value)) <= most:
+            raise Invalid(f"must be from {least:g} to {most:g}, not {number:g}.")
+        return number
+
+    return check
+
+
 def whole(minimum: int, maximum: float = math.inf) -> Callable[[Any], int]:
     def check(value: object) -> int:
         number = finite(value)
@@ -201,17 +214,52 @@ def points(count: int | None = None) -> Callable[[Any], Floats]:
     return check
 
 
-def vertex_indices(vertex_count: int) -> Callable[[Any], Ints]:
+def vector_or_points(count: int) -> Callable[[Any], tuple[float, ...] | Floats]:
+    return lambda value: points(count)(value) if numbers_array(value).ndim == 2 else vector(value)
+
+
+def one_or_each(count: int | None, check: Callable[[Any], float]) -> Callable[[Any], float | Floats]:
+    """One number, or `count` of them. `check` is tried on the least and the greatest."""
+
+    def check_each(value: object) -> float | Floats:
+        if not is_sequence(value):
+            return check(value)
+        array = numbers_array(value)
+        if array.ndim != 1 or not len(array) or count not in (None, len(array)):
+            raise Invalid(
+                f"must be one number, or {count or 'a list'} of them, but has the shape {array.shape}."
+            )
+        for index in array.argmin(), array.argmax():
+            try:
+                check(array[index])
+            except Invalid as problem:
+                raise Invalid(f"at index {index} {problem}") from None
+        return read_only(array)
+
+    return check_each
+
+
+def vertex_indices(count: int) -> Callable[[Any], Ints]:
+    return _indices(count, "vertex", f"the mesh has vertices 0 to {count - 1}")
+
+
+def particle_indices(count: int) -> Callable[[Any], Ints]:
+    return _indices(
+        count, "particle", f"the particles are 0 to {count - 1}" if count else "positions is empty"
+    )
+
+
+def _indices(count: int, noun: str, extent: str) -> Callable[[Any], Ints]:
     def check(value: Any) -> Ints:
         is_lazy = isinstance(value, Set) or (is_sequence(value) and not isinstance(value, np.ndarray))
         listed = list(value) if is_lazy else value
         array = numbers_array(listed)
         if np.asarray(listed).dtype == bool:
-            raise Invalid("must be vertex indices, not True and False. Use numpy.flatnonzero(mask).")
+            raise Invalid(f"must be {noun} indices, not True and False. Use numpy.flatnonzero(mask).")
         if (fractions := array[array != np.floor(array)]).size:
-            raise Invalid(f"holds {fractions[0]:g}, but vertex indices are whole numbers.")
-        if (outside := array[(array < 0) | (array >= vertex_count)]).size:
-            raise Invalid(f"holds {outside[0]:.0f}, but the mesh has vertices 0 to {vertex_count - 1}.")
+            raise Invalid(f"holds {fractions[0]:g}, but {noun} indices are whole numbers.")
+        if (outside := array[(array < 0) | (array >= count)]).size:
+            raise Invalid(f"holds {outside[0]:.0f}, but {extent}.")
         return read_only(array.astype(np.int64))
 
     return check

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints
+from taichi_phys.arrays import Floats, Ints
 from taichi_phys.collision.distance import BLUNT
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
@@ -52,21 +52,6 @@ def outline_of(shape: Shape | Mesh, spread: float, gap: float) -> Outline | None
             triangles = np.r_[rims.triangles, core.triangles + len(rims.points)]
             return Outline(np.r_[rims.points, core.points], triangles, np.r_[rims.radii, core.radii])
     return None
-
-
-def contains(shape: Shape | Mesh, points: Floats) -> Flags:
-    """In the shape's axes. A mesh is a surface, and has no inside."""
-    radial, axial = np.hypot(points[:, 0], points[:, 1]), np.abs(points[:, 2])
-    match shape:
-        case Box(size):
-            return np.asarray((np.abs(points) <= np.asarray(size, float) / 2).all(axis=1))
-        case Sphere(radius):
-            return np.hypot(radial, axial) <= radius
-        case Capsule(radius, length):
-            return np.hypot(radial, (axial - length / 2).clip(0)) <= radius
-        case Cylinder(radius, length):
-            return (radial <= radius) & (axial <= length / 2)
-    return np.zeros(len(points), bool)
 
 
 def _wires(points: Floats, edges: Ints, radius: float) -> Outline:

@@ -15,6 +15,7 @@ from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.bodies import RigidBody
+from taichi_phys.scene.shapes import contains
 
 
 class Scenery:
@@ -53,9 +54,7 @@ class Scenery:
         points, solids = np.zeros(len(positions), bool), np.zeros(len(self._colliders), bool)
         for index, body in self._bodies:
             arms = positions - poses.positions[index]
-            inside = outlines.contains(
-                body.shape, Rotation.from_quat(poses.orientations[index]).inv().apply(arms)
-            )
+            inside = contains(body.shape, Rotation.from_quat(poses.orientations[index]).inv().apply(arms))
             points, solids[index] = points | inside, inside.any()
         return points, solids
 

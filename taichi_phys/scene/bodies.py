@@ -22,10 +22,12 @@ class Ground(SceneObject):
 
     height: float = 0.0
     """m."""
+    restitution: float = 0.0
+    """The share of their speed that particles and grains keep in a bounce. A pair uses the larger."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.check_fields(self, height=checks.finite)
+        checks.check_fields(self, height=checks.finite, restitution=checks.within(0, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ class RigidBody(PlacedObject):
     static: bool = False
     motion: Callable[[float], tuple[ArrayLike, ArrayLike]] | None = None
     """Time in s to (position, orientation). Sampled once a frame, and interpolated."""
+    restitution: float = 0.0
+    """The share of their speed that particles and grains keep in a bounce. A pair uses the larger."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,6 +49,7 @@ class RigidBody(PlacedObject):
             self,
             shape=_shape,
             static=checks.flag,
+            restitution=checks.within(0, 1),
             motion=checks.optional(checks.function_of_time),
         )
         owner = checks.label(self)

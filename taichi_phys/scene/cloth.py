@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from taichi_phys.errors import SceneError, count_of, warn
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import Surface, surface_of
-from taichi_phys.scene.objects import PlacedObject
+from taichi_phys.scene.objects import INTEGRATORS, PlacedObject
 
 PIN_JUMP = 0.05
 """A pin's motion that starts further from its vertex than this share of the cloth's size is suspect."""
@@ -75,6 +74,8 @@ class Cloth(PlacedObject):
     """Of the gas inside a closed mesh, above that outside, Pa. It escapes if the cloth tears."""
     tethers: bool = True
     """Let the pins carry the weight of stiff cloth directly, which spares the solver many substeps."""
+    integrator: str | None = None
+    """How gravity and the scene's forces move it, as for Particles. Unset, it is 'symplectic_euler'."""
 
     _surface: Surface = field(init=False, repr=False)
 
@@ -87,10 +88,11 @@ class Cloth(PlacedObject):
             fabric=checks.instance_of(Fabric, "a Fabric, such as fabrics.cotton"),
             pins=lambda pins: vertex_list(pins, count),
             pin_motion=checks.optional(checks.function_of_time),
-            velocity=lambda given: _velocity(given, count),
+            velocity=checks.vector_or_points(count),
             self_collision=checks.flag,
             pressure=checks.non_negative,
             tethers=checks.flag,
+            integrator=checks.optional(checks.one_of(*INTEGRATORS)),
         )
         object.__setattr__(self, "_surface", surface_of(self.mesh))
         if not len(self._surface.triangles):
@@ -134,7 +136,3 @@ def pins_at(cloth: Cloth, time: float) -> Floats:
 
 def vertex_list(value: object, count: int) -> Ints:
     return read_only(checks.vertex_indices(count)(value).ravel())
-
-
-def _velocity(value: Any, count: int) -> Any:
-    return checks.points(count)(value) if checks.numbers_array(value).ndim == 2 else checks.vector(value)

@@ -1,16 +1,34 @@
 """Forces that act on the objects of a scene."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
+from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Influence(SceneItem):
+    on: Cloth | Matter | Sequence[Cloth | Matter] | None = None
+    """The objects that it acts on. Unset, all that forces move."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(self, on=checks.optional(_movable_objects))
+
+    @property
+    def _needs(self) -> tuple[SceneItem, ...]:
+        return self.on if isinstance(self.on, tuple) else ()
+
+
 @dataclass(frozen=True, eq=False)
-class Wind(SceneItem):
-    """The air, which drags and lifts every triangle of cloth. `Wind((0, 0, 0))` is still air."""
+class Wind(Influence):
+    """The air, which drags and lifts cloth, and drags particles. `Wind((0, 0, 0))` is still air."""
 
     velocity: ArrayLike
     """The mean, m/s."""
@@ -38,3 +56,89 @@ class Wind(SceneItem):
             seed=checks.whole(0),
             **dict.fromkeys(("turbulence", "density", "drag", "lift", "skin_drag"), checks.non_negative),
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Drag(Influence):
+    """The acceleration −(linear + quadratic·|v|)·v."""
+
+    linear: float = 0.0
+    """1/s."""
+    quadratic: float = 0.0
+    """1/m."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(self, linear=checks.non_negative, quadratic=checks.non_negative)
+
+
+@dataclass(frozen=True, eq=False)
+class Attractor(Influence):
+    """The acceleration strength/r² towards a point."""
+
+    position: ArrayLike
+    strength: float
+    """m³/s². Below zero, it repels."""
+    _: KW_ONLY
+    softening: float = 0.0
+    """m. Its square is added to r² (Plummer's law), so that a close pass stays finite."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(
+            self, position=checks.vector, strength=checks.finite, softening=checks.non_negative
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class MutualGravity(Influence):
+    """Newton's gravity between all the points of its objects, summed by a Barnes–Hut octree."""
+
+    constant: float
+    """m³/(kg·s²). Nature's is 6.674e-11."""
+    _: KW_ONLY
+    opening_angle: float = 0.6
+    """A cluster that looks smaller than this acts as one mass. 0 gives the exact sum."""
+    softening: float = 0.0
+    """m. Its square is added to r² (Plummer's law), so that a close pass stays finite."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(
+            self, constant=checks.positive, opening_angle=checks.within(0, 1), softening=checks.non_negative
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Force(Influence):
+    """An acceleration of the user's own."""
+
+    func: Callable[..., Any]
+    """A `@ti.func` from a position, a velocity and the time to an acceleration."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(self, func=_taichi_function)
+
+
+def acts_on(force: Influence, item: SceneItem) -> bool:
+    return force.on is None or item in force._needs
+
+
+def _movable_objects(value: Any) -> tuple[Cloth | Matter, ...]:
+    objects = tuple(value) if checks.is_sequence(value) or isinstance(value, set) else (value,)
+    if not objects:
+        raise checks.Invalid("is empty. Name some objects, or leave it out to act on all.")
+    for item in objects:
+        if not isinstance(item, Cloth | Matter):
+            given = checks.label(item) if isinstance(item, SceneItem) else checks.shown(item)
+            raise checks.Invalid(f"holds {given}, but forces move only a Cloth, Particles, Grains or Fluid.")
+    return objects
+
+
+def _taichi_function(value: Any) -> Any:
+    if not getattr(value, "_is_taichi_function", False):
+        raise checks.Invalid(
+            f"must be a function (x, v, t) with @ti.func above it, not {checks.shown(value)}."
+        )
+    return value

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 
+INTEGRATORS = "euler", "symplectic_euler", "verlet", "rk2", "rk4", "rk45", "implicit_euler"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SceneItem:
@@ -14,6 +16,11 @@ class SceneItem:
 
     def __post_init__(self) -> None:
         checks.check_fields(self, name=checks.optional(checks.instance_of(str, "text")))
+
+    @property
+    def _needs(self) -> tuple["SceneItem", ...]:
+        """What must be in a scene for this to be."""
+        return ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,7 +32,11 @@ class SceneObject(SceneItem):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.check_fields(self, color=checks.optional(checks.color), friction=checks.non_negative)
+        checks.check_fields(self, color=checks.optional(self._checked_color), friction=checks.non_negative)
+
+    @staticmethod
+    def _checked_color(value: object) -> object:
+        return checks.color(value)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

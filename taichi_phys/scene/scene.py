@@ -91,7 +91,7 @@ class Scene:
     def add(self, item: AnyObject) -> AnyObject:
         """Put an object in the scene, and return it."""
         if not isinstance(item, SceneItem):
-            cure = "Add a Cloth, RigidBody, Ground, Seam or Wind."
+            cure = "Add an object, such as a Cloth, Particles or Ground, or a force."
             if isinstance(item, Shape | Mesh):
                 cure = f"Wrap it in {'a Cloth or ' * isinstance(item, Mesh)}a RigidBody."
             raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")

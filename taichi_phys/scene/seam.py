@@ -42,3 +42,7 @@ class Seam(SceneItem):
             surface = cloth._surface
             if len(stray := indices[surface.point_areas[surface.point_of_vertex[indices]] == 0]):
                 raise SceneError(f"{owner}: {field} holds {stray[0]}, which is in no face. Leave it out.")
+
+    @property
+    def _needs(self) -> tuple[SceneItem, ...]:
+        return self.cloth_a, self.cloth_b

@@ -10,6 +10,7 @@ from taichi_phys.motion.points import Points
 from taichi_phys.particles import pacing
 from taichi_phys.particles.barrier import Barrier
 from taichi_phys.particles.cloth_system import ClothSystem
+from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.contact import Contacts
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.sheet import Sheet
@@ -77,6 +78,10 @@ class World:
             self.points.write_velocities(np.concatenate([sheet.start_velocities() for sheet in self.sheets]))
             self.cloth.reset()
         self.note_placement()
+
+    def clouds(self) -> list[Cloud]:
+        """One for each Particles, Grains and Fluid, in the scene's order."""
+        return []
 
     def note_placement(self) -> None:
         """Something was put where it is, and did not move there."""

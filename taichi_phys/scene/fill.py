@@ -1,0 +1,86 @@
+"""Positions that fill a shape."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from taichi_phys import checks
+from taichi_phys.arrays import Flags, Floats
+from taichi_phys.errors import SceneError, count_of
+from taichi_phys.geometry import topology
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.geometry.surface import surface_of
+from taichi_phys.scene.shapes import Shape, contains, extent_of
+
+MOST_SITES = 100_000_000
+
+NUDGE = 3.1e-6, 7.3e-6
+"""Of the spacing: takes the lattice's columns off the edges of a mesh that is aligned with it."""
+
+
+def fill(
+    shape: Shape | Mesh,
+    spacing: float,
+    position: ArrayLike = (0, 0, 0),
+    *,
+    jitter: float = 0.0,
+    seed: int = 0,
+) -> Floats:
+    """(n, 3): the sites of a cubic lattice that lie inside a shape, or a closed mesh, put at `position`.
+
+    Each is then moved by up to `jitter` metres along each axis, so that grains do not stay in columns.
+    """
+    if not isinstance(shape, Mesh):
+        checks.checked("fill", "shape", shape, checks.instance_of(Shape, "a shape, or a closed Mesh"))
+    spacing = checks.checked("fill", "spacing", spacing, checks.positive)
+    origin = checks.checked("fill", "position", position, checks.vector)
+    jitter = checks.checked("fill", "jitter", jitter, checks.non_negative)
+    rng = np.random.default_rng(checks.checked("fill", "seed", seed, checks.whole(0)))
+
+    if isinstance(shape, Mesh):
+        corners = shape.vertices[shape.faces.ravel()]
+        centre, extent = (corners.min(axis=0) + corners.max(axis=0)) / 2, np.ptp(corners, axis=0)
+    else:
+        centre, extent = np.zeros(3), extent_of(shape)
+    counts = np.floor(extent / spacing + 1e-6)
+    if counts.prod() > MOST_SITES:
+        raise SceneError(
+            f"fill: a spacing of {spacing:g} m gives {counts.prod():.3g} sites, "
+            f"and the most is {MOST_SITES:,}. Use a wider one, and check that the shape is in metres."
+        )
+    first = centre - spacing * (counts - 1) / 2
+    sites = first + spacing * np.indices(counts.astype(int).tolist()).reshape(3, -1).T
+    if len(sites):
+        inside = (
+            _enclosed(shape, first, spacing, counts) if isinstance(shape, Mesh) else contains(shape, sites)
+        )
+        sites = sites[inside]
+    if not len(sites):
+        raise SceneError(
+            f"fill: nothing fits, at a spacing of {spacing:g} m, in a shape {extent.min():.3g} m across. "
+            "Use a finer spacing."
+        )
+    return sites + origin + rng.uniform(-jitter, jitter, sites.shape)
+
+
+def _enclosed(mesh: Mesh, first: Floats, spacing: float, sides: Floats) -> Flags:
+    """A site is inside if its column has crossed an odd number of triangles below it."""
+    surface, counts = surface_of(mesh), sides.astype(int)
+    if openings := len(topology.open_edges(surface.triangles)):
+        raise SceneError(
+            f"fill: the mesh has {count_of(openings, 'open edge')}, and so no inside. Close them."
+        )
+    corners = (surface.points[surface.triangles] - first) / spacing - (*NUDGE, 0)
+    low = np.ceil(corners[..., :2].min(axis=1)).astype(int).clip(0)
+    spans = (np.floor(corners[..., :2].max(axis=1)).astype(int).clip(max=counts[:2] - 1) + 1 - low).clip(0)
+    sizes = spans.prod(axis=1)
+    triangle = np.repeat(np.arange(len(corners)), sizes)
+    within = np.arange(len(triangle)) - (np.cumsum(sizes) - sizes)[triangle]
+    column = low[triangle] + np.column_stack(np.divmod(within, spans[triangle, 1]))
+    arms = corners[triangle, :, :2] - column[:, None]
+    following, last = np.roll(arms, -1, axis=1), np.roll(arms, -2, axis=1)
+    weights = following[..., 0] * last[..., 1] - following[..., 1] * last[..., 0]
+    hits = (weights > 0).all(axis=1) | (weights < 0).all(axis=1)
+    heights = (weights * corners[triangle, :, 2])[hits].sum(axis=1) / weights[hits].sum(axis=1)
+    crossed = np.zeros(counts + (0, 0, 1), np.uint8)
+    np.add.at(crossed, (*column[hits].T, np.ceil(heights).astype(int).clip(0, counts[2])), 1)
+    return np.asarray(crossed.cumsum(axis=2, dtype=np.uint8)[..., :-1].ravel() % 2 == 1)
