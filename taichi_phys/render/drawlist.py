@@ -64,7 +64,7 @@ class Model:
         grounds = [solid for _, solid in solids if isinstance(solid, Ground)]
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
-        self._bodies = bodies
+        self._bodies = [(index, body) for index, body in bodies if body.visible]
         self._lay_out(world.sheets)
 
     def _lay_out(self, sheets: list[Sheet]) -> None:
@@ -86,8 +86,8 @@ class Model:
         if snapshot.sheets is not self._sheets:
             self._lay_out(snapshot.sheets)
         positions, normals = [snapshot.points], [_smooth_normals(snapshot.points, self._cloth_faces)]
-        for index, skin in self.skins.items():
-            rotation = Rotation.from_quat(snapshot.poses.orientations[index])
+        for index, _ in self._bodies:
+            skin, rotation = self.skins[index], Rotation.from_quat(snapshot.poses.orientations[index])
             positions.append(rotation.apply(skin.vertices) + snapshot.poses.positions[index])
             normals.append(rotation.apply(skin.normals))
         return DrawList(np.concatenate(positions), np.concatenate(normals), self._paints, self._faces)

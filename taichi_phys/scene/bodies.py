@@ -42,6 +42,8 @@ class RigidBody(PlacedObject):
     """Time in s to (position, orientation). Sampled once a frame, and interpolated."""
     restitution: float = 0.0
     """The share of their speed that particles and grains keep in a bounce. A pair uses the larger."""
+    visible: bool = True
+    """If False, it is not drawn and casts no shadow: for a container that would hide its contents."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,6 +51,7 @@ class RigidBody(PlacedObject):
             self,
             shape=_shape,
             static=checks.flag,
+            visible=checks.flag,
             restitution=checks.within(0, 1),
             motion=checks.optional(checks.function_of_time),
         )

@@ -15,7 +15,7 @@ from taichi_phys.scene.scene import Scene
 Description: TypeAlias = list[tuple[str, dict[str, str]]]
 """The scene and then each object: its label, and its fields as text."""
 
-COSMETIC = {"name", "color", "camera", "objects"}
+COSMETIC = {"name", "color", "camera", "objects", "visible", "trail"}
 DECIMALS = 9
 """Arrays are rounded, since the last bits of a sine differ between machines."""
 
