@@ -11,7 +11,7 @@ from benchmarks.report import Row, markdown
 PARTS: dict[str, Callable[[int], list[Row]]] = {
     **{name: functools.partial(speed.race, name) for name in speed.RACES},
     "safety": safety.measure,
-    "growth": growth.measure,
+    **{name: functools.partial(growth.measure, name) for name in growth.STUDIES},
     "startup": startup.measure,
     "picture": picture.measure,
 }

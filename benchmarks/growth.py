@@ -1,4 +1,4 @@
-"""cloth_drape at ten times the vertices, with the same substeps. Each size runs in a process of its own."""
+"""A workload at ten times the elements, with the same substeps. Each size runs in a process of its own."""
 
 import json
 import statistics
@@ -6,58 +6,89 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from typing import NamedTuple
 
 from benchmarks.engines.ours import prepare
 from benchmarks.peers import ROOT
 from benchmarks.report import Row, at_most
-from benchmarks.workloads import ClothDrape
-
-SMALL, LARGE, SUBSTEPS = 64, 202, 24
+from benchmarks.workloads import ClothDrape, Granular, Workload
 
 
-def measure(rounds: int) -> list[Row]:
-    small, large = (_in_a_process(points) for points in (SMALL, LARGE))
+class Size(NamedTuple):
+    label: str
+    elements: int
+    workload: Workload
+
+
+class Study(NamedTuple):
+    sizes: tuple[Size, Size]
+    """The small one, and the large."""
+    settings: dict[str, int]
+    element: str
+    most_kb: float
+    """The target for the memory of one element."""
+
+
+def _sheet(points: int) -> Size:
+    return Size(f"{points}²", points**2, ClothDrape(points))
+
+
+def _bed(times: int) -> Size:
+    """The floor grows with the count, so that the depth stays the same."""
+    workload = Granular(times * Granular.count, times * Granular.floor)
+    return Size(f"{workload.count:,} grains", workload.count, workload)
+
+
+STUDIES = {
+    "growth": Study((_sheet(64), _sheet(202)), {"substeps": 24, "iterations": 1}, "vertex", 2),
+    "grain_growth": Study((_bed(1), _bed(10)), {"substeps": 20}, "grain", 0.5),
+}
+
+
+def measure(name: str, rounds: int) -> list[Row]:
+    study = STUDIES[name]
+    small, large = runs = [_in_a_process(name, which) for which in range(2)]
+    sizes = " over ".join(size.label for size in reversed(study.sizes))
 
     def growth(what: str, key: str, unit: str) -> Row:
         notes = f"{small[key]:.3g} and {large[key]:.3g} {unit}"
-        return at_most(f"{what}, {LARGE}² over {SMALL}²", large[key] / small[key], 13, "times", notes)
+        return at_most(f"{what}, {sizes}", large[key] / small[key], 13, "times", notes)
 
     return [
         growth("Median frame", "frame", "ms"),
         growth("Building", "build", "s"),
-        growth("Building and 120 frames", "whole", "s"),
+        growth(f"Building and {study.sizes[0].workload.frames} frames", "whole", "s"),
         growth("Peak memory", "peak", "MB"),
         *(
             at_most(
-                f"Memory a vertex, {points}²",
-                1e3 * run["held"] / points**2,
-                2,
+                f"Memory a {study.element}, {size.label}",
+                1e3 * run["held"] / size.elements,
+                study.most_kb,
                 "kB",
-                f"{1e3 * run['peak'] / points**2:.2f} at the peak",
+                f"{1e3 * run['peak'] / size.elements:.2f} at the peak",
             )
-            for points, run in ((SMALL, small), (LARGE, large))
+            for size, run in zip(study.sizes, runs, strict=True)
         ),
     ]
 
 
-def _in_a_process(points: int) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.growth", str(points)]
+def _in_a_process(name: str, which: int) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.growth", name, str(which)]
     return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def _run(points: int) -> dict[str, float]:
+def _run(study: Study, which: int) -> dict[str, float]:
     """On a CPU every buffer is a NumPy array, so tracemalloc sees the host's memory and the device's."""
-    warm_up = prepare(ClothDrape(SMALL), SUBSTEPS, 1)
+    warm_up = prepare(study.sizes[0].workload, **study.settings)
     for _ in range(40):
         warm_up.step()
-    workload = ClothDrape(points)
-    workload.vertices, workload.faces  # noqa: B018
-    prepare(workload, SUBSTEPS, 1).step()  # loads the kernels in the forms for this size
+    workload = study.sizes[which].workload
+    prepare(workload, **study.settings).step()  # loads the kernels in the forms for this size
     started = time.perf_counter()
-    prepare(workload, SUBSTEPS, 1)
+    prepare(workload, **study.settings)
     build, seconds = time.perf_counter() - started, []
     tracemalloc.start()
-    run = prepare(workload, SUBSTEPS, 1)
+    run = prepare(workload, **study.settings)
     for _ in range(workload.frames):
         started = time.perf_counter()
         run.step()
@@ -68,4 +99,4 @@ def _run(points: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_run(int(sys.argv[1]))))
+    print(json.dumps(_run(STUDIES[sys.argv[1]], int(sys.argv[2]))))

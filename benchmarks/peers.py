@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 class Engine(NamedTuple):
     name: str
     module: str
-    package: str = ""
+    packages: tuple[str, ...] = ()
     python: str = ""
 
     def run(self, workload: str, settings: dict[str, int]) -> dict[str, Any]:
@@ -29,22 +29,24 @@ class Engine(NamedTuple):
         return next(json.loads(line) for line in output.splitlines() if line.startswith('{"ms"'))
 
     def _interpreter(self) -> str:
-        if not self.package:
+        if not self.packages:
             return sys.executable
-        home = ROOT / "benchmarks" / ".peers" / self.package
+        home = ROOT / "benchmarks" / ".peers" / "+".join(self.packages)
         if not (home / "ready").exists():
             uv = [sys.executable, "-m", "uv", "--quiet"]
             subprocess.run([*uv, "venv", "--clear", "--python", _find_python(self.python), home], check=True)
             subprocess.run(
-                [*uv, "pip", "install", "--python", home, self.package, "numpy", "scipy"], check=True
+                [*uv, "pip", "install", "--python", home, *self.packages, "numpy", "scipy"], check=True
             )
             (home / "ready").touch()
         return shutil.which("python", path=home / ("Scripts" if os.name == "nt" else "bin")) or "python"
 
 
 OURS = Engine("taichi_phys", "ours")
-MUJOCO = Engine("MuJoCo 4.2.0", "mujoco_peer", "mujoco==4.2.0", "3.11")
-JOLT = Engine("Jolt (culverin 0.15.0)", "jolt_peer", "culverin==0.15.0", "3.13")
+MUJOCO = Engine("MuJoCo 4.2.0", "mujoco_peer", ("mujoco==4.2.0",), "3.11")
+JOLT = Engine("Jolt (culverin 0.15.0)", "jolt_peer", ("culverin==0.15.0",), "3.13")
+NEWTON = Engine("Newton 1.9.0", "newton_peer", ("newton==1.9.0", "warp-lang==1.20.1"), "3.11")
+SPLISHSPLASH = Engine("SPlisHSPlasH 2.19.0", "splishsplash_peer", ("pysplishsplash==2.19.0",), "3.11")
 
 
 def _find_python(version: str) -> str:

@@ -3,7 +3,7 @@
 import statistics
 from typing import NamedTuple
 
-from benchmarks.peers import JOLT, MUJOCO, OURS, Engine
+from benchmarks.peers import JOLT, MUJOCO, NEWTON, OURS, SPLISHSPLASH, Engine
 from benchmarks.report import Row
 from benchmarks.workloads import Reading
 
@@ -27,6 +27,12 @@ RACES = {
         Entry(OURS, {"substeps": 24, "iterations": 1}, target=2),
         Entry(OURS, {}),
     ],
+    "granular": [
+        Entry(NEWTON, {"substeps": 10, "iterations": 2}),
+        Entry(OURS, {"substeps": 20}, target=6),
+        Entry(OURS, {}),
+    ],
+    "dam_break": [Entry(SPLISHSPLASH, {}), Entry(OURS, {})],
 }
 
 

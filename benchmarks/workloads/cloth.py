@@ -1,28 +1,12 @@
-"""The scenes, and their quality as judged from raw positions. NumPy and SciPy only, for the peers' sake."""
+"""A sheet hanging from two corners, and one draped over a ball."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.crossings import Array, count_crossings
-
-GRAVITY = 9.81
-FRAME = 1 / 60
-
-
-class Reading(NamedTuple):
-    """One measure of quality, and the range in which it must lie."""
-
-    name: str
-    value: float
-    low: float
-    high: float
-
-    @property
-    def passes(self) -> bool:
-        return self.low <= self.value <= self.high
+from benchmarks.workloads.common import Reading
 
 
 @dataclass(frozen=True)
@@ -92,6 +76,3 @@ class ClothDrape(ClothHang):
             Reading("penetration, mm", 1e3 * depth, 0, 0.5),
             Reading("mean strain, %", 100 * self._strains(history[-1]).mean(), 0, 0.5),
         ]
-
-
-WORKLOADS = {"cloth_hang": ClothHang, "cloth_drape": ClothDrape}

@@ -1,0 +1,29 @@
+"""The scenes, and their quality as judged from raw positions. NumPy and SciPy only, for the peers' sake."""
+
+from typing import TypeAlias
+
+from benchmarks.workloads.cloth import ClothDrape, ClothHang
+from benchmarks.workloads.common import FRAME, GRAVITY, Reading
+from benchmarks.workloads.dam_break import DamBreak
+from benchmarks.workloads.granular import Granular
+
+__all__ = [
+    "FRAME",
+    "GRAVITY",
+    "WORKLOADS",
+    "ClothDrape",
+    "ClothHang",
+    "DamBreak",
+    "Granular",
+    "Reading",
+    "Workload",
+]
+
+Workload: TypeAlias = ClothHang | Granular | DamBreak
+
+WORKLOADS: dict[str, type[Workload]] = {
+    "cloth_hang": ClothHang,
+    "cloth_drape": ClothDrape,
+    "granular": Granular,
+    "dam_break": DamBreak,
+}
