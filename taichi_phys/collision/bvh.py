@@ -13,7 +13,7 @@ from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, fu
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally
-from taichi_phys.runtime.sort import Sorter
+from taichi_phys.runtime.sort import Sorter, morton_code
 
 STAGE = "broad phase"
 
@@ -105,12 +105,9 @@ def stay_apart(a: Template, b: Template) -> bool:
 def _encode(serial: Template, boxes: Vec4Array, keys: IntArray, per_cell: float) -> None:
     ti.loop_config(serialize=serial)
     for item in range(keys.shape[0]):
-        bits = (
-            cell_of((boxes[ROWS * item + LOW] + boxes[ROWS * item + HIGH]) / 2, per_cell) & 2**MORTON_BITS - 1
+        keys[item] = morton_code(
+            cell_of((boxes[ROWS * item + LOW] + boxes[ROWS * item + HIGH]) / 2, per_cell)
         )
-        for shift, mask in ti.static([(16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)]):
-            bits = (bits | bits << shift) & mask  # in the end, two zeros follow each bit
-        keys[item] = bits.x | bits.y << 1 | bits.z << 2
 
 
 @kernel

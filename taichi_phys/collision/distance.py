@@ -7,7 +7,7 @@ from taichi_phys.runtime.language import Template, Vec2, Vec3, Vec4, func, ti
 from taichi_phys.scene.bodies import Ground, Solid
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
 
-HALF_SPACE, ROUNDED_BOX, CYLINDER = range(3)
+HALF_SPACE, ROUNDED_BOX, CYLINDER, MESH = range(4)
 
 BLUNT = 0.5
 """Of a shape's radius. Triangles of a greater spread cannot rest on it by their corners alone."""
@@ -21,9 +21,11 @@ MOST_ADVANCES = 16
 
 def form_of(solid: Solid) -> tuple[int, tuple[float, ...]]:
     """The kind of a shape, and its half extents and rounding radius."""
-    if isinstance(solid, Ground) or isinstance(solid.shape, Mesh):
+    if isinstance(solid, Ground):
         return HALF_SPACE, (0, 0, 0, 0)
     match solid.shape:
+        case Mesh():
+            return MESH, (0, 0, 0, 0)
         case Sphere(radius):
             return ROUNDED_BOX, (0, 0, 0, radius)
         case Capsule(radius, length):

@@ -1,43 +1,54 @@
-"""The broad phase for things of one size: a spatial hash, without bounds (Teschner 2003)."""
+"""The broad phase for things of about one size: a spatial hash, without bounds (Teschner 2003).
+
+The hash is linear, so a row of cells along X is one run of buckets, and neighbouring rows stay a fixed way
+apart in memory. Points that are kept in the buckets' order are then searched as a few streams.
+"""
+
+import numpy as np
 
 from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.runtime.scan import Tally
+from taichi_phys.runtime.scan import CHUNK, chunks
 from taichi_phys.runtime.sort import Sorter
 
 STAGE = "hash grid"
 
-CELL_MARGIN = 1.001
-"""Cells are a little wider than the radius, for the rounding of the distance."""
-
-FURTHEST_CELL = 2.0**30
+FURTHEST_CELL = 2.0**29
 """Cells beyond this are one, so that their index cannot overflow."""
+
+STRIDES = 0.7548777, 0.5698403
+"""Of the table, for a step along Y and along Z. These spread the rows most evenly (Roberts 2018)."""
+
+PER_CELL, LAST_BUCKET, Y_STRIDE, Z_STRIDE = range(4)
 
 
 class HashGrid:
-    """Lists each point's neighbours within a radius, in the same order on every run."""
+    """Sorts spheres by their cells, in the same order on every run. One with no radius is left out."""
 
-    def __init__(self, memory: Memory, positions: Buffer, radius: float) -> None:
-        self._memory, count = memory, len(positions)
-        bits = count.bit_length() + 1
-        sorter, bucket_starts = Sorter(memory, count, bits), memory.zeros(2**bits + 1, dtype=int)
-        self._tally = Tally(memory, STAGE)
-        self._tally.expect(count)
-        self.starts, self.neighbours = self._tally.starts, memory.zeros(0, dtype=int)
-        """Point i has `neighbours[starts[i] : starts[i + 1]]`."""
+    def __init__(self, memory: Memory, count: int, cell: float) -> None:
+        self.count, bits = count, count.bit_length()
+        self._sorter = Sorter(memory, count, bits + 1)
+        self.order = self._sorter.order
+        """The index that each place was sorted from. The spheres that are left out come last."""
+        self.rows = self._sorter.keys
+        """After `record_index`, the row of cells at each place. Rows may share buckets."""
+        self.buckets = memory.zeros(2**bits + 1, dtype=int)
+        """Where each bucket starts."""
+        strides = [int(share * 2**bits) | 1 for share in STRIDES]
+        self.layout = memory.upload(np.array([np.float32(1 / cell).view(np.int32), 2**bits - 1, *strides]))
 
-        grid = positions, count, 1 / (CELL_MARGIN * radius), 2**bits - 1
-        lists = sorter.order, bucket_starts, self.starts, self.neighbours
-        recorder = Recorder()
-        recorder.add(STAGE, _hash, *grid, sorter.keys, nanoseconds=5 * count)
-        sorter.record(recorder, STAGE)
-        recorder.add(STAGE, _find_buckets, sorter.keys, count, bucket_starts, nanoseconds=60 * count)
-        recorder.add(STAGE, _gather, *grid, *lists, radius, False, nanoseconds=300 * count)
-        recorder.call(lambda: memory.reserve(self.neighbours, self._tally.sum_up()))
-        recorder.add(STAGE, _gather, *grid, *lists, radius, True, nanoseconds=300 * count)
-        self.update = recorder.finish().run
-        """Find the neighbours of the positions as they now are."""
+    def record_sort(self, recorder: Recorder, spheres: Buffer, places: Buffer) -> None:
+        """Sort `spheres[places[index]]`, each a centre and a radius."""
+        recorder.add(
+            STAGE, _hash, spheres, places, self.layout, self._sorter.keys, nanoseconds=5 * self.count
+        )
+        self._sorter.record(recorder, STAGE)
+
+    def record_index(self, recorder: Recorder, spheres: Buffer) -> None:
+        """Once `spheres` are in the sorted order."""
+        buffers = spheres, self.layout, self.rows, self.buckets
+        recorder.add(STAGE, _index, *buffers, chunks(len(self.buckets)), nanoseconds=12 * self.count)
 
 
 @func
@@ -46,60 +57,57 @@ def cell_of(position: Vec4, per_cell: float) -> Template:
 
 
 @func
-def _bucket(cell: Template, last_bucket: int) -> int:
-    """Cells along X have buckets side by side, which the cache likes."""
-    return (cell.x + (cell.y * 19349663 ^ cell.z * 83492791)) & last_bucket
+def cell_in(layout: Template, position: Vec4) -> Template:
+    return cell_of(position, ti.bit_cast(layout[PER_CELL], ti.f32))
+
+
+@func
+def row_of(y: int, z: int) -> int:
+    return y << 16 | z & 0xFFFF
+
+
+@func
+def bucket_of(layout: Template, x: int, y: int, z: int) -> int:
+    x_y_z = ti.cast(ti.Vector([x, y, z]), ti.u32) * ti.cast(
+        ti.Vector([1, layout[Y_STRIDE], layout[Z_STRIDE]]), ti.u32
+    )
+    return ti.cast(x_y_z.sum(), int) & layout[LAST_BUCKET]
 
 
 @kernel
-def _hash(
-    serial: Template, positions: Vec4Array, count: int, per_cell: float, last_bucket: int, keys: IntArray
+def _hash(serial: Template, spheres: Vec4Array, places: IntArray, layout: IntArray, keys: IntArray) -> None:
+    ti.loop_config(serialize=serial)
+    for index in range(keys.shape[0]):
+        sphere = spheres[places[index]]
+        x, y, z = cell_in(layout, sphere)
+        keys[index] = ti.select(sphere.w > 0, bucket_of(layout, x, y, z), layout[LAST_BUCKET] + 1)
+
+
+@kernel
+def _index(
+    serial: Template,
+    spheres: Vec4Array,
+    layout: IntArray,
+    keys: IntArray,
+    buckets: IntArray,
+    chunk_count: int,
 ) -> None:
     ti.loop_config(serialize=serial)
-    for point in range(count):
-        keys[point] = _bucket(cell_of(positions[point], per_cell), last_bucket)
-
-
-@kernel
-def _find_buckets(serial: Template, sorted_keys: IntArray, count: int, bucket_starts: IntArray) -> None:
-    ti.loop_config(serialize=serial)
-    for bucket in range(bucket_starts.shape[0]):
-        low, high = 0, count
-        while low < high:
-            middle = (low + high) >> 1
-            if sorted_keys[middle] < bucket:
-                low = middle + 1
+    for chunk in range(chunk_count):
+        place, high = 0, keys.shape[0]
+        while place < high:
+            middle = (place + high) >> 1
+            if keys[middle] < chunk * CHUNK:
+                place = middle + 1
             else:
                 high = middle
-        bucket_starts[bucket] = low
-
-
-@kernel
-def _gather(
-    serial: Template,
-    positions: Vec4Array,
-    count: int,
-    per_cell: float,
-    last_bucket: int,
-    order: IntArray,
-    bucket_starts: IntArray,
-    starts: IntArray,
-    neighbours: IntArray,
-    radius: float,
-    storing: int,
-) -> None:
+        for bucket in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, buckets.shape[0])):
+            buckets[bucket] = place
+            while place < keys.shape[0]:
+                if keys[place] > bucket:
+                    break
+                place += 1
     ti.loop_config(serialize=serial)
-    for point in range(count):
-        here, found = positions[point], 0
-        for z, y, x in ti.ndrange((-1, 2), (-1, 2), (-1, 2)):
-            cell = cell_of(here, per_cell) + ti.Vector([x, y, z])
-            bucket = _bucket(cell, last_bucket)
-            for place in range(bucket_starts[bucket], bucket_starts[bucket + 1]):
-                other = order[place]
-                is_near = other != point and (positions[other] - here).xyz.norm_sqr() <= radius * radius
-                if is_near and (cell_of(positions[other], per_cell) == cell).all():  # buckets collide
-                    if storing:
-                        neighbours[starts[point] + found] = other
-                    found += 1
-        if not storing:
-            starts[point] = found
+    for place in range(keys.shape[0]):
+        cell = cell_in(layout, spheres[place])
+        keys[place] = row_of(cell.y, cell.z)

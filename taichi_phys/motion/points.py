@@ -45,7 +45,9 @@ class Points:
         """From forces other than gravity, held until their owner updates them."""
         self.predicted = memory.zeros(self.moving_count, 4)
         """The offsets that the substep would end with if there were no constraints."""
-        self._first_diverged = memory.upload(np.array([NO_POINT]))
+        self.committer = Committer(
+            memory, self.anchors, self.offsets, self.velocities, self.count, DIVERGED_SPEED
+        )
 
     def read_positions(self) -> Floats:
         return self.read_all_positions()[: self.count]
@@ -74,14 +76,6 @@ class Points:
         values[: self.count, :3] = vectors
         buffer.write(values)
 
-    def take_first_diverged(self) -> int | None:
-        """The lowest point that the last frame left non-finite or absurdly fast. Waits for the device."""
-        point = self._first_diverged.first()
-        if point == NO_POINT:
-            return None
-        self._first_diverged.write(np.array([NO_POINT]))
-        return point
-
     def record_predict(self, recorder: Recorder, step: float) -> None:
         buffers = self.offsets, self.velocities, self.accelerations, self.predicted
         recorder.add("predict", _predict, *buffers, *self.gravity, step, nanoseconds=2 * self.count)
@@ -94,9 +88,26 @@ class Points:
         buffers = self.offsets, self.predicted, self.velocities
         recorder.add("velocities", _correct_velocities, *buffers, 1 / step, nanoseconds=self.count)
 
-    def record_commit(self, recorder: Recorder) -> None:
-        buffers = self.anchors, self.offsets, self.velocities, self._first_diverged
-        recorder.add("commit", _commit, *buffers, self.count, nanoseconds=3 * self.count)
+
+class Committer:
+    """Moves the anchors up to their points, and notices a point that is non-finite or faster than `limit`."""
+
+    def __init__(
+        self, memory: Memory, anchors: Buffer, offsets: Buffer, velocities: Buffer, count: int, limit: float
+    ) -> None:
+        self._first_diverged, self._count, self.limit = memory.upload(np.array([NO_POINT])), count, limit
+        self._buffers = anchors, offsets, velocities, self._first_diverged
+
+    def record(self, recorder: Recorder) -> None:
+        recorder.add("commit", _commit, *self._buffers, self._count, self.limit, nanoseconds=3 * self._count)
+
+    def take_first_diverged(self) -> int | None:
+        """The lowest such point. Waits for the device."""
+        point = self._first_diverged.first()
+        if point == NO_POINT:
+            return None
+        self._first_diverged.write(np.array([NO_POINT]))
+        return point
 
 
 @func
@@ -150,9 +161,10 @@ def _commit(
     velocities: Vec4Array,
     first_diverged: IntArray,
     count: int,
+    limit: float,
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(count):
         anchors[point], offsets[point] = rebased(anchors[point], offsets[point])
-        if not velocities[point].norm_sqr() < DIVERGED_SPEED**2:
+        if not velocities[point].xyz.norm_sqr() < limit**2:
             ti.atomic_min(first_diverged[0], point)

@@ -1,53 +1,44 @@
-"""Drag and lift on each triangle, in a wind with gusts.
+"""What the wind does: drag and lift on each triangle of cloth, and drag on each particle."""
 
-The gusts are a sum of plane waves that shear the air without compressing it (Kraichnan 1970). They drift
-with the wind, and turn over at their own speed.
-"""
+import math
+from collections.abc import Sequence
 
-import numpy as np
-
-from taichi_phys.arrays import lengths, unit
+from taichi_phys.motion.flight import Flock
+from taichi_phys.motion.gusts import Gusts
 from taichi_phys.particles.loads import Loads, corners_at
-from taichi_phys.runtime.language import Int4Array, Template, Vec3, Vec4, Vec4Array, kernel, ti
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.lanes import optional
+from taichi_phys.runtime.language import Int4Array, IntArray, Template, Vec3, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.forces import Wind
 
-WAVES = 12
-SMALLEST_EDDY = 1 / 8
-"""Of the largest."""
+SPHERE_DRAG = 0.47 * math.pi / 2
+"""A sphere's drag, over the air's density, its radius squared and its speed squared."""
+
+
+class Breeze:
+    """The wind at each of some spheres, and how hard it pushes. The fields apply it."""
+
+    def __init__(self, memory: Memory, wind: Wind, flock: Flock, traits: Buffer) -> None:
+        self.gusts, self._flock, self._traits = Gusts(memory, wind), flock, traits
+        self._drag, self._alone = SPHERE_DRAG * wind.density, memory.zeros(0, dtype=int)
+
+    def record(self, recorder: Recorder, neighbour_starts: Buffer | None = None) -> None:
+        air = self._flock.air
+        self.gusts.record(recorder, self._flock.anchors, air)
+        inputs = self._flock.offsets, self._traits, neighbour_starts or self._alone, self._drag
+        recorder.add("wind", _set_sails, *inputs, air, nanoseconds=2 * len(air))
 
 
 class Air:
-    def __init__(self, memory: Memory, wind: Wind, loads: Loads) -> None:
-        self._wind, self._loads, self._mean = wind, loads, np.asarray(wind.velocity, float)
-        rng, gust = np.random.default_rng(wind.seed), wind.turbulence * float(lengths(self._mean))
-        wavelengths = wind.eddy_size * np.geomspace(1, SMALLEST_EDDY, WAVES if gust else 0)
-        self._numbers = unit(rng.normal(size=(len(wavelengths), 3))) * (2 * np.pi / wavelengths[:, None])
-        sizes = np.cbrt(wavelengths)  # Kolmogorov's law
-        sizes *= gust * np.sqrt(6 / (sizes @ sizes or 1))
-        self._amplitudes = (
-            unit(np.cross(self._numbers, rng.normal(size=self._numbers.shape))) * sizes[:, None]
-        )
-        self._phases = rng.uniform(0, 2 * np.pi, len(sizes))
-        self._frequencies = self._numbers @ self._mean + lengths(self._numbers) * sizes * rng.normal(
-            size=len(sizes)
-        )
-        self._waves = memory.zeros(2 * len(sizes), 4)
-        """For each wave: its wave vector and phase, and then its amplitude."""
+    def __init__(self, memory: Memory, wind: Wind, loads: Loads, exposed: Sequence[range]) -> None:
+        """It acts on the `exposed` runs of triangles."""
+        self._wind, self._loads, self._exposed, self.gusts = wind, loads, exposed, Gusts(memory, wind)
         self.velocities = memory.zeros(loads.points.count, 4)
         """Of the air at each point, over this frame."""
 
-    def head_for(self, time: float) -> None:
-        phases = (self._phases - self._frequencies * time) % (2 * np.pi)
-        self._waves.write(
-            np.column_stack([self._numbers, phases, self._amplitudes, 0 * phases]).reshape(-1, 4)
-        )
-
     def record_frame_start(self, recorder: Recorder) -> None:
-        points, waves = self._loads.points, len(self._phases)
-        arguments = points.anchors, self._waves, waves, *self._mean, self.velocities
-        recorder.add("wind", _blow, *arguments, nanoseconds=(1 + 10 * waves) * points.count)
+        self.gusts.record(recorder, self._loads.points.anchors, self.velocities)
 
     def record_forces(self, recorder: Recorder, ahead: float, held: float) -> None:
         wind, loads, points = self._wind, self._loads, self._loads.points
@@ -60,26 +51,29 @@ class Air:
             loads.forces,
         )
         coefficients = [wind.density / 2 * value for value in (wind.drag, wind.lift, wind.skin_drag)]
-        recorder.add("wind", _press, *state, *coefficients, ahead, held, nanoseconds=20 * len(loads.forces))
+        for run in self._exposed:
+            recorder.add(
+                "wind",
+                _press,
+                *state,
+                run.start,
+                run.stop,
+                *coefficients,
+                ahead,
+                held,
+                nanoseconds=20 * len(run),
+            )
 
 
 @kernel
-def _blow(
-    serial: Template,
-    anchors: Vec4Array,
-    waves: Vec4Array,
-    count: int,
-    mean_x: float,
-    mean_y: float,
-    mean_z: float,
-    air: Vec4Array,
+def _set_sails(
+    serial: Template, offsets: Vec4Array, traits: Vec4Array, starts: IntArray, drag: float, air: Vec4Array
 ) -> None:
+    """A particle shares its wind with its neighbours, which is a rough account of their shelter."""
     ti.loop_config(serialize=serial)
     for point in range(air.shape[0]):
-        velocity = Vec4(mean_x, mean_y, mean_z, 0.0)
-        for wave in range(count):
-            velocity += waves[2 * wave + 1] * ti.sin(waves[2 * wave].dot(Vec4(anchors[point].xyz, 1.0)))
-        air[point] = velocity
+        neighbours = optional(starts, point + 1) - optional(starts, point)
+        air[point].w = drag * traits[point].x ** 2 * abs(offsets[point].w) / (1 + neighbours)
 
 
 @kernel
@@ -91,6 +85,8 @@ def _press(
     air: Vec4Array,
     triangles: Int4Array,
     forces: Vec4Array,
+    first: int,
+    end: int,
     drag: float,
     lift: float,
     skin_drag: float,
@@ -99,7 +95,7 @@ def _press(
 ) -> None:
     """The three coefficients come multiplied by half the air's density."""
     ti.loop_config(serialize=serial)
-    for triangle in range(forces.shape[0]):
+    for triangle in range(first, end):
         ids, flow = triangles[triangle], Vec3(0.0)
         a, b, c = corners_at(anchors, offsets, velocities, ids, ids[0], ahead)
         for k in ti.static(range(3)):

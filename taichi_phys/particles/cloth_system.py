@@ -6,7 +6,7 @@ import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.motion.points import Points
-from taichi_phys.particles import bending, pacing, seams, stretch, tethers
+from taichi_phys.particles import bending, cloth_flight, pacing, seams, stretch, tethers
 from taichi_phys.particles.air import Air
 from taichi_phys.particles.elements import ElasticSweep
 from taichi_phys.particles.gas import Gas
@@ -17,11 +17,11 @@ from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.spin import SpinKeeper
 from taichi_phys.particles.tearing import Tearing
 from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep import Sweep
 from taichi_phys.scene.cloth import pins_at
-from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.forces import Influence, Wind, acts_on
 from taichi_phys.scene.seam import Seam
 
 
@@ -31,7 +31,7 @@ class ClothSystem:
         memory: Memory,
         parts: Sequence[tuple[slice, Sheet]],
         sewing: Sequence[Seam],
-        wind: Wind | None,
+        forces: Sequence[Influence],
         points: Points,
         plan: Pacing,
     ) -> None:
@@ -57,8 +57,15 @@ class ClothSystem:
         filled = [
             index for index, (_, sheet) in enumerate(parts) if sheet.cloth.pressure and not sheet.is_torn
         ]
-        self._loads = loads = Loads(memory, parts, points) if wind or filled else None
-        self._air = Air(memory, wind, loads) if wind and loads else None
+        wind = next((force for force in forces if isinstance(force, Wind)), None)
+        blown = [index for index, (_, sheet) in enumerate(parts) if wind and acts_on(wind, sheet.cloth)]
+        self._loads = loads = Loads(memory, parts, points) if blown or filled else None
+        self._air = (
+            Air(memory, wind, loads, [loads.ranges[i] for i in blown]) if wind and blown and loads else None
+        )
+        self.flight = None
+        if cloth_flight.is_needed([sheet.cloth for _, sheet in parts], forces):
+            self.flight = cloth_flight.ClothFlight(memory, parts, points, forces, plan.pace.step)
         self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
         floating = [span for span, sheet in (parts[index] for index in filled) if not len(sheet.pins)]
         self._spin_keepers = [SpinKeeper(memory, points, span) for span in floating]
@@ -79,12 +86,25 @@ class ClothSystem:
             sweep.write_dampers(np.zeros_like(sweep.read_dampers()))
         if self.stitches:
             self.stitches.write_state(self.stitches.start_lengths)
+        self.forget_accelerations()
+
+    def forget_accelerations(self) -> None:
+        if self.flight:
+            self.flight.memos.write(np.zeros(self.flight.memos.shape))
+
+    @property
+    def changing(self) -> list[Buffer]:
+        """All of its own that a substep changes."""
+        of_flight = [self.flight.memos, self.flight.clock.buffer] if self.flight else []
+        return [sweep.state for sweep in self.sweeps] + of_flight
 
     def head_for(self, time: float) -> None:
         """Prepare the frame that ends at `time`."""
         self._just_placed.clear()
         if self._air:
-            self._air.head_for(time - self._plan.frame / 2)
+            self._air.gusts.head_for(time - self._plan.frame / 2)
+        if self.flight:
+            self.flight.clock.set(time - self._plan.frame)
         if self._driven:
             self._pins.aim(np.concatenate([pins_at(cloth, time) for cloth in self._driven]))
 
@@ -95,6 +115,18 @@ class ClothSystem:
             sweep.record_spans(recorder, self._points.anchors)
         if self._air:
             self._air.record_frame_start(recorder)
+
+    def record_predict(self, recorder: Recorder, substep: int) -> None:
+        self._record_held_forces(recorder, substep)
+        if self.flight:
+            self.flight.record_predict(recorder)
+        else:
+            self._points.record_predict(recorder, self._plan.pace.step)
+
+    def record_velocities(self, recorder: Recorder) -> None:
+        self._points.record_velocities(recorder, self._plan.pace.step)
+        if self.flight:
+            self.flight.record_velocities(recorder)
 
     def record_pass(self, recorder: Recorder, first: bool, last: bool) -> None:
         self.stretch.record_pass(recorder, self._points.offsets, last)
@@ -107,7 +139,7 @@ class ClothSystem:
         if self.tearing:
             self.tearing.record(recorder)
 
-    def record_held_forces(self, recorder: Recorder, substep: int) -> None:
+    def _record_held_forces(self, recorder: Recorder, substep: int) -> None:
         """Tethers, hinges and loads need no fine step, so they are solved once for several substeps.
 
         That is done on a copy of the points, coasted ahead, and the result is held as a force. Applied all
@@ -145,6 +177,7 @@ class ClothSystem:
         self.stretch.calm(part, positions)
         self.bending.calm(part, positions)
         self._just_placed.add(part)
+        self.forget_accelerations()
 
     def energy(self, part: int, positions: Floats) -> float:
         stepped = part not in self._just_placed

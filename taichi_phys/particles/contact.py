@@ -20,7 +20,7 @@ from taichi_phys.collision.colliders import (
     TRAVEL,
     TURN,
     UNBOUNDED,
-    Colliders,
+    Track,
     swing,
 )
 from taichi_phys.motion.points import Points
@@ -37,7 +37,7 @@ MOST_PUSHES = 8
 
 
 class Contacts:
-    def __init__(self, memory: Memory, points: Points, colliders: Colliders, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, memory: Memory, points: Points, colliders: Track, sheets: Sequence[Sheet]) -> None:
         self._points, self._colliders = points, colliders
         self._skins = memory.upload(np.concatenate([np.zeros((0, 4)), *map(_skins_of, sheets)]))
         self._pushes = memory.zeros(points.count, 4)
@@ -79,6 +79,13 @@ def _skins_of(sheet: Sheet) -> Floats:
 
 
 @func
+def rubbed(sliding: Vec3, grip: float) -> Vec3:
+    """As much of a slide as friction takes off."""
+    slid = sliding.norm()
+    return sliding if slid <= grip else sliding * (grip / slid)
+
+
+@func
 def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, moving: float) -> Template:
     """One point against one collider. `arm` leads from the collider to the point as the substep begins.
 
@@ -105,9 +112,7 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, movin
         )
         normal += swing(orientation, normal)
         if depth > 0:
-            sliding = slip - slip.dot(normal) * normal
-            grip, slid = root_friction * skin.y * depth, sliding.norm()
-            push = depth * normal - (sliding if slid <= grip else sliding * (grip / slid))
+            push = depth * normal - rubbed(slip - slip.dot(normal) * normal, root_friction * skin.y * depth)
     return push, normal, depth, gap, carried
 
 

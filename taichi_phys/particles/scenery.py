@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Flags, Floats
 from taichi_phys.collision import outlines
-from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, TRAVEL, TURN, Colliders, swing
+from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, TRAVEL, TURN, Track, swing
 from taichi_phys.collision.soup import Part
 from taichi_phys.motion.points import Points, rebased
 from taichi_phys.particles.sheet import Sheet
@@ -21,8 +21,8 @@ from taichi_phys.scene.shapes import contains
 class Scenery:
     """Its points follow the particles and their spare: the kinematic ones first."""
 
-    def __init__(self, memory: Memory, colliders: Colliders, sheets: Sequence[Sheet]) -> None:
-        self._colliders = colliders
+    def __init__(self, memory: Memory, track: Track, sheets: Sequence[Sheet]) -> None:
+        self._table, self._colliders = track.table, (colliders := track.colliders)
         self._bodies: list[tuple[int, RigidBody]] = []
         self.parts: list[Part] = []
         self._first = end = sum(map(len, sheets)) + 1
@@ -45,7 +45,7 @@ class Scenery:
         self, recorder: Recorder, points: Points, count: int, substeps: int, span: float
     ) -> None:
         """Put the first `count` points on their bodies, heading for where they are after `substeps`."""
-        buffers = self._colliders.table, self._local, points.anchors, points.offsets, points.velocities
+        buffers = self._table, self._local, points.anchors, points.offsets, points.velocities
         recorder.add("colliders", _pose, *buffers, self._first, count, substeps, span, nanoseconds=40 * count)
 
     def engulfed(self, positions: Floats) -> tuple[Flags, Flags]:

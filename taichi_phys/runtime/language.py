@@ -43,6 +43,12 @@ def kernel(function: Compiled) -> Compiled:
     return cast(Compiled, compiled)
 
 
+def macro(function: Compiled) -> Compiled:
+    """Plain Python that kernels call as they compile. A `func` is parsed anew at each call, which is slower."""
+    function._is_taichi_function = False  # type: ignore[attr-defined]  # Taichi warns unless it has one
+    return function
+
+
 def _decorated(decorator: Callable[[Compiled], Compiled], function: Compiled) -> Compiled:
     """None of ours is a method. Taichi would search every loaded module to find that out, for each."""
     module = ti.lang.kernel_impl
@@ -87,5 +93,6 @@ __all__ = [
     "Vec4Array",
     "func",
     "kernel",
+    "macro",
     "ti",
 ]

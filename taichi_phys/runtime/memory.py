@@ -45,6 +45,10 @@ class Buffer:
         values: Array = self.storage.copy() if self._is_on_host else self.storage.to_numpy()
         return values[: len(self)]
 
+    def take(self, indices: Array) -> Array:
+        """Some of the elements."""
+        return (self.storage if self._is_on_host else self.storage.to_numpy()).take(indices, axis=0)
+
     def first(self) -> int:
         """The value of a count or a flag."""
         return int((self.storage if self._is_on_host else self.storage.to_numpy())[0])
@@ -102,6 +106,11 @@ class Memory:
         """Make room for `length` elements. If the buffer has to grow, what it held is lost."""
         if length > len(buffer):
             self._resize(buffer, int(GROWTH * length))
+
+    def match(self, buffer: Buffer, other: Buffer) -> None:
+        """Make it as long as another. If that changes its length, what it held is lost."""
+        if len(buffer) != len(other):
+            self._resize(buffer, len(other))
 
     def _resize(self, buffer: Buffer, length: int) -> None:
         """Recorded launches follow the buffer to its new storage."""

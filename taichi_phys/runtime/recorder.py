@@ -76,7 +76,7 @@ class Recorder:
     ) -> None:
         """`serial` fixes the form: for a kernel that must run in order, or is too slow to compile twice."""
         launch = _Launch(stage, kernel, arguments, nanoseconds, serial)
-        self._steps.append(self._distinct.setdefault((kernel, *arguments), launch))
+        self._steps.append(self._distinct.setdefault((kernel, serial, *arguments), launch))
 
     def call(self, function: Callable[[], object]) -> None:
         """Let the host take a decision between two launches."""

@@ -1,6 +1,6 @@
 """A parallel counting sort, a byte at a time. It is stable and has no atomics, so its order never varies."""
 
-from taichi_phys.runtime.language import IntArray, Template, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import CHUNK, chunks, scan_in_place
@@ -21,7 +21,8 @@ class Sorter:
         self._places = memory.zeros(DIGITS * chunks(count) + 1, dtype=int)
         self._chunk_starts = memory.zeros(chunks(len(self._places)), dtype=int)
 
-    def record(self, recorder: Recorder, stage: str) -> None:
+    def record(self, recorder: Recorder, stage: str, resuming: bool = False) -> None:
+        """If `resuming`, the keys are the leading part of longer ones, listed in the last sort's order."""
         source, target = (self.keys, self.order), (self._other_keys, self._other_order)
         for digit in range(self._passes):
             scratch = self._places, self._chunk_starts, self._count, chunks(self._count)
@@ -32,9 +33,19 @@ class Sorter:
                 *target,
                 *scratch,
                 digit * DIGIT_BITS,
+                digit == 0 and not resuming,
                 nanoseconds=4 * self._count,
             )
             source, target = target, source
+
+
+@func
+def morton_code(cell: Template) -> int:
+    """The place of a cell on a curve that fills space, from the last ten bits of each coordinate."""
+    bits = cell & 1023
+    for shift, mask in ti.static([(16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)]):
+        bits = (bits | bits << shift) & mask  # in the end, two zeros follow each bit
+    return bits.x | bits.y << 1 | bits.z << 2
 
 
 @kernel
@@ -49,6 +60,7 @@ def _sort_by_digit(
     count: int,
     chunk_count: int,
     shift: int,
+    is_first: int,
 ) -> None:
     """`places` has a row for each digit and a column for each chunk of the keys."""
     ti.loop_config(serialize=serial)
@@ -65,4 +77,4 @@ def _sort_by_digit(
             cell = (keys[index] >> shift & DIGITS - 1) * chunk_count + chunk
             place = places[cell]
             places[cell], sorted_keys[place] = place + 1, keys[index]
-            sorted_order[place] = index if shift == 0 else order[index]
+            sorted_order[place] = index if is_first else order[index]

@@ -44,20 +44,21 @@ def restore(world: World, path: Path) -> None:
     """Everything is checked before anything is changed."""
     header, stored = _read(path)
     frame = header["frame"]
-    ours = fingerprint.describe(world.scene, world.objects, frame * world.plan.frame)
+    time = frame * world.plan.frame
+    ours = fingerprint.describe(world.scene, world.objects, time)
     if difference := fingerprint.first_difference(header["scene"], ours):
         raise SceneError(f"'{path}' is of a different scene: {difference}. Build the scene as it was saved.")
     try:
         sheets = [_torn(sheet, stored[f"cloth{i}.triangles"]) for i, sheet in enumerate(world.whole_sheets)]
     except (KeyError, ValueError):
         raise SceneError(f"'{path}' is damaged: its triangles are not the scene's. Save it again.") from None
-    for name, (shape, kind) in state.layout(world, sheets).items():
+    for name, (shape, kind) in state.layout(world, sheets, time, stored).items():
         if name not in stored or (stored[name].shape, stored[name].dtype) != (shape, kind):
             raise SceneError(f"'{path}' is damaged: '{name}' is missing or misshapen. Save it again.")
         if not np.isfinite(stored[name]).all():
             raise SceneError(f"'{path}' is damaged: '{name}' is not finite. Save it again.")
-    if sheets != world.sheets:
-        world.build(sheets)
+    if not world.is_built_for(sheets, time):
+        world.build(sheets, time)
     world.frame = frame
     state.write(world, stored)
 

@@ -9,8 +9,11 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.errors import count_of
+from taichi_phys.scene.emitter import Emitter
+from taichi_phys.scene.forces import Force, Influence
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene
+from taichi_phys.scene.springs import Springs
 
 Description: TypeAlias = list[tuple[str, dict[str, str]]]
 """The scene and then each object: its label, and its fields as text."""
@@ -21,8 +24,8 @@ DECIMALS = 9
 
 
 def describe(scene: Scene, objects: Sequence[SceneItem], time: float) -> Description:
-    """A function of time is known by its values at the start and at `time`."""
-    return [(checks.label(item), dict(_fields(item, "", time))) for item in (scene, *objects)]
+    """A function of time is known by its values at the start and at `time`, and a Force's by its name."""
+    return [(checks.label(item), dict(_fields(item, "", time, objects))) for item in (scene, *objects)]
 
 
 def first_difference(saved: Description, ours: Description) -> str | None:
@@ -36,17 +39,23 @@ def first_difference(saved: Description, ours: Description) -> str | None:
     return None
 
 
-def _fields(descriptor: Any, prefix: str, time: float) -> Iterator[tuple[str, str]]:
+def _fields(
+    descriptor: Any, prefix: str, time: float, objects: Sequence[SceneItem]
+) -> Iterator[tuple[str, str]]:
     yield f"{prefix}type", type(descriptor).__name__
     for field in dataclasses.fields(descriptor):
         if field.name in COSMETIC or field.name.startswith("_"):
             continue
         value = getattr(descriptor, field.name)
-        if callable(value):
+        if isinstance(descriptor, Influence | Springs | Emitter) and field.name in ("on", "particles", "obj"):
+            yield prefix + field.name, str(sorted(map(objects.index, descriptor._needs)))
+        elif isinstance(descriptor, Force):
+            yield prefix + field.name, value.__name__
+        elif callable(value):
             samples = [np.ravel(part) for moment in (0.0, time) for part in value(moment)]
             yield prefix + field.name, _digest(np.concatenate(samples))
         elif dataclasses.is_dataclass(value):
-            yield from _fields(value, f"{prefix}{field.name}.", time)
+            yield from _fields(value, f"{prefix}{field.name}.", time, objects)
         else:
             yield prefix + field.name, _text(value)
 

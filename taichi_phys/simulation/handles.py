@@ -10,6 +10,8 @@ from taichi_phys import checks
 from taichi_phys.arrays import Floats, Ints, read_only, split_precision
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.errors import SceneError
+from taichi_phys.particles.swarm import Swarm
+from taichi_phys.scene.matter import Matter
 from taichi_phys.simulation.world import World
 
 
@@ -61,6 +63,8 @@ class ClothHandle(_Handle):
         new = world.sheets[self._index].point_velocities(self._checked("velocities", value))
         velocities[world.spans[self._index]] = new
         world.points.write_velocities(velocities)
+        assert world.cloth is not None
+        world.cloth.forget_accelerations()
 
     @property
     def masses(self) -> Floats:
@@ -80,6 +84,56 @@ class ClothHandle(_Handle):
         sheet = self._world.sheets[self._index]
         check = checks.points(len(sheet.surface.point_of_vertex))
         return checks.checked(checks.label(sheet.cloth), field, value, check)
+
+
+class MatterHandle(_Handle):
+    """Particles, grains or fluid: those that it started with, and then each emitter's, the oldest first."""
+
+    __slots__ = ()
+
+    @property
+    def positions(self) -> Floats:
+        """(n, 3), m. Setting them also moves the pins."""
+        swarm, index = self._home
+        return read_only(swarm.positions(index))
+
+    @positions.setter
+    def positions(self, value: ArrayLike) -> None:
+        swarm, index = self._home
+        swarm.assign(index, positions=self._checked("positions", value))
+
+    @property
+    def velocities(self) -> Floats:
+        """(n, 3), m/s. Pins take none."""
+        swarm, index = self._home
+        return read_only(swarm.velocities(index))
+
+    @velocities.setter
+    def velocities(self, value: ArrayLike) -> None:
+        swarm, index = self._home
+        swarm.assign(index, velocities=self._checked("velocities", value))
+
+    @property
+    def masses(self) -> Floats:
+        """(n,), kg."""
+        swarm, index = self._home
+        return read_only(swarm.masses(index))
+
+    @property
+    def radii(self) -> Floats:
+        """(n,), m. For a fluid, half its spacing."""
+        swarm, index = self._home
+        return read_only(swarm.radii(index))
+
+    @property
+    def _home(self) -> tuple[Swarm, int]:
+        matter = self._world.objects[self._index]
+        assert isinstance(matter, Matter)
+        return self._world.home_of(matter)
+
+    def _checked(self, field: str, value: ArrayLike) -> Floats:
+        owner = checks.label(self._world.objects[self._index])
+        return checks.checked(owner, field, value, checks.points(len(self.radii)))
 
 
 class BodyHandle(_Handle):

@@ -15,7 +15,7 @@ from taichi_phys.simulation.world import World
 
 State: TypeAlias = dict[str, Array]
 
-PER_POINT = "anchors", "offsets", "velocities", "tangled"
+PER_POINT = "anchors", "offsets", "velocities", "tangled", "memos"
 
 LIP_GAP = 0.01
 """Of the way to its triangles' centres."""
@@ -24,6 +24,8 @@ LIP_GAP = 0.01
 def read(world: World) -> State:
     poses = world.colliders.poses
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
+    for swarm in world.swarms:
+        state |= swarm.read()
     if not (cloth := world.cloth):
         return state
     anchors, offsets = world.points.read_split_positions()
@@ -38,6 +40,8 @@ def read(world: World) -> State:
         "stretch_dampers": (cloth.stretch.read_dampers(), cloth.stretch.rows),
         "bending_dampers": (cloth.bending.read_dampers(), cloth.bending.rows),
     }
+    if cloth.flight:
+        parts["memos"] = cloth.flight.memos.read(), world.spans
     for part, (values, spans) in parts.items():
         state |= {f"cloth{index}.{part}": values[span] for index, span in enumerate(spans)}
     for index, sheet in enumerate(world.sheets):
@@ -47,41 +51,60 @@ def read(world: World) -> State:
     return state
 
 
-def layout(world: World, sheets: list[Sheet]) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
-    """The shape and the type of each array, were the world built with these sheets."""
+def layout(
+    world: World, sheets: list[Sheet], time: float, stored: State
+) -> dict[str, tuple[tuple[int, ...], np.dtype[Any]]]:
+    """The shape and the type that each stored array must have, for these sheets and that time."""
     rows = {f"cloth{index}.{part}": len(sheet) for index, sheet in enumerate(sheets) for part in PER_POINT}
     rows |= {f"cloth{index}.bending_dampers": len(sheet.hinges.corners) for index, sheet in enumerate(sheets)}
+    for swarm, roster in zip(world.swarms, world.swarm_plan.rosters(time), strict=True):
+        rows |= swarm.rows_of(len(roster.all_slots(time)), stored)
     return {
         name: ((rows.get(name, len(now)), *now.shape[1:]), now.dtype) for name, now in read(world).items()
     }
 
 
 def write(world: World, state: State) -> None:
-    """The world must have been built for the state's triangles."""
+    """The world must have been built for the state's triangles, and be at its time."""
 
     def joined(part: str) -> Array:
         return np.concatenate([state[f"cloth{index}.{part}"] for index in range(len(world.sheets))])
 
     world.colliders.place(Poses(state["solids.positions"], state["solids.orientations"]))
+    for swarm in world.swarms:
+        swarm.write(state, world.time)
     if cloth := world.cloth:
         world.points.write_split_positions(joined("anchors"), joined("offsets"))
         world.points.write_velocities(joined("velocities"))
         cloth.stretch.write_dampers(joined("stretch_dampers"))
         cloth.bending.write_dampers(joined("bending_dampers"))
+        if cloth.flight:
+            spare = len(cloth.flight.memos) - world.points.count
+            cloth.flight.memos.write(np.pad(joined("memos"), ((0, spare), (0, 0))))
         if cloth.stitches:
             cloth.stitches.write_state(state["seams.lengths"])
         if world.barrier:
             world.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
 
 
+def make_room(world: World, until: float) -> None:
+    """For all that the emitters will have added by a time."""
+    if not world.is_built_for(world.sheets, until):
+        world.swarm_plan.rosters(until)  # refuses too many before anything is changed
+        state = read(world)
+        world.build(world.sheets, until)
+        write(world, state)
+
+
 def tear(world: World, triangles: list[Ints]) -> None:
     """Go on with these triangles. Each new point starts as the one that it was split from."""
     state, before = read(world), world.sheets
-    world.build([sheet.torn(new) for sheet, new in zip(before, triangles, strict=True)])
+    world.build([sheet.torn(new) for sheet, new in zip(before, triangles, strict=True)], world.time)
     for index, (old, new) in enumerate(zip(before, world.sheets, strict=True)):
         parents = np.arange(len(new))
         parents[new.surface.triangles] = old.surface.triangles
-        state |= {f"cloth{index}.{part}": state[f"cloth{index}.{part}"][parents] for part in PER_POINT}
+        names = [f"cloth{index}.{part}" for part in PER_POINT]
+        state |= {name: state[name][parents] for name in names if name in state}
         if new is not old:
             _part_lips(state[f"cloth{index}.anchors"], state[f"cloth{index}.offsets"], new, parents)
             positions = np.add(state[f"cloth{index}.anchors"], state[f"cloth{index}.offsets"], dtype=float)

@@ -4,42 +4,47 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
-from taichi_phys.collision.colliders import Colliders
+from taichi_phys.collision.colliders import Colliders, Track
 from taichi_phys.errors import SceneError
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import pacing
+from taichi_phys.particles.attraction import Attraction
 from taichi_phys.particles.barrier import Barrier
+from taichi_phys.particles.cloth_flight import ClothFlight
 from taichi_phys.particles.cloth_system import ClothSystem
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.contact import Contacts
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.swarm import Setting, Swarm
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.bodies import Solid
 from taichi_phys.scene.cloth import Cloth
-from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.forces import Influence, MutualGravity, Wind, acts_on
+from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.scene import Scene
 from taichi_phys.scene.seam import Seam
+from taichi_phys.simulation.swarms import SwarmPlan
 
 
 class World:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.objects = scene, scene.objects
         self.gravity = np.asarray(scene.gravity, float)
-        self._seams = [item for item in self.objects if isinstance(item, Seam)]
-        for seam in self._seams:
-            if absent := [cloth for cloth in (seam.cloth_a, seam.cloth_b) if cloth not in self.objects]:
+        for item in self.objects:
+            if absent := [needed for needed in item._needs if needed not in self.objects]:
                 raise SceneError(
-                    f"{checks.label(seam)}: {checks.label(absent[0])} is not in the scene. Add it."
+                    f"{checks.label(item)}: {checks.label(absent[0])} is not in the scene. Add it."
                 )
-        self._wind = next((item for item in self.objects if isinstance(item, Wind)), None)
+        self.forces = [item for item in self.objects if isinstance(item, Influence)]
         self.whole_sheets = [Sheet(item, item._surface) for item in self.objects if isinstance(item, Cloth)]
         """As they are before any tear."""
-        self.plan = pacing.choose(
-            scene.solver, self.whole_sheets, float(np.linalg.norm(self.gravity)), self._wind
-        )
+        winds = (force for force in self.forces for s in self.whole_sheets if acts_on(force, s.cloth))
+        wind = next((force for force in winds if isinstance(force, Wind)), None)
+        self.plan = pacing.choose(scene.solver, self.whole_sheets, float(np.linalg.norm(self.gravity)), wind)
+        self.swarm_plan = SwarmPlan(scene)
         self.memory, self.sheets = Memory(), list[Sheet]()
-        self.build(self.whole_sheets)
+        self.build(self.whole_sheets, 0.0)
         self.reset()
         if self.barrier:
             self.barrier.tangles.warn()
@@ -48,8 +53,8 @@ class World:
     def time(self) -> float:
         return self.frame * self.plan.frame
 
-    def build(self, sheets: list[Sheet]) -> None:
-        """Make the systems anew. Their state is yet to be written."""
+    def build(self, sheets: list[Sheet], until: float) -> None:
+        """Make the systems anew, with room for what is emitted `until` then. They have no state yet."""
         self.memory.close()
         self.memory, self.sheets = (memory := Memory()), sheets
         ends = np.cumsum([len(sheet) for sheet in sheets], dtype=int).tolist()
@@ -58,39 +63,66 @@ class World:
         parts, plan = list(zip(self.spans, sheets, strict=True)), self.plan
 
         solids = [item for item in self.objects if isinstance(item, Solid)]
-        self.colliders = Colliders(memory, solids, plan.frame, plan.substeps)
-        scenery = Scenery(memory, self.colliders, sheets)
+        self.colliders = Colliders(solids, plan.frame, with_trees=bool(self.swarm_plan.substeps))
+        self.track = Track(memory, self.colliders, plan.substeps)
+        scenery = Scenery(memory, self.track, sheets)
         masses, inverses = _joined([s.masses for s in sheets]), _joined([s.inverse_masses for s in sheets])
         self.points = Points(memory, masses, inverses, self.gravity, (scenery.count, scenery.moving_count))
-        self.contacts = Contacts(memory, self.points, self.colliders, sheets)
-        self.cloth = ClothSystem(memory, parts, self._seams, self._wind, self.points, plan) if parts else None
+        self.contacts = Contacts(memory, self.points, self.track, sheets)
+        seams = [item for item in self.objects if isinstance(item, Seam)]
+        self.cloth = ClothSystem(memory, parts, seams, self.forces, self.points, plan) if parts else None
         self.barrier = None
         if self.cloth and (len(parts) > 1 or sheets[0].cloth.self_collision or scenery.parts):
             self.barrier = Barrier(memory, parts, self.cloth.sewn, self.points, scenery, self.contacts, plan)
 
+        setting = Setting(
+            memory, self.objects, self.gravity, self.colliders, plan.frame, self.scene.solver.iterations or 1
+        )
+        self.swarms = self.swarm_plan.build(setting, until)
+        self.pulled: list[Swarm | ClothFlight] = [*self.swarms]
+        """The systems that forces other than gravity and wind can act on."""
+        if self.cloth and self.cloth.flight:
+            self.pulled.append(self.cloth.flight)
+        self.attractions = [
+            Attraction(memory, f, self.pulled) for f in self.forces if isinstance(f, MutualGravity)
+        ]
+
     def reset(self) -> None:
-        if self.sheets != self.whole_sheets:
-            self.build(self.whole_sheets)
+        if not self.is_built_for(self.whole_sheets, 0.0):
+            self.build(self.whole_sheets, 0.0)
         self.frame = 0
         self.colliders.reset()
         if self.cloth:
             self.points.write_positions(np.concatenate([sheet.start_positions() for sheet in self.sheets]))
             self.points.write_velocities(np.concatenate([sheet.start_velocities() for sheet in self.sheets]))
             self.cloth.reset()
+        for swarm in self.swarms:
+            swarm.reset()
         self.note_placement()
 
     def clouds(self) -> list[Cloud]:
         """One for each Particles, Grains and Fluid, in the scene's order."""
-        return []
+        homes = (self.home_of(item) for item in self.objects if isinstance(item, Matter))
+        return [swarm.cloud(index) for swarm, index in homes]
+
+    def home_of(self, matter: Matter) -> tuple[Swarm, int]:
+        swarm = next(swarm for swarm in self.swarms if matter in swarm.roster.objects)
+        return swarm, swarm.roster.objects.index(matter)
+
+    def is_built_for(self, sheets: list[Sheet], until: float) -> bool:
+        return sheets == self.sheets and all(swarm.roster.is_sized_for(until) for swarm in self.swarms)
 
     def note_placement(self) -> None:
         """Something was put where it is, and did not move there."""
         if self.barrier:
             self.barrier.tangles.find()
+        for swarm in self.swarms:
+            swarm.walls.forget()
 
     def close(self) -> None:
         self.memory.close()
         self.whole_sheets, self.sheets, self.cloth, self.barrier = [], [], None, None
+        self.swarms, self.pulled, self.attractions = [], [], []
 
     def head_for_next_frame(self) -> None:
         """Sample the user's functions of time. If one fails, the state is as it was."""
@@ -98,6 +130,8 @@ class World:
         if self.cloth:
             self.cloth.head_for(end)
         self.colliders.head_for(end)
+        for swarm in self.swarms:
+            swarm.head_for_frame(self.frame)
 
 
 def _joined(parts: list[Floats]) -> Floats:

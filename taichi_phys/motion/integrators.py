@@ -1,0 +1,196 @@
+"""One step of each kind of integrator, for a block of points.
+
+`cells` has the rows of block.py, and `rates` three rows for each stage's acceleration. `scheme` is the
+buffer of a Scheme's rows, its count of stages, whether it reuses the last, and the tolerance.
+"""
+
+from taichi_phys.motion.block import (
+    ACCELERATION,
+    ANCHOR,
+    LEFT,
+    OFFSET,
+    STEP,
+    TIME,
+    TRIAL_OFFSET,
+    TRIAL_TIME,
+    TRIAL_VELOCITY,
+    VELOCITY,
+    WISH,
+)
+from taichi_phys.motion.fields import TINY, accelerate
+from taichi_phys.motion.schemes import MOST_STAGES
+from taichi_phys.runtime.lanes import at, get, put, width
+from taichi_phys.runtime.language import Template, Vec3, func, macro, ti
+
+SLOW = 0.1
+"""m/s. A tolerance is a share of the speed plus this, so that it can be met at rest."""
+
+SHORTEST = 2.0**-16
+"""Of a substep. An adaptive step this short is taken whatever its error."""
+
+MOST_NEWTON_STEPS = 12
+SOLVED = 2e-6
+"""What implicit Euler may leave of its equation, as a share of the terms."""
+
+
+@func
+def try_row(cells: Template, rates: Template, rows: Template, row: int, stages: int) -> None:
+    """Put the state at one row of a scheme in the trial rows."""
+    _sum_row(cells, rates, rows, row, min(row, stages))
+    time = rows[MOST_STAGES * row].x
+    for lane in range(width()):
+        step, velocity = cells[at(STEP, lane)], get(cells, VELOCITY, lane)
+        move = step * (time * velocity + step * get(cells, TRIAL_OFFSET, lane))
+        put(cells, TRIAL_OFFSET, lane, get(cells, OFFSET, lane) + move)
+        put(cells, TRIAL_VELOCITY, lane, velocity + step * get(cells, TRIAL_VELOCITY, lane))
+        cells[at(TRIAL_TIME, lane)] = cells[at(TIME, lane)] + time * step
+
+
+@func
+def _sum_row(cells: Template, rates: Template, rows: Template, row: int, stages: int) -> None:
+    for lane in range(width()):
+        put(cells, TRIAL_OFFSET, lane, Vec3(0.0))
+        put(cells, TRIAL_VELOCITY, lane, Vec3(0.0))
+    for stage in range(stages):
+        _, p, q, _ = rows[MOST_STAGES * row + stage]
+        if (p != 0) | (q != 0):
+            for lane in range(width()):
+                rate = get(rates, 3 * (stage & 7), lane)  # the mask tells LLVM that no index wraps
+                put(cells, TRIAL_OFFSET, lane, get(cells, TRIAL_OFFSET, lane) + p * rate)
+                put(cells, TRIAL_VELOCITY, lane, get(cells, TRIAL_VELOCITY, lane) + q * rate)
+
+
+@func
+def keep_rate(cells: Template, rates: Template, stage: int) -> None:
+    for lane in range(width()):
+        put(rates, 3 * (stage & 7), lane, get(cells, ACCELERATION, lane))
+
+
+@func
+def _try_step(
+    cells: Template, rates: Template, scheme: Template, functions: Template, fields: Template, first: int
+) -> None:
+    rows = ti.static(scheme[0])
+    stages = scheme[1]
+    for row in range(first, stages + 1):
+        try_row(cells, rates, rows, row, stages)
+        if row < stages:
+            accelerate(cells, functions, fields)
+            keep_rate(cells, rates, row)
+
+
+@func
+def _take_trial(cells: Template, lane: int, takes: Template) -> None:
+    for row, trial in ti.static([(OFFSET, TRIAL_OFFSET), (VELOCITY, TRIAL_VELOCITY)]):
+        put(cells, row, lane, ti.select(takes, get(cells, trial, lane), get(cells, row, lane)))
+
+
+@func
+def explicit_step(
+    cells: Template, rates: Template, scheme: Template, functions: Template, fields: Template, known: int
+) -> None:
+    """`known` says whether `rates` already has the first stage."""
+    _try_step(cells, rates, scheme, functions, fields, known)
+    keep_rate(cells, rates, 0)
+    for lane in range(width()):
+        _take_trial(cells, lane, True)
+
+
+@func
+def estimate_errors(cells: Template, rates: Template, scheme: Template) -> None:
+    """After `try_row` for the end: leave each error, as a multiple of what is allowed, in TRIAL_TIME."""
+    rows = ti.static(scheme[0])
+    stages, tolerance = scheme[1], scheme[3]
+    for lane in range(width()):
+        speed = ti.sqrt(
+            max(get(cells, VELOCITY, lane).norm_sqr(), get(cells, TRIAL_VELOCITY, lane).norm_sqr())
+        )
+        errors = [Vec3(0.0), Vec3(0.0)]
+        for stage, part in ti.static(ti.ndrange(MOST_STAGES, 2)):
+            errors[part] += rows[MOST_STAGES * (stages + 1) + stage][1 + part] * get(rates, 3 * stage, lane)
+        error = cells[at(STEP, lane)] * ti.sqrt(max(errors[0].norm_sqr(), errors[1].norm_sqr()))
+        cells[at(TRIAL_TIME, lane)] = error / (tolerance * (speed + SLOW))
+
+
+@macro
+def growth(error: Template) -> Template:
+    """What to multiply an adaptive step by, in a kernel or outside. A fourth root serves for the fifth."""
+    return ti.select(error < 400, ti.min(0.9 / ti.sqrt(ti.sqrt(error + TINY)), 5.0), 0.2)
+
+
+@func
+def adaptive_step(
+    cells: Template, rates: Template, scheme: Template, functions: Template, fields: Template, known: int
+) -> None:
+    """Each point covers the step in as many of its own as it needs. WISH is negative if one was forced."""
+    whole, first, is_busy = cells[at(STEP, 0)], known, 1
+    for lane in range(width()):
+        cells[at(LEFT, lane)] = whole
+    while is_busy:
+        for lane in range(width()):
+            left, wish = cells[at(LEFT, lane)], abs(cells[at(WISH, lane)])
+            cells[at(STEP, lane)] = left - max(left - max(wish, SHORTEST * whole), 0.0)
+        _try_step(cells, rates, scheme, functions, fields, first)
+        estimate_errors(cells, rates, scheme)
+        first, is_busy = 1, 0
+        for lane in range(width()):
+            step, left, error = cells[at(STEP, lane)], cells[at(LEFT, lane)], cells[at(TRIAL_TIME, lane)]
+            wish, is_good = cells[at(WISH, lane)], error <= 1
+            takes = (is_good | (step < 1.5 * SHORTEST * whole)) & (step > 0)
+            _take_trial(cells, lane, takes)
+            put(rates, 0, lane, ti.select(takes, get(cells, ACCELERATION, lane), get(rates, 0, lane)))
+            cells[at(LEFT, lane)] = left - ti.select(takes, step, 0.0)
+            cells[at(TIME, lane)] = cells[at(TIME, lane)] + ti.select(takes, step, 0.0)
+            was_cut_short = is_good & (step == left)
+            wished = max(step * growth(error), ti.select(was_cut_short, abs(wish), 0.0))
+            cells[at(WISH, lane)] = ti.select((wish < 0) | (takes & (not is_good)), -wished, wished)
+            is_busy |= int(cells[at(LEFT, lane)] > 0)
+    for lane in range(width()):
+        cells[at(STEP, lane)] = whole
+
+
+@func
+def implicit_step(
+    cells: Template, rates: Template, scheme: Template, functions: Template, fields: Template, known: int
+) -> None:
+    """Newton's method for a = f(x + h·v + h²·a, v + h·a). The user's f is opaque, so its slopes are probed.
+
+    `rates` holds the guess that is tried, the best so far, what it leaves over, and a slope for each axis.
+    """
+    tried, best, residual, slopes = ti.static(0, 3, 6, 9)
+    for lane in range(width()):
+        put(rates, tried, lane, Vec3(0.0))
+        put(rates, best, lane, Vec3(0.0))
+    for turn in range(4 * MOST_NEWTON_STEPS + 1):
+        try_row(cells, rates, scheme[0], 1, 1)
+        accelerate(cells, functions, fields)
+        axis, is_open = turn & 3, 0
+        if axis == 0:
+            for lane in range(width()):
+                guess, step = get(rates, best, lane), cells[at(STEP, lane)]
+                put(rates, residual, lane, get(cells, ACCELERATION, lane) - guess)
+                scale = get(cells, VELOCITY, lane).norm() / step + guess.norm()
+                is_open |= int(get(rates, residual, lane).norm() > SOLVED * ti.select(turn > 0, scale, 0.0))
+                position = get(cells, ANCHOR, lane) + get(cells, OFFSET, lane)
+                probe = 1e-3 * (scale + get(rates, residual, lane).norm()) + 1e-5 * position.norm() / step**2
+                cells[at(WISH, lane)] = probe + 1e-15
+            if not is_open or turn == 4 * MOST_NEWTON_STEPS:
+                break
+        else:
+            for lane in range(width()):
+                change = get(cells, ACCELERATION, lane) - get(rates, tried, lane) - get(rates, residual, lane)
+                put(rates, slopes + 3 * (axis - 1), lane, change / cells[at(WISH, lane)])
+        if axis == 3:
+            for lane in range(width()):
+                jacobian = ti.Matrix.cols([get(rates, slopes + 3 * k, lane) for k in ti.static(range(3))])
+                put(
+                    rates,
+                    best,
+                    lane,
+                    get(rates, best, lane) - jacobian.inverse() @ get(rates, residual, lane),
+                )
+        direction = Vec3([ti.select(axis == k, 1.0, 0.0) for k in ti.static(range(3))])
+        for lane in range(width()):
+            put(rates, tried, lane, get(rates, best, lane) + cells[at(WISH, lane)] * direction)
+    for lane in range(width()):
+        _take_trial(cells, lane, True)

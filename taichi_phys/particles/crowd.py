@@ -1,0 +1,300 @@
+"""Particles that press on their neighbours: grains, or fluid.
+
+A frame is cut into spans, short enough that no particle goes far among the others. Before each, they are
+sorted into the hash grid's order and their pairs are listed. A substep works out every pair from the same
+state (Jacobi's method), and each particle sums its own. Further iterations are taken as further substeps,
+which do more for the same cost (Macklin 2019).
+"""
+
+import abc
+import functools
+import math
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys import checks
+from taichi_phys.arrays import Floats
+from taichi_phys.collision.hash_grid import STAGE, HashGrid
+from taichi_phys.collision.neighbours import Neighbours, search
+from taichi_phys.errors import SimulationError
+from taichi_phys.motion.fields import Fields
+from taichi_phys.motion.flight import Flight
+from taichi_phys.motion.points import DIVERGED_SPEED
+from taichi_phys.particles.pair_pass import Interaction, interact
+from taichi_phys.particles.roster import Roster
+from taichi_phys.particles.swarm import Setting, Swarm
+from taichi_phys.runtime import backend
+from taichi_phys.runtime.lanes import optional, store
+from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.links import Links
+from taichi_phys.runtime.memory import Buffer
+from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
+
+SERIAL_NANOSECONDS = 1e6 if (os.cpu_count() or 1) > 2 else math.inf
+"""Less work on the pairs than this runs on one thread. Several need a second pass, which two do not repay."""
+
+MOST_PROBES = 4096
+
+MOST_PAIRS = 10_000_000, 400
+"""In all, and for each particle. Past both, the particles are in one place, or their size is wrong."""
+
+
+class Sight(NamedTuple):
+    """How far a kind of particle looks for neighbours, in the radii that its traits give."""
+
+    reach: float
+    """At rest. Two are a pair if they are nearer than the sum of their reaches."""
+    leash: float
+    """How far it may go before the pairs are listed again."""
+    lead: float
+    """The share of that way which is added to its reach."""
+    partners: int
+    """As many pairs as one usually finds."""
+
+
+class Crowd(Swarm):
+    diverged_speed = DIVERGED_SPEED
+    sight: Sight
+
+    def __init__(self, setting: Setting, roster: Roster, substeps: int, radii: Floats) -> None:
+        """`radii` are those of the traits."""
+        super().__init__(setting, roster, substeps * setting.iterations, remembers=False)
+        memory, count, widest = (
+            setting.memory,
+            roster.count,
+            self.sight.reach + self.sight.lead * self.sight.leash,
+        )
+        self._least_leash, self._widest = self.sight.leash * radii.min(), widest * radii.max()
+        self.period = 2.0 ** math.ceil(math.log2(8 * self._widest + 8 * self.sight.leash * radii.max()))
+        self._grid = HashGrid(memory, count, 2 * widest * float(np.quantile(radii, 0.9)))
+        self.neighbours = Neighbours(memory, self._grid, self.moves, self.sight.partners)
+        self.links = Links(memory, count, self.neighbours.ends, self.neighbours.total)
+        self.shares, self.memories = memory.zeros(0, 4), memory.zeros(0, 4)
+        """For each pair: what it last did to its ends, and what it remembers."""
+        self.origins = memory.zeros(count, dtype=int)
+        """Where each point was before the last sort."""
+        self._patience, self._scribble = memory.zeros(1), memory.zeros(1, dtype=int)
+        self.sums = memory.zeros(count, 4)
+        self._serial_below = SERIAL_NANOSECONDS if backend.on_cpu() else 0
+        self._nothing = memory.zeros(0, 4)
+        fields = Fields(memory, setting.forces, roster.objects)
+        self._kick = (
+            Flight(memory, None, fields, np.zeros(3), self.clock) if fields or self.is_gravitating else None
+        )
+
+    @abc.abstractmethod
+    def _record_move(self, recorder: Recorder) -> None:
+        """One substep's velocities, offsets and moves, from gravity and the pairs."""
+
+    def _sorted_too(self) -> list[Buffer]:
+        return []
+
+    def _record_before_listing(self, recorder: Recorder) -> None:
+        """The last span's pairs are still there."""
+
+    def _record_before_linking(self, recorder: Recorder) -> None:
+        """The pairs are new, and the links and the shares still old."""
+
+    def _record_span_start(self, recorder: Recorder) -> None:
+        """All is new."""
+
+    def record_frame(self, recorder: Recorder) -> None:
+        self.walls.record_frame_start(recorder)
+        replays = map(replay_of, (self._record_sort, self._record_substep, self.committer.record))
+        recorder.call(functools.partial(self._run_frame, *replays))
+
+    def record_pairs(
+        self, recorder: Recorder, stage: str, kind: Interaction, traits: Buffer, sums: Buffer
+    ) -> None:
+        """From the spots in `moves`."""
+
+        def work(serial: bool) -> float:
+            nanoseconds = self.roster.count + 8 * kind.inputs * self.neighbours.count
+            return nanoseconds * (serial == (nanoseconds < self._serial_below))
+
+        pairs, inputs = (
+            (self.neighbours.ends, self.neighbours.total),
+            (self.moves, self.flock.velocities, traits),
+        )
+        arguments = kind, *pairs, *inputs, self.memories, self.shares, sums, self.period, self.clock.step
+        for serial in [True] * (self._serial_below > 0) + [False] * (self._serial_below < math.inf):
+            recorder.add(
+                stage, interact, *arguments, nanoseconds=functools.partial(work, serial), serial=serial
+            )
+        self.links.record_sum(recorder, stage, self.shares, sums, kind.is_opposed, lambda: work(False) / 4)
+
+    def record_spots(self, recorder: Recorder, stage: str, ahead: float, sized_by_mass: bool) -> None:
+        """Put in `moves` where each point is after flying for `ahead`, and its radius or inverse mass."""
+        inputs = *self.flock[:4], self.traits, *self.setting.gravity, ahead, self.period, 1 / self.period
+        recorder.add(
+            stage, _locate, bool(ahead), sized_by_mass, *inputs, self.moves, nanoseconds=4 * self.roster.count
+        )
+
+    def _run_frame(self, sort: Replay, substep: Replay, commit: Replay) -> None:
+        start, step, done = self.time, self.clock.step, 0
+        speeds = [nozzle.speed for nozzle in self.nozzles if nozzle.is_open(start, self.frame_end)]
+        fastest = max([self.walls.track.stride / step, *speeds, 1e-30])
+        while left := self.substeps - done:
+            sort.run()
+            patience = min(float(self._patience.read()[0]), self._least_leash / fastest)
+            span = math.ceil(left / math.ceil(left / max(patience // step, 1)))
+            for _ in range(span):
+                substep.run()
+            done += span
+            self.emit(start + done * step if done < self.substeps else self.frame_end)
+            commit.run()
+
+    def _record_substep(self, recorder: Recorder) -> None:
+        if self._kick:
+            unheld = self.flock._replace(held=self._nothing)
+            self._kick.record(recorder, unheld, slice(0, self.roster.count), self.unused, self.unused)
+            self.clock.record_tick(recorder)
+        self.walls.track.record_advance(recorder)
+        self._record_move(recorder)
+        self.walls.record_pass(recorder, self.clock.step)
+
+    def _record_sort(self, recorder: Recorder) -> None:
+        flock, grid, count, spheres = self.flock, self._grid, self.roster.count, self.moves
+        frame, fall = self.setting.frame, float(np.linalg.norm(self.setting.gravity)) * self.setting.frame / 2
+        reaches = *flock[:3], self.traits, *self.sight[:3], frame, fall, spheres
+        recorder.add(STAGE, _enclose, *reaches, nanoseconds=4 * count)
+        grid.record_sort(recorder, spheres, self.places)
+        recorder.add(STAGE, _renumber, grid.order, self.places, self.origins, nanoseconds=2 * count)
+        for buffer in *flock[:3], flock.pulls, self.traits, self.walls.watches, *self._sorted_too():
+            recorder.add(STAGE, _permute, buffer, self.origins, self.moves, nanoseconds=3 * len(buffer))
+        recorder.add(STAGE, _enclose, *reaches, nanoseconds=4 * count)
+        grid.record_index(recorder, spheres)
+        self._record_before_listing(recorder)
+        self.neighbours.record_count(recorder)
+        recorder.call(self._refuse_a_crush)
+        self.neighbours.record_list(recorder)
+        self._record_before_linking(recorder)
+        recorder.call(lambda: self.setting.memory.reserve(self.shares, self.neighbours.count))
+        self.links.record_build(recorder, STAGE)
+        near = spheres, grid.layout, grid.buckets, grid.rows, self.links.starts, self._scribble, self._widest
+        motion = flock.velocities, self.traits, self.sight.leash, frame, fall
+        recorder.add(STAGE, _find_patience, *near, *motion, self._patience, nanoseconds=4 * count)
+        if self.breeze:
+            self.breeze.record(recorder, self.links.starts)
+        self._record_span_start(recorder)
+
+    def _refuse_a_crush(self) -> None:
+        if (pairs := self.neighbours.count) > max(
+            MOST_PAIRS[0], MOST_PAIRS[1] * self.roster.count
+        ) or pairs < 0:
+            crowded = self.owner(self.neighbours.busiest())
+            raise SimulationError(
+                f"{checks.label(crowded)}: at t = {self.time:.4g} s, "
+                "each particle overlaps hundreds of others. "
+                "Spread the positions out, as fill() does, and check that the size is in metres."
+            )
+
+
+@kernel
+def _enclose(
+    serial: Template,
+    anchors: Vec4Array,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    traits: Vec4Array,
+    reach: float,
+    leash: float,
+    lead: float,
+    frame: float,
+    fall: float,
+    spheres: Vec4Array,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(spheres.shape[0]):
+        radius, position = traits[point].x, anchors[point] + offsets[point]
+        way = min((velocities[point].xyz.norm() + fall) * frame, leash * radius)
+        is_there = (offsets[point].w > 0) & (abs(position.xyz).sum() + way < 1e30)  # not if it has diverged
+        store(spheres, point, ti.select(is_there, Vec4(position.xyz, reach * radius + lead * way), 0.0))
+
+
+@kernel
+def _renumber(serial: Template, slots: IntArray, places: IntArray, origins: IntArray) -> None:
+    ti.loop_config(serialize=serial)
+    for place in range(slots.shape[0]):
+        origins[place] = places[slots[place]]
+        places[slots[place]] = place
+
+
+@kernel
+def _permute(serial: Template, values: Vec4Array, origins: IntArray, scratch: Vec4Array) -> None:
+    ti.loop_config(serialize=serial)
+    for place in range(values.shape[0]):
+        store(scratch, place, values[origins[place]])
+    ti.loop_config(serialize=serial)
+    for place in range(values.shape[0]):
+        store(values, place, scratch[place])
+
+
+@kernel
+def _find_patience(
+    serial: Template,
+    spheres: Vec4Array,
+    layout: IntArray,
+    buckets: IntArray,
+    rows: IntArray,
+    starts: IntArray,
+    scribble: IntArray,
+    widest: float,
+    velocities: Vec4Array,
+    traits: Vec4Array,
+    leash: float,
+    frame: float,
+    fall: float,
+    patience: FloatArray,
+) -> None:
+    """The least time in which a particle uses up its leash. One that has nothing ahead does not count."""
+    ti.loop_config(serialize=serial)
+    for _ in range(1):
+        patience[0] = 2 * frame
+    ti.loop_config(serialize=serial)
+    for point in range(spheres.shape[0]):
+        sphere, velocity = spheres[point], velocities[point].xyz
+        time = leash * traits[point].x / (velocity.norm() + fall + 1e-30)
+        if time < min(patience[0], frame) and sphere.w > 0:
+            # Twice its way in a frame, since another may be coming to meet it.
+            probes = ti.ceil(min(2 * frame * velocity.norm() / widest, MOST_PROBES), int)
+            is_alone, probe = starts[point] == starts[point + 1], 0
+            while is_alone and probe < probes:
+                probe += 1
+                ahead = Vec4(sphere.xyz + velocity * (2 * frame * probe / probes), 1.001 * widest)
+                is_itself = (ahead - sphere).xyz.norm_sqr() < (ahead.w + sphere.w) ** 2
+                is_alone = search([spheres, layout, buckets, rows], point, ahead, scribble, 0, 0) <= int(
+                    is_itself
+                )
+            if not is_alone:
+                ti.atomic_min(patience[0], time)
+
+
+@kernel
+def _locate(
+    serial: Template,
+    looks_ahead: Template,
+    sized_by_mass: Template,
+    anchors: Vec4Array,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    held: Vec4Array,
+    traits: Vec4Array,
+    gravity_x: float,
+    gravity_y: float,
+    gravity_z: float,
+    ahead: float,
+    period: float,
+    per_period: float,
+    spots: Vec4Array,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for point in range(spots.shape[0]):
+        anchor, offset = anchors[point], offsets[point]
+        if ti.static(looks_ahead):
+            acceleration = Vec4(gravity_x, gravity_y, gravity_z, 0.0) + optional(held, point)
+            offset += ahead * (velocities[point] + ahead * acceleration)
+        spot = (anchor - period * ti.floor(anchor * per_period)) + offset
+        store(spots, point, spot if ti.static(sized_by_mass) else Vec4(spot.xyz, traits[point].x))

@@ -1,0 +1,71 @@
+"""The contact of two grains.
+
+Jacobi's method can undo only a share of an overlap in one step, which makes a contact a spring. Here that
+share is fixed, so that a heap has a true state of rest. Friction is a spring too, which a contact remembers
+(Cundall and Strack 1979): it holds for ever below Coulomb's limit. Approach is stopped by mass splitting
+(Tonge 2012), which is exact for two grains alone.
+
+Everything is a length: what would move the two apart in one step.
+"""
+
+from taichi_phys.particles.pair_pass import Interaction
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+
+STIFFNESS = 0.5
+"""The share of an overlap that a step undoes. The densest packings are just stable with it."""
+
+SHEAR = 2 / 7
+"""Friction's spring, as a share of that."""
+
+PACKED = 12
+"""Neighbours. A grain that touches more has softer contacts."""
+
+RELAXED, RELAXATION_STEPS = 0.45, 32
+"""A contact loses this share of its force over that many steps. Without the loss, a heap would bounce."""
+
+EASING = 6.0
+"""1/s at which a dent heals. Grains that are put into each other start with one, and so part gently."""
+
+BRIDGE = 0.05
+"""Radii. Cohesion fades out over this gap."""
+
+UNMET = 1e30
+"""A new pair's dent: all of its overlap."""
+
+
+@func
+def _touch(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+    """Returns the impulse times the step, and whether they touch. The memory is the shear and the dent.
+
+    A spot ends with the inverse mass, and a velocity with the number of contacts, or 0 if that is unknown.
+    The traits are the radius, the square root of the friction, the restitution and the cohesion.
+    """
+    distance, radius = apart.norm(), min(a[2].x, b[2].x)
+    normal, overlap = apart * (1 / distance), a[2].x + b[2].x - distance
+    move = step * (a[1] - b[1]).xyz
+    approach = -normal.dot(move)
+    share = 1 / ti.select(min(a[1].w, b[1].w) > 0, max(a[1].w, b[1].w), PACKED)
+    stiffness, restitution = STIFFNESS * min(PACKED * share, 1.0), max(a[2].z, b[2].z)
+
+    dent = max(min(memory.w, overlap), 0.0)
+    healing = (overlap - dent) * (1 / RELAXATION_STEPS) + EASING * step * dent
+    dent = max(dent + max((RELAXED * overlap - dent) * (1 / RELAXATION_STEPS), -healing), 0.0)
+    depth, gap = max(overlap - dent, 0.0), max(-overlap, 0.0)
+    bounces = (restitution > 0) & (approach > gap + depth)
+    push = ti.select(
+        bounces, share * (1 + restitution) * approach, max(stiffness * depth + share * (approach - gap), 0.0)
+    )
+
+    slip, grip = move + approach * normal, a[2].y * b[2].y * push
+    shear = memory.xyz - normal.dot(memory.xyz) * normal + SHEAR * stiffness * slip
+    rub = shear + (1 - SHEAR * stiffness) * share * (1 + share) / 2 * slip
+    rub *= min(grip / rub.norm(1e-30), 1.0)
+    shear *= min(grip / shear.norm(1e-30), 1.0)
+
+    cling = min(a[2].w, b[2].w) * (2 * radius * step) ** 2 * max(1 - gap / (BRIDGE * radius), 0.0)
+    impulse = (push * normal - rub) * (1 / (a[0].w + b[0].w)) - cling * normal
+    touches = gap <= 2 * max(approach, 0.0)
+    return Vec4(impulse, ti.select(touches, 1.0, 0.0)), Vec4(shear, dent)
+
+
+CONTACT = Interaction(_touch, inputs=3, remembers=True)

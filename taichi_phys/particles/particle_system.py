@@ -1,0 +1,143 @@
+"""All the Particles in a world, on the device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from taichi_phys.arrays import Array, Floats, Ints
+from taichi_phys.motion.clock import Clock
+from taichi_phys.motion.fields import Fields
+from taichi_phys.motion.flight import Flight
+from taichi_phys.motion.schemes import SCHEMES
+from taichi_phys.particles import spring_solve, springs
+from taichi_phys.particles.network import Network
+from taichi_phys.particles.roster import Roster
+from taichi_phys.particles.swarm import Setting, Swarm
+from taichi_phys.runtime.memory import Buffer
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.forces import MutualGravity, acts_on
+from taichi_phys.scene.matter import Fluid, Grains, Particles
+from taichi_phys.scene.springs import Springs
+
+
+class ParticleSystem(Swarm):
+    name = "particles"
+    diverged_speed = 3e8
+    """Planets and stars are simulated as particles, so only light is too fast."""
+
+    def __init__(self, setting: Setting, roster: Roster, substeps: int) -> None:
+        self._objects = objects = [matter for matter in roster.objects if isinstance(matter, Particles)]
+        all_springs = [item for item in setting.items if isinstance(item, Springs)]
+        self._webs = [springs.web_of(particles, all_springs) for particles in objects]
+        self._gravities = [force for force in setting.forces if isinstance(force, MutualGravity)]
+        self._gravitating = [
+            i for i, item in enumerate(objects) if any(acts_on(f, item) for f in self._gravities)
+        ]
+        groups: dict[tuple[object, ...], list[int]] = {}
+        for index, particles in enumerate(objects):
+            if len(self._webs[index].pairs) or index in self._gravitating:
+                key = particles.integrator, particles.tolerance, index in self._gravitating
+                groups.setdefault(key, []).append(index)
+        remembers = bool(groups) or any(SCHEMES[particles.integrator].reuses for particles in objects)
+        super().__init__(setting, roster, substeps, remembers)
+        elsewhere = [item for item in setting.items if isinstance(item, Cloth | Grains | Fluid)]
+        is_pulled = any(acts_on(force, item) for force in self._gravities for item in elsewhere)
+        self._changes_each_frame = bool(self.nozzles or self.breeze or is_pulled)
+        self._networks = [self._network(indices) for indices in groups.values()]
+        joined = {index for indices in groups.values() for index in indices}
+        self._free = [
+            (self._flight(particles, [particles], self.clock), span)
+            for index, (particles, span) in enumerate(zip(objects, roster.spans, strict=True))
+            if index not in joined
+        ]
+
+    def record_frame(self, recorder: Recorder) -> None:
+        walls, clock = self.walls, self.clock
+        walls.record_frame_start(recorder)
+        if self.breeze:
+            self.breeze.record(recorder)
+        at_once = 1 if walls.track or self._networks else self.substeps
+        moves = self.moves if walls.track else self.unused
+        for substep in range(0, self.substeps, at_once):
+            for network in self._networks:
+                network.record_copy(recorder)
+            for network in self._networks:
+                is_disturbed = bool(walls.track) and network.flight.scheme.is_adaptive
+                is_disturbed |= substep == 0 and self._changes_each_frame
+                network.record_step(recorder, clock, substep, self.setting.iterations, is_disturbed, moves)
+            for flight, span in self._free:
+                flight.record(recorder, self.flock, span, self.memos, moves, at_once)
+            clock.record_tick(recorder)
+            walls.track.record_advance(recorder)
+            walls.record_pass(recorder, clock.step)
+        recorder.call(lambda: self.emit(self.frame_end))
+        self.committer.record(recorder)
+
+    def head_for_frame(self, frame: int) -> None:
+        super().head_for_frame(frame)
+        for network in self._networks:
+            network.flight.clock.set(self.clock.time)
+
+    @property
+    def flights(self) -> list[Flight]:
+        return [flight for flight, _ in self._free] + [network.flight for network in self._networks]
+
+    def elastic_energy(self) -> float:
+        return sum(
+            web.energy(self.positions(index)) for index, web in enumerate(self._webs) if len(web.pairs)
+        )
+
+    def _flight(self, particles: Particles, owners: Sequence[Particles], clock: Clock) -> Flight:
+        memory, _, gravity, *_ = setting = self.setting
+        return Flight(memory, particles, Fields(memory, setting.forces, owners), gravity, clock)
+
+    def _slots(self, indices: Sequence[int]) -> Ints:
+        return np.r_[(slice(0), *(self.roster.spans[index] for index in indices))].astype(int)
+
+    def _network(self, indices: list[int]) -> Network:
+        """Of some objects that have one integrator."""
+        memory, first = self.setting.memory, self._objects[indices[0]]
+        scheme, step = SCHEMES[first.integrator], self.clock.step
+        guests = self._slots(
+            [i for i in self._gravitating if i not in indices] if indices[0] in self._gravitating else []
+        )
+        slots, local = np.r_[self._slots(indices), guests], np.full(self.roster.count, -1)
+        local[slots] = np.arange(len(slots))
+        web = springs.joined(
+            [
+                self._webs[i]._replace(pairs=local[self.roster.spans[i].start + self._webs[i].pairs])
+                for i in indices
+            ]
+        )
+        if scheme.is_implicit:
+            web = spring_solve.resolvable(web, self._inverse_masses()[slots], step)
+        acting = [
+            force for force in self._gravities if any(acts_on(force, self._objects[i]) for i in indices)
+        ]
+        gravities = [(force, local[(bodies := self.bodies(force)).slots], bodies.masses) for force in acting]
+        flight = self._flight(first, self._objects, Clock(memory, step) if scheme.is_adaptive else self.clock)
+        return Network(memory, flight, self.flock, self.memos, slots, len(guests), web, gravities)
+
+    def _constants(self) -> list[tuple[Buffer, Floats]]:
+        rows = [(np.sqrt(particles.friction), particles.restitution, 0) for particles in self._objects]
+        return [(self.traits, self.roster.rows(self.roster.radii(), rows))]
+
+    def _inverse_masses(self) -> Floats:
+        inverse_masses = super()._inverse_masses()
+        for particles, span in zip(self._objects, self.roster.spans, strict=True):
+            inverse_masses[span.start + np.asarray(particles.pins)] = 0
+        return inverse_masses
+
+    def _tensions(self) -> dict[str, Buffer]:
+        solves = [network.solve for network in self._networks if network.solve]
+        return {f"{self.name}.tensions{index}": solve.tensions for index, solve in enumerate(solves)}
+
+    def _read_own(self) -> dict[str, Array]:
+        return {name: buffer.read() for name, buffer in self._tensions().items()}
+
+    def _write_own(self, state: dict[str, Array]) -> None:
+        for name, buffer in self._tensions().items():
+            buffer.write(state.get(name, np.zeros(len(buffer))))
+        for network in self._networks:
+            network.is_stale = not self.memos.take(network.slots)[:, :3].any()

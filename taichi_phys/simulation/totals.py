@@ -1,0 +1,64 @@
+"""Sums over everything that forces move, and its pins."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, dots, read_only
+from taichi_phys.motion.fields import potential
+from taichi_phys.scene.forces import acts_on
+from taichi_phys.scene.objects import SceneItem
+from taichi_phys.simulation.world import World
+
+
+@dataclass(frozen=True)
+class Energy:
+    """J. The potential is that of gravity (from the origin), attractors, mutual gravity and elasticity."""
+
+    kinetic: float
+    potential: float
+
+    @property
+    def total(self) -> float:
+        return self.kinetic + self.potential
+
+
+@dataclass(frozen=True, eq=False)
+class Momentum:
+    linear: Floats
+    """kg·m/s."""
+    angular: Floats
+    """About the origin, kg·m²/s."""
+
+
+def energy(world: World) -> Energy:
+    kinetic, stored = 0.0, sum(attraction.energy() for attraction in world.attractions)
+    stored += sum(swarm.elastic_energy() for swarm in world.swarms)
+    for part, (item, masses, positions, velocities) in enumerate(_objects(world)):
+        kinetic += float(masses @ dots(velocities, velocities)) / 2
+        stored -= float(masses @ positions @ world.gravity)
+        stored += sum(
+            float(masses @ potential(force, positions)) for force in world.forces if acts_on(force, item)
+        )
+        if world.cloth and part < len(world.sheets):
+            stored += world.cloth.energy(part, positions)
+    return Energy(float(kinetic), float(stored))
+
+
+def momentum(world: World) -> Momentum:
+    linear, angular = np.zeros(3), np.zeros(3)
+    for _, masses, positions, velocities in _objects(world):
+        linear += masses @ velocities
+        angular += masses @ np.cross(positions, velocities)
+    return Momentum(read_only(linear), read_only(angular))
+
+
+def _objects(world: World) -> Iterator[tuple[SceneItem, Floats, Floats, Floats]]:
+    """Each with its masses, positions and velocities; the cloth first."""
+    positions, velocities = world.points.read_positions(), world.points.read_velocities()
+    for span, sheet in zip(world.spans, world.sheets, strict=True):
+        yield sheet.cloth, sheet.masses, positions[span], velocities[span]
+    for swarm in world.swarms:
+        for index, matter in enumerate(swarm.roster.objects):
+            yield matter, swarm.masses(index), swarm.positions(index), swarm.velocities(index)

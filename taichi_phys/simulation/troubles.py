@@ -1,0 +1,50 @@
+"""What the last frame gives the user to hear."""
+
+from collections.abc import Iterator
+
+from taichi_phys import checks
+from taichi_phys.scene.objects import SceneItem
+from taichi_phys.simulation.world import World
+
+
+def divergence(world: World) -> str | None:
+    """Waits for the device."""
+
+    def message(item: SceneItem, limit: float, substeps: int) -> str:
+        return (
+            f"{checks.label(item)} diverged at t = {world.time:.4g} s: it passed {limit:,.0f} m/s, "
+            "or was given a "
+            "force that is not finite. Check that its velocities, motions and forces are in SI units, "
+            f"or use more substeps than {substeps}."
+        )
+
+    messages = [
+        message(swarm.owner(place), swarm.committer.limit, swarm.substeps)
+        for swarm in world.swarms
+        if (place := swarm.committer.take_first_diverged()) is not None
+    ]
+    if world.cloth and (point := world.points.committer.take_first_diverged()) is not None:
+        sheet = next(
+            sheet for span, sheet in zip(world.spans, world.sheets, strict=True) if point < span.stop
+        )
+        return message(sheet.cloth, world.points.committer.limit, world.plan.substeps)
+    return messages[0] if messages else None
+
+
+def concerns(world: World) -> Iterator[tuple[str, str]]:
+    """Each with its kind, of which one is told."""
+    if crushed := world.barrier and world.barrier.zones.crushed:
+        yield (
+            "crushed",
+            f"{checks.label(crushed.cloth)} is crushed between bodies or fixed pins "
+            f"at t = {world.time:.4g} s, and may be forced through. "
+            "Leave it room for its thickness, and keep bodies clear of pins.",
+        )
+    for flight in (flight for system in world.pulled for flight in system.flights):
+        if flight.scheme.is_adaptive and flight.forced.take_flag():
+            yield (
+                "tolerance",
+                f"{checks.label(flight.owner)}: at t = {world.time:.4g} s, "
+                "'rk45' found no step short enough for "
+                "its tolerance. Give an attractor or gravity some softening, or use more substeps.",
+            )
