@@ -87,7 +87,7 @@ class Film(contextlib.ExitStack):
         self.callback(renderer.close)
         written = 0
         try:
-            for snapshot in _snapshots(sim, self.frames, self.fps, self.seconds):
+            for snapshot in _snapshots(sim, model, self.frames, self.fps, self.seconds):
                 with interrupts_deferred(), _reporting_disk_errors():
                     frame = renderer.draw(model.posed(snapshot), framing.view(snapshot))
                     for writer in self._writers:
@@ -108,17 +108,20 @@ class Film(contextlib.ExitStack):
                 self.recordings.append(Recording(writer.publish(interrupted), frames, self.fps))
 
 
-def _snapshots(sim: Simulation, frames: int, fps: float, seconds: float) -> Iterator[Snapshot]:
+def _snapshots(sim: Simulation, model: Model, frames: int, fps: float, seconds: float) -> Iterator[Snapshot]:
     """The state at each video frame's time. Afterwards the simulation runs on to `seconds`."""
     dt, stepped = sim.solver.dt, 0
-    earlier = latest = Snapshot.of(sim._world)
+    earlier = latest = model.note(Snapshot.of(sim._world))
     for frame in range(frames):
         due = frame / fps / dt
         if (ahead := math.ceil(due - ROUNDING) - stepped) > 0:
-            sim.step(ahead - 1)
-            earlier = Snapshot.of(sim._world)
-            sim.step()
-            latest, stepped = Snapshot.of(sim._world), stepped + ahead
+            # Reading the state is dear, so it is skipped where neither a frame nor a trail needs it.
+            needed = ahead if model.trails else 1 if stepped + ahead - due < ROUNDING else min(ahead, 2)
+            sim.step(ahead - needed)
+            for _ in range(needed):
+                sim.step()
+                earlier, latest = latest, model.note(Snapshot.of(sim._world))
+            stepped += ahead
         yield latest if stepped - due < ROUNDING else latest.towards(earlier, stepped - due)
     sim.step(max(round(seconds / dt) - stepped, 0))
 

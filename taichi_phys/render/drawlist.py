@@ -1,4 +1,4 @@
-"""What to draw: a world's state as coloured triangles, the same for both renderers."""
+"""What to draw: a world's state as coloured triangles, spheres and lines, the same for both renderers."""
 
 import itertools
 from typing import NamedTuple
@@ -11,15 +11,19 @@ from taichi_phys.collision.colliders import Poses
 from taichi_phys.geometry import primitives, topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
+from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.sheet import Sheet
+from taichi_phys.render import clouds, forecast
+from taichi_phys.render.palette import COLORS, FABRIC, SOLID, Palette
+from taichi_phys.render.spheres import NO_SPHERES, Spheres, spheres_of
+from taichi_phys.render.trails import NO_LINES, Lines, Trail
 from taichi_phys.scene.bodies import Ground, RigidBody
+from taichi_phys.scene.matter import Particles
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 from taichi_phys.simulation.world import World
 
-CLOTH_COLORS = (0.8, 0.24, 0.22), (0.13, 0.52, 0.66), (0.96, 0.7, 0.2), (0.33, 0.6, 0.36), (0.55, 0.4, 0.72)
 BODY_COLOR = 0.45, 0.53, 0.63
 FLOOR_COLOR = 0.87, 0.87, 0.86
-FABRIC, SOLID = 0.0, 1.0
 
 
 class Snapshot(NamedTuple):
@@ -29,10 +33,13 @@ class Snapshot(NamedTuple):
     poses: Poses
     sheets: list[Sheet]
     """Another list after each tear."""
+    clouds: list[Cloud]
+    time: float
 
     @staticmethod
     def of(world: World) -> "Snapshot":
-        return Snapshot(world.points.read_positions(), world.colliders.poses, world.sheets)
+        points = world.points.read_positions()
+        return Snapshot(points, world.colliders.poses, world.sheets, world.clouds(), world.time)
 
     def towards(self, later: "Snapshot", share: float) -> "Snapshot":
         def between(a: Floats, b: Floats) -> Floats:
@@ -42,7 +49,9 @@ class Snapshot(NamedTuple):
         nearest = np.where((start * end).sum(axis=1, keepdims=True) < 0, -end, end)
         poses = Poses(between(self.poses.positions, later.poses.positions), unit(between(start, nearest)))
         points = between(self.points, later.points) if self.sheets is later.sheets else self.points
-        return Snapshot(points, poses, self.sheets)
+        seconds, pairs = later.time - self.time, zip(self.clouds, later.clouds, strict=True)
+        matter = [clouds.between(*pair, share, seconds) for pair in pairs]
+        return Snapshot(points, poses, self.sheets, matter, self.time + share * seconds)
 
 
 class DrawList(NamedTuple):
@@ -51,10 +60,12 @@ class DrawList(NamedTuple):
     paints: Floats
     """Each vertex's red, green and blue, and its finish: FABRIC or SOLID."""
     faces: Ints
+    spheres: Spheres = NO_SPHERES
+    lines: Lines = NO_LINES
 
 
 class Model:
-    """The part of a draw list that changes only when cloth tears."""
+    """What lasts from one draw list to the next: triangles until cloth tears, palettes, and trails."""
 
     def __init__(self, world: World) -> None:
         solids = list(enumerate(world.colliders.solids))
@@ -66,12 +77,37 @@ class Model:
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
         self._bodies = [(index, body) for index, body in bodies if body.visible]
         self._lay_out(world.sheets)
+        start = world.clouds()
+        kinds = [type(cloud.matter) for cloud in start]
+        self._palettes = [
+            Palette(
+                cloud.matter,
+                kinds[:index].count(kinds[index]) + len(world.sheets) * isinstance(cloud.matter, Particles),
+                forecast.top_speed(world, cloud, getattr(self.ground, "height", None)),
+            )
+            for index, cloud in enumerate(start)
+        ]
+        self.trails = {
+            index: Trail(cloud.matter.trail)
+            for index, cloud in enumerate(start)
+            if isinstance(cloud.matter, Particles) and cloud.matter.trail
+        }
+        """By the cloud's index."""
+
+    def is_visible(self, index: int) -> bool:
+        return any(index == shown for shown, _ in self._bodies)
+
+    def note(self, snapshot: Snapshot) -> Snapshot:
+        """Lengthen the trails. They follow the motion best if they are shown every step."""
+        for index, trail in self.trails.items():
+            trail.note(snapshot.time, snapshot.clouds[index])
+        return snapshot
 
     def _lay_out(self, sheets: list[Sheet]) -> None:
         self._sheets = sheets
         faces: list[Ints] = [np.zeros((0, 3), int)]
         paints: list[Floats] = [np.zeros((0, 4))]
-        for sheet, color in zip(sheets, itertools.cycle(CLOTH_COLORS)):
+        for sheet, color in zip(sheets, itertools.cycle(COLORS)):
             faces.append(
                 sum(map(len, paints)) + topology.wound_alike(sheet.surface.points, sheet.surface.triangles)
             )
@@ -90,7 +126,17 @@ class Model:
             skin, rotation = self.skins[index], Rotation.from_quat(snapshot.poses.orientations[index])
             positions.append(rotation.apply(skin.vertices) + snapshot.poses.positions[index])
             normals.append(rotation.apply(skin.normals))
-        return DrawList(np.concatenate(positions), np.concatenate(normals), self._paints, self._faces)
+        triangles = np.concatenate(positions), np.concatenate(normals), self._paints, self._faces
+        for cloud, palette in zip(snapshot.clouds, self._palettes, strict=True):
+            palette.adapt(cloud)
+        return DrawList(*triangles, spheres_of(snapshot.clouds, self._palettes), self._lines(snapshot))
+
+    def _lines(self, snapshot: Snapshot) -> Lines:
+        parts = [
+            trail.lines(snapshot.time, snapshot.clouds[index], self._palettes[index])
+            for index, trail in self.trails.items()
+        ]
+        return Lines(*map(np.concatenate, zip(NO_LINES, *parts, strict=True)))
 
 
 def _skin(shape: Shape | Mesh) -> primitives.Skin:

@@ -11,19 +11,40 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, dots, unit
+from taichi_phys.render import forecast
+from taichi_phys.render.clouds import core_rows
 from taichi_phys.render.drawlist import Model, Snapshot
-from taichi_phys.render.view import Floor, View, axes_along
+from taichi_phys.render.view import NIGHT, SKY, Floor, View, axes_along
+from taichi_phys.scene.emitter import Emitter
+from taichi_phys.scene.forces import Attractor, MutualGravity
+from taichi_phys.scene.matter import Matter, Particles
 from taichi_phys.scene.scene import Camera
 from taichi_phys.simulation.world import World
 
 AXES = axes_along(np.array([-0.55, 1.0, -0.42]))
+SPACE_AXES = axes_along(np.array([-0.3, 1.0, -1.1]))
+"""From higher up, since orbits tend to be level."""
+
 MARGIN = 1.15
 
 CONTEXT = 0.6
 """Scenery is framed as far as this many sizes of the action away from it."""
 
+VESSEL = 3.0
+"""The same for grains and fluid, which run as far as what holds them lets them."""
+
+FEWEST_RADII = 16
+"""The action is at least this many radii of a particle in size."""
+
+DARKEST_STAR = 0.3
+"""A colour whose strongest part is below this would not show at night."""
+
 LEASH = 6.0
 """The picture reaches at most this many sizes of the action from where the action is."""
+
+EASING, PARTICLES_LAG, SPLASH_LAG = 0.4, 0.04, 0.25
+"""Particles push the sides out by fits and starts, so the picture follows over this many seconds. It lags
+by at most so many sizes of the action: for point masses, and for grains and fluid."""
 
 FOCUS = 1.5
 """A chosen camera's target is kept within this factor of the action's distance."""
@@ -33,58 +54,115 @@ class Framing:
     def __init__(self, world: World, model: Model, aspect: float) -> None:
         self._world, self._model = world, model
         self._slopes = math.tan(Camera.fov / 2) / MARGIN * np.array([aspect, 1])
+        self._is_in_space = _is_in_space(world, model)
+        self._axes = axes = SPACE_AXES if self._is_in_space else AXES
         self._sides = (
-            np.array([[AXES[0], -AXES[0]], [AXES[1], -AXES[1]]]) - self._slopes[:, None, None] * AXES[2]
+            np.array([[axes[0], -axes[0]], [axes[1], -axes[1]]]) - self._slopes[:, None, None] * axes[2]
         )
         """The outward normals of the right and left sides, and of the top and bottom."""
 
         start = Snapshot.of(world)
         action = self._action(start)
-        self._size = float(np.ptp(action, axis=0).max())
-        expected = np.concatenate([action, *self._swings(start)])
+        journeys = self._journeys(start)
+        largest = max((cloud.radii.max(initial=0) for cloud in start.clouds), default=0)
+        self._size = float(
+            max(np.ptp(np.concatenate([action, *journeys]), axis=0).max(), FEWEST_RADII * largest)
+        )
+        self._size = self._size or 1.0
+        expected = np.concatenate([action, *journeys, *self._swings(start)])
         scenery = np.concatenate([expected, *(self._body(start, index) for index in model.skins)])
         self._floor = self._floor_height(lowest=scenery[:, 2].min())
         low, high = expected.min(axis=0), expected.max(axis=0)
         framed = [scenery.clip(low - CONTEXT * self._size, high + CONTEXT * self._size)]
+        splashes = not all(isinstance(cloud.matter, Particles) for cloud in start.clouds)
+        self._lag = self._size * (SPLASH_LAG if splashes else PARTICLES_LAG if start.clouds else 0)
+        if splashes:
+            reach = VESSEL * self._size * np.array([1, 1, 0])
+            framed.append(scenery.clip(low - reach, high + reach))
         if self._floor is not None and 0 < low[2] - self._floor < LEASH * self._size:
             landing = action if self._something_falls else (low + high)[None] / 2
             framed.append(np.column_stack([landing[:, :2], np.full(len(landing), self._floor)]))
-        self._reach = self._reach_of(np.concatenate(framed))
+        self._reach = self._shown = self._reach_of(np.concatenate(framed))
+        self._time = start.time
         self._chosen = world.scene.camera and self._focused(world.scene.camera, action.mean(axis=0))
+        colors = [cloud.matter.color for cloud in start.clouds]
+        is_dark = any(isinstance(color, tuple) and max(color) < DARKEST_STAR for color in colors)
+        self._sky = NIGHT if self._is_in_space and not is_dark else SKY
 
     def view(self, snapshot: Snapshot) -> View:
         action = self._action(snapshot)
         reach = self._reach_of(action)
         self._reach = self._reach.clip(reach, reach + LEASH * self._size)
+        behind = (self._shown - self._reach) * math.exp(-abs(snapshot.time - self._time) / EASING)
+        self._shown, self._time = self._reach + behind.clip(-self._lag, self._lag), snapshot.time
         floor = None
         if self._floor is not None:
             if not self._model.ground:
                 self._floor = min(self._floor, action[:, 2].min())
             floor = Floor(self._floor, self._model.floor_color, _round_number(self._size / 4))
         camera = self._chosen or self._fitted(action.mean(axis=0))
-        return View(np.asarray(camera.position, float), np.asarray(camera.look_at, float), camera.fov, floor)
+        return View(
+            np.asarray(camera.position, float),
+            np.asarray(camera.look_at, float),
+            camera.fov,
+            floor,
+            self._sky,
+        )
 
     @property
     def _something_falls(self) -> bool:
-        return bool(self._world.gravity[2] < 0) and any(not len(sheet.pins) for sheet in self._world.sheets)
+        world = self._world
+        is_loose = [not len(sheet.pins) for sheet in world.sheets]
+        is_loose += [
+            not np.size(getattr(item, "pins", ())) for item in world.objects if isinstance(item, Matter)
+        ]
+        return bool(world.gravity[2] < 0) and any(is_loose)
 
     def _floor_height(self, lowest: float) -> float | None:
         """Without a Ground, the floor is a backdrop, and is left out if something would fall through it."""
         if self._model.ground:
             return self._model.ground.height
-        if self._something_falls:
+        if self._something_falls or self._is_in_space:
             return None
         return 0.0 if 0 <= lowest < LEASH * self._size else lowest - 0.1 * self._size
 
     def _action(self, snapshot: Snapshot) -> Floats:
         """The points of what moves; or, if nothing does, of what there is."""
         world = self._world
-        bodies = world.colliders.kinematic or ([] if world.sheets else list(self._model.skins))
+        matter = self._matter(snapshot)
+        bodies = [index for index in world.colliders.kinematic if self._model.is_visible(index)]
+        if not (bodies or world.sheets or matter):
+            bodies = list(self._model.skins)
         has_mass = np.concatenate([np.zeros(0), *(sheet.masses for sheet in snapshot.sheets)]) > 0
-        points = np.concatenate([snapshot.points[has_mass], *(self._body(snapshot, i) for i in bodies)])
+        points = np.concatenate(
+            [snapshot.points[has_mass], *matter, *(self._body(snapshot, i) for i in bodies)]
+        )
         if len(points):
             return points
         return np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)]) + (0, 0, getattr(self._model.ground, "height", 0))
+
+    def _matter(self, snapshot: Snapshot) -> list[Floats]:
+        """The nozzles, and the bounds of some of the particles, without strays."""
+        parts = [
+            np.array([item.position], float) for item in self._world.objects if isinstance(item, Emitter)
+        ]
+        for cloud in snapshot.clouds:
+            if len(rows := core_rows(cloud.positions)):
+                offsets = cloud.radii[rows, None] * self._axes[:2, None]
+                parts += [*(cloud.positions[rows] + offsets), *(cloud.positions[rows] - offsets)]
+        return parts
+
+    def _journeys(self, start: Snapshot) -> list[Floats]:
+        """Where particles will fly, fall, orbit and spread to."""
+        world, ground = self._world, self._model.ground
+        if not start.clouds:
+            return []
+        bottoms = [self._body(start, index)[:, 2].min() for index in self._model.skins]
+        floor = ground.height if ground else min(bottoms, default=None)
+        parts = [forecast.paths(world, cloud, floor) for cloud in start.clouds]
+        if ground and not bottoms:
+            parts += [forecast.runs(world, cloud, ground.height) for cloud in start.clouds]
+        return [np.maximum(part, (-np.inf, -np.inf, ground.height)) for part in parts] if ground else parts
 
     def _body(self, snapshot: Snapshot, index: int) -> Floats:
         turned: Floats = Rotation.from_quat(snapshot.poses.orientations[index]).apply(
@@ -120,9 +198,17 @@ class Framing:
 
     def _fitted(self, centre: Floats) -> Camera:
         """The nearest eye that has all four planes inside its view."""
-        across = (self._reach[:, 0] - self._reach[:, 1]) / 2
-        depth = min(*(-self._reach.mean(axis=1) / self._slopes), centre @ AXES[2] - self._size)
-        return Camera(np.append(across, depth) @ AXES, np.append(across, centre @ AXES[2]) @ AXES)
+        across = (self._shown[:, 0] - self._shown[:, 1]) / 2
+        depth = min(*(-self._shown.mean(axis=1) / self._slopes), centre @ self._axes[2] - self._size)
+        return Camera(
+            np.append(across, depth) @ self._axes, np.append(across, centre @ self._axes[2]) @ self._axes
+        )
+
+
+def _is_in_space(world: World, model: Model) -> bool:
+    """Whether it is a scene of orbits, which has no floor and a dark sky."""
+    orbits = any(isinstance(item, Attractor | MutualGravity) for item in world.objects)
+    return orbits and not (world.gravity.any() or model.ground or world.sheets)
 
 
 def _round_number(value: float) -> float:

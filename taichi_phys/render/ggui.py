@@ -7,7 +7,6 @@ unlit, shadows are the scene flattened onto the floor, and the picture is drawn 
 import contextlib
 import math
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,9 @@ from taichi_phys.arrays import Floats, Ints, Pixels
 from taichi_phys.errors import SimulationError
 from taichi_phys.render import shading
 from taichi_phys.render.drawlist import DrawList
-from taichi_phys.render.view import HAZE, NEAR, View
+from taichi_phys.render.ggui_spheres import SphereLayer
+from taichi_phys.render.ggui_vertices import COLOR, NORMAL, VERTEX_FLOATS, described, paint_vertex
+from taichi_phys.render.view import HAZE, NEAR, SKY, View
 from taichi_phys.runtime.compiler import launch
 from taichi_phys.runtime.language import (
     FloatArray,
@@ -33,9 +34,6 @@ from taichi_phys.runtime.language import (
     ti,
 )
 from taichi_phys.runtime.quiet import silenced
-
-VERTEX_FLOATS, NORMAL, COLOR = 12, 3, 8
-"""GGUI's vertex: position, normal, texture coordinates, and from COLOR on, red, green, blue and opacity."""
 
 DRAWS_PER_WINDOW = 30
 """A window keeps about 300 kB from each mesh that it draws, until it closes."""
@@ -52,11 +50,12 @@ class Ggui:
         self._size = width, height
         self._zoom = 2 if 2 * max(width, height) <= LARGEST_SUPERSAMPLED else 1
         self._window, self._draws = _open_window(self._zoom * width, self._zoom * height), 0
+        self._spheres: SphereLayer | None = None
 
     def draw(self, scene: DrawList, view: View) -> Pixels:
         width, height = self._size
         if self._draws == DRAWS_PER_WINDOW:
-            self.close()
+            self._close_window()
             self._window, self._draws = _open_window(self._zoom * width, self._zoom * height), 0
         self._draws += 1
         corners = scene.faces.ravel()
@@ -64,26 +63,37 @@ class Ggui:
         surfaces[:, NORMAL : NORMAL + 3], surfaces[:, COLOR:] = scene.normals[corners], scene.paints[corners]
         if len(corners):
             launch(_shade_corners, surfaces.ravel(), len(corners), *(view.eye - view.target), *view.light)
-        layers = [surfaces]
+        layers, spheres = [surfaces], None
+        if len(scene.spheres.radii):
+            spheres = self._spheres = self._spheres or SphereLayer(width, height)
         if view.floor and view.eye[2] > view.floor.height:
-            layers += _floor_layers(surfaces[:, :3], view)
+            casters = surfaces[:0] if spheres else surfaces  # the spheres' layer shades the floor for all
+            layers += _floor_layers(casters[:, :3], view)
 
         target = self._window.get_scene()
         target.set_camera(_camera(view))
         target.ambient_light((1.0, 1.0, 1.0))
         vertices = np.concatenate(layers)
         if len(vertices):
+            vertices[:, NORMAL : NORMAL + 3] = view.axes[2]  # away from the spheres' lights
             _add_triangles(target, vertices)
+        if spheres:
+            spheres.add_to(target, scene, view)
         canvas = self._window.get_canvas()
-        canvas.set_background_color(shading.SKY)
+        canvas.set_background_color(view.sky)
         canvas.scene(target)
         with silenced():
             large = self._window.get_image_buffer_as_numpy()
         image = np.empty(width * height, np.int32)
         launch(_shrink, large.reshape(-1, 4), image, width, height, self._zoom)
-        return shading.unpacked(image, width, height)
+        return shading.unpacked(spheres.finished(image, scene, view) if spheres else image, width, height)
 
     def close(self) -> None:
+        self._close_window()
+        if self._spheres:
+            self._spheres.close()
+
+    def _close_window(self) -> None:
         window, self._window = self._window, None
         if window is not None:
             with silenced(), _in_scratch_folder():  # a closing window writes imgui.ini to the working folder
@@ -123,13 +133,13 @@ def _camera(view: View) -> Any:
 
 def _add_triangles(target: Any, vertices: Floats) -> None:
     """`Scene.mesh` takes only fields, which compile anew for each size and are never freed."""
-    describe, count = sys.modules["taichi.ui.utils"].get_field_info, len(vertices)
-    target.scene.mesh(describe(vertices), True, describe(None), (1, 1, 1), True, count, 0, count, 0, False)
+    count = len(vertices)
+    target.scene.mesh(described(vertices), True, described(None), (1, 1, 1), False, count, 0, count, 0, False)
 
 
 def _vertices(positions: Floats) -> Floats:
     vertices = np.zeros((len(positions), VERTEX_FLOATS), np.float32)
-    vertices[:, :3], vertices[:, 5] = positions, 1
+    vertices[:, :3] = positions
     return vertices
 
 
@@ -168,12 +178,6 @@ def _parts(vertices: Template, index: int, first: int, count: Template) -> Templ
     return ti.Vector([vertices[VERTEX_FLOATS * index + first + part] for part in ti.static(range(count))])
 
 
-@func
-def _paint(vertices: Template, index: int, color: Vec4) -> None:
-    for part in ti.static(range(4)):
-        vertices[VERTEX_FLOATS * index + COLOR + part] = color[part]
-
-
 @kernel
 def _shade_corners(
     vertices: FloatArray,
@@ -194,7 +198,7 @@ def _shade_corners(
         color = shading.shade_surface(
             _parts(vertices, corner, COLOR, 4), normal, to_eye, Vec3(light_x, light_y, light_z), 1.0
         )
-        _paint(vertices, corner, Vec4(color, 1.0))
+        paint_vertex(vertices, corner, Vec4(color, 1.0))
 
 
 @kernel
@@ -215,10 +219,10 @@ def _shade_floor(
         x, y = vertices[VERTEX_FLOATS * index], vertices[VERTEX_FLOATS * index + 1]
         haze = shading.haze(ti.sqrt(x * x + y * y), clear, lost)
         lit = shading.shade_floor(Vec3(red, green, blue), Vec3(light_x, light_y, light_z), float(layer == 0))
-        color = Vec4(ti.math.mix(lit, Vec3(shading.SKY), haze), 1.0)
+        color = Vec4(ti.math.mix(lit, Vec3(SKY), haze), 1.0)
         if layer == 2:
             color = Vec4(0.0, 0.0, 0.0, (1 - shading.DARK_SQUARE) * (1 - haze))
-        _paint(vertices, index, color)
+        paint_vertex(vertices, index, color)
 
 
 @kernel

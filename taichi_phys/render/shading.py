@@ -9,9 +9,6 @@ import numpy as np
 from taichi_phys.arrays import Array, Pixels
 from taichi_phys.runtime.language import Vec3, Vec4, func, ti
 
-SKY = 0.93, 0.94, 0.96
-"""The background, into which the floor fades."""
-
 DARK_SQUARE = 0.95
 """The brightness of the floor's darker squares."""
 
@@ -19,6 +16,7 @@ SKY_LIGHT, FLOOR_LIGHT = (0.5, 0.53, 0.6), (0.22, 0.22, 0.21)
 SUN_LIGHT = 0.78, 0.73, 0.64
 FILL_LIGHT, HEAD_LIGHT = 0.5, 0.14
 TRANSLUCENCY, SHEEN, GLOSS = 0.3, 0.1, 0.22
+MIRROR, GLINT, MIRRORED_SKY = (0.05, 0.7), 0.3, (0.84, 0.95, 1.0)
 
 SHOULDER = 0.8
 """Light above this eases towards white instead of clipping, so that white cloth keeps its folds."""
@@ -47,6 +45,23 @@ def shade_surface(paint: Vec4, normal: Vec3, to_eye: Vec3, light: Vec3, sunlit: 
 
 
 @func
+def smoothed(normal: Vec3, relief: Vec4) -> Vec3:
+    """A sphere's normal, turned towards that of the heap or liquid that it is part of."""
+    return (normal * (1 - relief.xyz.norm()) + relief.xyz).normalized(1e-9)
+
+
+@func
+def shade_sphere(paint: Vec4, relief: Vec4, normal: Vec3, to_eye: Vec3, light: Vec3, sunlit: float) -> Vec3:
+    """`normal` is already `smoothed`. A liquid mirrors the sky, most of all at a glancing angle."""
+    color = relief.w * shade_surface(Vec4(paint.xyz, min(paint.w, 1.0)), normal, to_eye, light, sunlit)
+    facing = max(normal.dot(to_eye), 0.0)
+    mirrored = 2 * facing * normal - to_eye
+    sky = ti.math.smoothstep(-0.1, 0.4, mirrored.z) * (MIRROR[0] + MIRROR[1] * (1 - facing) ** 3)
+    glint = GLINT * sunlit * max(mirrored.dot(light), 0.0) ** 32
+    return ti.math.mix(color, Vec3(MIRRORED_SKY), max(paint.w - 1, 0.0) * min(sky + glint, 1.0))
+
+
+@func
 def shade_floor(color: Vec3, light: Vec3, sunlit: float) -> Vec3:
     return min(color * ti.sqrt(_diffuse(Vec3(0.0, 0.0, 1.0), light, sunlit)), 1.0)
 
@@ -61,6 +76,11 @@ def haze(distance: float, clear: float, lost: float) -> float:
 def packed(color: Vec3) -> int:
     red, green, blue = ti.cast(color * 255 + 0.5, int)
     return red | green << 8 | blue << 16
+
+
+@func
+def color_of(pixel: int) -> Vec3:
+    return Vec3(pixel & 255, pixel >> 8 & 255, pixel >> 16 & 255) / 255
 
 
 def unpacked(image: Array, width: int, height: int) -> Pixels:

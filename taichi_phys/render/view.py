@@ -10,6 +10,9 @@ UP = np.array([0.0, 0.0, 1.0])
 LIGHT = -0.85, 0.3, 0.9
 """Towards the sun: to the camera's right, towards the camera, and up."""
 
+SKY, NIGHT = (0.93, 0.94, 0.96), (0.035, 0.04, 0.075)
+"""Backgrounds. The floor fades into the first."""
+
 NEAR = 0.01
 """Nothing is drawn closer than this share of the distance to the target."""
 
@@ -31,6 +34,7 @@ class View(NamedTuple):
     target: Floats
     fov: float
     floor: Floor | None
+    sky: tuple[float, float, float] = SKY
 
     @property
     def distance(self) -> float:

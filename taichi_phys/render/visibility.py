@@ -1,17 +1,20 @@
-"""Finds the nearest triangle at four samples in each pixel.
+"""Finds the nearest triangle or sphere at four samples in each pixel.
 
-Triangles are sorted into tiles, and one thread fills each tile, so depth needs no atomics. Coverage is
-tested in homogeneous coordinates (Olano and Greer 1997), so triangles behind the eye need no clipping.
+A triangle's coverage is tested in homogeneous coordinates (Olano and Greer 1997), so those behind the eye
+need no clipping.
 """
 
 import numpy as np
 
 from taichi_phys.arrays import Floats
+from taichi_phys.render.discs import FAR, disc_bounds, disc_depths, disc_of
+from taichi_phys.render.tiles import TILE, TileLists, pixels_within, reach
 from taichi_phys.runtime.compiler import launch
 from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
     Template,
+    Vec2,
     Vec3,
     Vec4,
     Vec4Array,
@@ -21,67 +24,72 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Buffer, Memory
 
-TILE_BITS = 4
-TILE = 1 << TILE_BITS
 SAMPLE_X, SAMPLE_Y = (0.375, 0.875, 0.125, 0.625), (0.125, 0.375, 0.625, 0.875)
 """A rotated grid, which gives near-level and near-upright edges four shades."""
 
-FAR = 1e30
-NOTHING = -1
+NOTHING, FIRST_SPHERE = -1, -2
+"""What holds a sample: triangles count up from zero, and spheres down."""
 
 
 class Visibility:
     def __init__(self, memory: Memory, width: int, height: int) -> None:
         self._memory, self.width, self.height = memory, width, height
         self.columns, rows = -(-width // TILE), -(-height // TILE)
-        tiles = self.columns * rows
-        self.tile_order = memory.upload(np.random.default_rng(0).permutation(tiles))
+        self.tile_order = memory.upload(np.random.default_rng(0).permutation(self.columns * rows))
         """Shuffled, because each CPU thread takes a run of them, and the busy ones lie together."""
-        self.starts = memory.zeros(tiles + 1, dtype=int)
-        """Each tile's range of the list of triangles. An empty tile's samples are left stale."""
+        self.busy = memory.zeros(self.columns * rows, dtype=int)
+        """Whether each tile holds anything. An empty tile's samples are left stale."""
         self.depths = memory.zeros(width * height, 4)
-        self.triangles = memory.zeros(width * height, 4, dtype=int)
-        self.projected = memory.zeros(0, 4)
-        self._reaches, self._list = memory.zeros(0, 4, dtype=int), memory.zeros(0, dtype=int)
+        self.holders = memory.zeros(width * height, 4, dtype=int)
+        self.projected, self.discs, self.matrix = (memory.zeros(rows, 4) for rows in (0, 0, 4))
+        self.lists = TileLists(memory, self.columns, rows)
 
-    def fill(self, projected: Floats, faces: Buffer, near: float) -> None:
-        """`projected` has rows of (x·w, y·w, depth, w), with x and y in pixels from the top left.
+    def fill(self, matrix: Floats, near: float, positions: Floats, faces: Buffer) -> None:
+        """`matrix` takes a position to (x·w, y·w, depth, w), with x and y in pixels from the top left.
 
         `faces` has rows of three vertices and a flag, set if the face's back can never be seen.
         """
-        self.projected = self._memory.refill(self.projected, projected)
-        if len(self._reaches) != len(faces):
-            self._reaches = self._memory.refill(self._reaches, np.zeros((len(faces), 4), np.int32))
+        self.matrix.write(matrix)
+        self.near, self.is_parallel = near, not matrix[3, :3].any()
+        self.focal = float(np.linalg.norm(matrix[0, :3] - self.width / 2 * matrix[3, :3]))
+        # Not a matrix product, which would wake BLAS's threads to compete with Taichi's.
+        projected = np.einsum("ij,kj->ik", positions, matrix[:, :3]) + matrix[:, 3]
+        self.projected, lists = self._memory.refill(self.projected, projected), self.lists
         screen = self.width, self.height, self.columns, near
-        launch(_find_tiles, self.projected, faces, len(faces), self._reaches, *screen)
-        self._sort_into_tiles()
-        lists = self.tile_order, self.starts, self._list
-        launch(_rasterise, self.projected, faces, *lists, self.depths, self.triangles, *screen)
+        launch(_find_tiles, self.projected, faces, len(faces), lists.reaches(len(faces)), *screen)
+        self._is_busy = lists.sort()
+        self.busy.write(self._is_busy)
+        sorted_faces = self.tile_order, lists.starts, lists.listed
+        launch(_rasterise, self.projected, faces, *sorted_faces, self.depths, self.holders, *screen)
 
-    def _sort_into_tiles(self) -> None:
-        """On the host: on Mesa's software Vulkan, a loop that holds an atomic add stops after two turns."""
-        first, across, counts, _ = self._reaches.read().T
-        owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        steps = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-        rows, columns = np.divmod(steps, across[owners])
-        tiles = (first[owners] + rows * self.columns + columns).astype(np.min_scalar_type(len(self.starts)))
-        self.starts.write(np.r_[0, np.cumsum(np.bincount(tiles, minlength=len(self.tile_order)))])
-        listed = np.zeros(len(self._list) if len(owners) <= len(self._list) else 2 * len(owners), np.int32)
-        listed[: len(owners)] = owners[np.argsort(tiles, kind="stable")]
-        self._list = self._memory.refill(self._list, listed)
+    def add_spheres(self, balls: Buffer) -> None:
+        """After `fill`. Rows of a centre and a radius; one that is not above zero is passed over."""
+        lists, screen = self.lists, (self.width, self.height, self.columns, self.spread)
+        self._memory.reserve(self.discs, len(balls))
+        lens = self.matrix, self.focal, self.near
+        launch(_find_discs, balls, len(balls), *lens, self.discs, lists.reaches(len(balls)), *screen)
+        is_busy = self._is_busy | lists.sort()
+        sorted_discs = self.tile_order, lists.starts, lists.listed
+        samples = self.busy, self.depths, self.holders
+        for batch in lists.batches():
+            launch(_rasterise_discs, self.discs, *sorted_discs, *batch, *samples, *screen)
+        self.busy.write(is_busy)
+
+    @property
+    def spread(self) -> float:
+        return 0.0 if self.is_parallel else 1 / self.focal
 
 
 @func
 def _bounds(a: Vec4, b: Vec4, c: Vec4, width: int, height: int, near: float) -> Template:
     """The first pixel that a triangle may cover, and the one past the last."""
-    screen = ti.Vector([width, height])
-    low, high = screen * 0.0, screen * 1.0
+    low, high = Vec2(0.0), Vec2(width, height)
     if min(a.z, b.z, c.z) >= near:
         p, q, r = a.xy / a.w, b.xy / b.w, c.xy / c.w
-        low, high = min(max(min(p, q, r), 0.0), screen), min(max(max(p, q, r), 0.0), screen)
+        low, high = min(p, q, r), max(p, q, r)
     elif max(a.z, b.z, c.z) < near:
         high = low
-    return ti.floor(low, int), ti.ceil(high, int)
+    return pixels_within(low, high, width, height)
 
 
 @func
@@ -91,6 +99,14 @@ def edge_functions(a: Vec4, b: Vec4, c: Vec4, x: int, y: int) -> Template:
     p, q, r = [Vec3(corner.xy - origin * corner.w, corner.w) for corner in ti.static([a, b, c])]
     rows = ti.Matrix.rows([q.cross(r), r.cross(p), p.cross(q)])
     return rows * ti.select(p.dot(q.cross(r)) < 0, -1.0, 1.0)
+
+
+@func
+def _clear(depths: Template, holders: Template, corner: Template, width: int, height: int) -> None:
+    for y in range(corner.y, min(corner.y + TILE, height)):
+        for x in range(corner.x, min(corner.x + TILE, width)):
+            depths[y * width + x] = Vec4(FAR)
+            holders[y * width + x] = ti.Vector([NOTHING] * 4)
 
 
 @kernel
@@ -104,15 +120,11 @@ def _find_tiles(
     columns: int,
     near: float,
 ) -> None:
-    """Each face's block of tiles: the first, how many across, and how many in all."""
     for face in range(count):
         a, b, c = [projected[faces[face][corner]] for corner in ti.static(range(3))]
         low, high = _bounds(a, b, c, width, height, near)
         faces_away = a.xyw.dot((b.xyw - a.xyw).cross(c.xyw - a.xyw)) > 0
-        is_seen = (low < high).all() and not (faces[face].w and faces_away)
-        first = low >> TILE_BITS
-        across, down = ((high - 1) >> TILE_BITS) - first + 1
-        reaches[face] = [first.y * columns + first.x, across, ti.select(is_seen, across * down, 0), 0]
+        reaches[face] = reach(low, high, not (faces[face].w and faces_away), columns)
 
 
 @kernel
@@ -123,7 +135,7 @@ def _rasterise(
     starts: IntArray,
     listed: IntArray,
     depths: Vec4Array,
-    triangles: Int4Array,
+    holders: Int4Array,
     width: int,
     height: int,
     columns: int,
@@ -133,10 +145,7 @@ def _rasterise(
         tile = tile_order[turn]
         corner = TILE * ti.Vector([tile % columns, tile // columns])
         if starts[tile] < starts[tile + 1]:
-            for y in range(corner.y, min(corner.y + TILE, height)):
-                for x in range(corner.x, min(corner.x + TILE, width)):
-                    depths[y * width + x] = Vec4(FAR)
-                    triangles[y * width + x] = ti.Vector([NOTHING] * 4)
+            _clear(depths, holders, corner, width, height)
         for entry in range(starts[tile], starts[tile + 1]):
             face = listed[entry]
             a, b, c = [projected[faces[face][index]] for index in ti.static(range(3))]
@@ -152,7 +161,71 @@ def _rasterise(
                     inside = (u >= 0) & (v >= 0) & (w >= 0)
                     if inside.any():
                         depth = (u * a.z + v * b.z + w * c.z) / (u + v + w)
-                        held, holder = depths[y * width + x], triangles[y * width + x]
+                        held, holder = depths[y * width + x], holders[y * width + x]
                         wins = inside & (depth >= near) & (depth <= held)
                         depths[y * width + x] = ti.select(wins, depth, held)
-                        triangles[y * width + x] = ti.select(wins, face, holder)
+                        holders[y * width + x] = ti.select(wins, face, holder)
+
+
+@kernel
+def _find_discs(
+    balls: Vec4Array,
+    count: int,
+    matrix: Vec4Array,
+    focal: float,
+    near: float,
+    discs: Vec4Array,
+    reaches: Int4Array,
+    width: int,
+    height: int,
+    columns: int,
+    spread: float,
+) -> None:
+    for index in range(count):
+        disc = disc_of(balls[index], matrix, focal, near)
+        low, high = disc_bounds(disc, width, height, spread)
+        discs[index], reaches[index] = disc, reach(low, high, disc.w > 0, columns)
+
+
+@kernel
+def _rasterise_discs(
+    discs: Vec4Array,
+    tile_order: IntArray,
+    starts: IntArray,
+    listed: IntArray,
+    begin: int,
+    end: int,
+    busy: IntArray,
+    depths: Vec4Array,
+    holders: Int4Array,
+    width: int,
+    height: int,
+    columns: int,
+    spread: float,
+) -> None:
+    for turn in range(tile_order.shape[0]):
+        tile = tile_order[turn]
+        corner = TILE * ti.Vector([tile % columns, tile // columns])
+        first, last, is_reversed = starts[tile], starts[tile + 1] - 1, False
+        if first <= last:
+            # Particles tend to be in some order through space, and near ones first spare work on far ones.
+            is_reversed = discs[listed[last]].z < discs[listed[first]].z
+            if begin == 0 and not busy[tile]:
+                _clear(depths, holders, corner, width, height)
+        for entry in range(first + begin, min(first + end, last + 1)):
+            sphere = listed[ti.select(is_reversed, first + last - entry, entry)]
+            disc = discs[sphere]
+            low, high = disc_bounds(disc, width, height, spread)
+            front = disc.z - disc.w * ti.select(spread > 0, disc.z * spread, 1.0)
+            for y in range(max(low.y, corner.y), min(high.y, corner.y + TILE)):
+                for x in range(max(low.x, corner.x), min(high.x, corner.x + TILE)):
+                    held = depths[y * width + x]
+                    if (front < held).any():
+                        depth = disc_depths(
+                            disc, Vec4(SAMPLE_X) + x, Vec4(SAMPLE_Y) + y, width, height, spread
+                        )
+                        wins = depth < held
+                        depths[y * width + x] = ti.select(wins, depth, held)
+                        holders[y * width + x] = ti.select(
+                            wins, FIRST_SPHERE - sphere, holders[y * width + x]
+                        )
