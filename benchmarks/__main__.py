@@ -5,11 +5,13 @@ import functools
 import sys
 from collections.abc import Callable
 
-from benchmarks import growth, picture, safety, speed, startup
+from benchmarks import gravity, growth, picture, rk4, safety, speed, startup
 from benchmarks.report import Row, markdown
 
 PARTS: dict[str, Callable[[int], list[Row]]] = {
     **{name: functools.partial(speed.race, name) for name in speed.RACES},
+    "rk4": rk4.measure,
+    "gravity": gravity.measure,
     "safety": safety.measure,
     **{name: functools.partial(growth.measure, name) for name in growth.STUDIES},
     "startup": startup.measure,

@@ -41,7 +41,7 @@ def _bed(times: int) -> Size:
 
 STUDIES = {
     "growth": Study((_sheet(64), _sheet(202)), {"substeps": 24, "iterations": 1}, "vertex", 2),
-    "grain_growth": Study((_bed(1), _bed(10)), {"substeps": 20}, "grain", 0.5),
+    "grain_growth": Study((_bed(1), _bed(10)), {"substeps": 25}, "grain", 0.5),
 }
 
 

@@ -29,7 +29,7 @@ RACES = {
     ],
     "granular": [
         Entry(NEWTON, {"substeps": 10, "iterations": 2}),
-        Entry(OURS, {"substeps": 20}, target=6),
+        Entry(OURS, {"substeps": 25}, target=6),
         Entry(OURS, {}),
     ],
     "dam_break": [Entry(SPLISHSPLASH, {}), Entry(OURS, {})],

@@ -1,4 +1,4 @@
-"""Draws gallery.jpg: one moment of each of six shipped scenes."""
+"""Draws gallery.jpg: one moment of each of nine shipped scenes."""
 
 import runpy
 import tempfile
@@ -9,7 +9,17 @@ from PIL import Image
 import taichi_phys as tp
 
 HERE = Path(__file__).parent
-MOMENTS = {"drape": 2.0, "twist": 2.0, "flag": 1.5, "heap": 0.72, "tear": 1.5, "balloon": 0.6}
+MOMENTS = {
+    "drape": 2.0,
+    "dam_break": 0.55,
+    "flag": 1.5,
+    "hourglass": 1.8,
+    "galaxy": 2.6,
+    "fountain": 2.5,
+    "twist": 2.0,
+    "sandpile": 3.0,
+    "tear": 1.5,
+}
 """s."""
 WIDTH, HEIGHT, COLUMNS = 600, 400, 3
 

@@ -100,3 +100,15 @@ def most_crossings(sim, *objects, frames, every=1):
 def box_mesh(size):
     corners = (np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * size
     return tp.Mesh(corners, ConvexHull(corners).simplices)
+
+
+def tank(length, width, height=1.0, motion=None, friction=0.5):
+    """Four walls round the origin, and the ground. `motion` gives their displacement."""
+    walls = [tp.Ground(friction=friction)]
+    for axis, side in (0, 1), (0, -1), (1, 1), (1, -1):
+        size, centre = np.array([length + 0.1, width + 0.1, height]), np.array([0, 0, height / 2])
+        size[axis], centre[axis] = 0.05, side * ((length, width)[axis] / 2 + 0.025)
+        moving = {"motion": lambda time, centre=centre: (centre + motion(time), (0, 0, 0, 1))}
+        placed = moving if motion else {"position": centre, "static": True}
+        walls.append(tp.RigidBody(tp.Box(size), friction=friction, **placed))
+    return walls

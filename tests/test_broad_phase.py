@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.hash_grid import HashGrid
+from taichi_phys.collision.neighbours import Neighbours
+from taichi_phys.runtime.links import Links
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally
@@ -57,21 +59,28 @@ def cloud(rng, count, spread, centre):
     spread=st.sampled_from([0.05, 0.6]),
     centre=st.sampled_from([0, -1000]),
 )
-def test_the_hash_grid_finds_just_the_neighbours_that_brute_force_does(seed, count, spread, centre):
-    memory, rng, radius = Memory(), np.random.default_rng(seed), 0.1
-    positions = memory.zeros(count, 4)
-    grid = HashGrid(memory, positions, radius)
+def test_the_hash_grid_finds_just_the_overlaps_that_brute_force_does(seed, count, spread, centre):
+    memory, rng = Memory(), np.random.default_rng(seed)
+    spheres, places = memory.zeros(count, 4), memory.upload(np.arange(count))
+    grid = HashGrid(memory, count, cell=0.1)
+    neighbours = Neighbours(memory, grid, spheres, usual=4)
+    links = Links(memory, count, neighbours.ends, neighbours.total)
     for points in cloud(rng, count, 5, centre), cloud(rng, count, spread, centre):
-        positions.write(np.pad(points, ((0, 0), (0, 1))))
-        grid.update()
-        starts, listed = grid.starts.read()[: count + 1], grid.neighbours.read()
-        found = np.zeros((count, count), int)
-        np.add.at(found, (np.repeat(np.arange(count), np.diff(starts)), listed[: starts[-1]]), 1)
+        radii = rng.choice([0, 0.02, 0.05, 0.07, 0.3], count, p=[0.05, 0.4, 0.45, 0.09, 0.01])
+        spheres.write(np.column_stack([points, radii]))
+        run(lambda recorder: grid.record_sort(recorder, spheres, places))
+        points, radii = points[order := grid.order.read()], radii[order]
+        spheres.write(np.column_stack([points, radii]))
+        search = lambda recorder: grid.record_index(recorder, spheres), neighbours.record_count
+        run(*search, neighbours.record_list, lambda recorder: links.record_build(recorder, "links"))
+        ends, found = neighbours.ends.read()[: 2 * neighbours.count], np.zeros((count, count), int)
+        np.add.at(found, tuple(ends.reshape(-1, 2).T), 1)
         distances = np.linalg.norm(points[:, None].astype(float) - points, axis=2) + 9 * np.eye(count)
-        clear = np.abs(distances - radius) > 1e-7
-        assert np.array_equal(found[clear], (distances < radius)[clear])
-    grid.update()
-    assert np.array_equal(grid.neighbours.read(), listed)
+        reaches = (radii[:, None] + radii) * (np.outer(radii, radii) > 0)
+        clear = np.abs(distances - reaches) > 1e-6
+        assert np.array_equal((found + found.T)[clear], (distances < reaches)[clear])
+        assert np.array_equal(links.links.read()[: len(ends)], np.argsort(ends, kind="stable"))
+        assert np.array_equal(np.diff(links.starts.read()[: count + 1]), np.bincount(ends, minlength=count))
 
 
 def moving_boxes(rng, count, speed):

@@ -35,6 +35,9 @@ from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 SERIAL_NANOSECONDS = 1e6 if (os.cpu_count() or 1) > 2 else math.inf
 """Less work on the pairs than this runs on one thread. Several need a second pass, which two do not repay."""
 
+MOST_STRIDE = 4.0
+"""Radii. A particle that goes further than this in a substep may miss others."""
+
 MOST_PROBES = 4096
 
 MOST_PAIRS = 10_000_000, 400
@@ -67,7 +70,7 @@ class Crowd(Swarm):
             self.sight.reach + self.sight.lead * self.sight.leash,
         )
         self._least_leash, self._widest = self.sight.leash * radii.min(), widest * radii.max()
-        self.period = 2.0 ** math.ceil(math.log2(8 * self._widest + 8 * self.sight.leash * radii.max()))
+        self.period = 2.0 ** math.ceil(math.log2(8 * (self.sight.reach + MOST_STRIDE) * radii.max()))
         self._grid = HashGrid(memory, count, 2 * widest * float(np.quantile(radii, 0.9)))
         self.neighbours = Neighbours(memory, self._grid, self.moves, self.sight.partners)
         self.links = Links(memory, count, self.neighbours.ends, self.neighbours.total)
@@ -158,7 +161,7 @@ class Crowd(Swarm):
     def _record_sort(self, recorder: Recorder) -> None:
         flock, grid, count, spheres = self.flock, self._grid, self.roster.count, self.moves
         frame, fall = self.setting.frame, float(np.linalg.norm(self.setting.gravity)) * self.setting.frame / 2
-        reaches = *flock[:3], self.traits, *self.sight[:3], frame, fall, spheres
+        reaches = *flock[:3], self.traits, *self.sight[:3], frame, fall, self.clock.step, spheres
         recorder.add(STAGE, _enclose, *reaches, nanoseconds=4 * count)
         grid.record_sort(recorder, spheres, self.places)
         recorder.add(STAGE, _renumber, grid.order, self.places, self.origins, nanoseconds=2 * count)
@@ -204,14 +207,19 @@ def _enclose(
     lead: float,
     frame: float,
     fall: float,
+    step: float,
     spheres: Vec4Array,
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(spheres.shape[0]):
         radius, position = traits[point].x, anchors[point] + offsets[point]
-        way = min((velocities[point].xyz.norm() + fall) * frame, leash * radius)
-        is_there = (offsets[point].w > 0) & (abs(position.xyz).sum() + way < 1e30)  # not if it has diverged
-        store(spheres, point, ti.select(is_there, Vec4(position.xyz, reach * radius + lead * way), 0.0))
+        speed = velocities[point].xyz.norm()
+        way = lead * min((speed + fall) * frame, leash * radius)
+        way = max(
+            way, min(speed * step - radius / 2, MOST_STRIDE * radius)
+        )  # no span is shorter than a substep
+        is_there = (offsets[point].w > 0) & (abs(position.xyz).sum() + speed < 1e30)  # not if it has diverged
+        store(spheres, point, ti.select(is_there, Vec4(position.xyz, reach * radius + way), 0.0))
 
 
 @kernel

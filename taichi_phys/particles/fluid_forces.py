@@ -29,6 +29,10 @@ EDDIES = 0.04
 MOST_DIFFUSION = 0.12
 """What one pass can apply."""
 
+CLOSE, PARTING, PARTING_SHARE = 0.6, 5.0, 0.02
+"""Two particles alone have no pressure to part them. Within this many spacings they are urged apart, towards
+that speed for each metre that they lack, by that share of it in a step."""
+
 TENSION = 2.9
 """Scales the pull between particles so that it gives the stated surface tension."""
 
@@ -60,7 +64,10 @@ def _spacing(a: Template, b: Template) -> float:
 
 @func
 def _crowd(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
-    return Vec4(0.0, 0.0, 0.0, weight(apart.norm() / _spacing(a, b))), memory
+    """The direction and the rate at which the density falls, and the density."""
+    length = apart.norm()
+    distance = length / _spacing(a, b)
+    return Vec4(steepness(distance) / length * apart, weight(distance)), memory
 
 
 @func
@@ -70,6 +77,9 @@ def _press(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> 
     distance, flow, lighter = length / spacing, (b[1] - a[1]).xyz, min(a[2].z, b[2].z)
     slope, least = steepness(distance), min(a[0].w, b[0].w) * (1 / RADIUS)
     push = (a[2].w + b[2].w) * slope * spacing**2
+    parting = PARTING * spacing * max(CLOSE - distance, 0.0)
+    lag = ti.math.clamp(parting + flow.dot(apart) / length, 0.0, parting)
+    push += lag * lighter * least**3 * (PARTING_SHARE / step)
     pull = TENSION * min(a[2].y, b[2].y) * spacing * max((distance - 1) * (2 - distance), 0.0)
     viscosity = 2 * a[2].x * b[2].x / (a[2].x + b[2].x + 1e-30) + EDDIES * lighter * spacing * flow.norm()
     inertia = lighter * least**2 * (1 / step)

@@ -28,8 +28,8 @@ from taichi_phys.scene.matter import Fluid
 
 STAGE = "fluid"
 
-CONFINEMENT = 0.03
-"""What a vorticity of one is worth: about as much swirl as the particles lose."""
+CONFINEMENT = 0.5
+"""What a vorticity of one is worth: about half of the swirl that the particles lose."""
 
 EASING = 1.5
 """1/s. Fluid that was put down compressed is let out by this share of its volume."""
@@ -167,6 +167,8 @@ def _squeeze(
             ti.select(velocity.w > 0, min(velocity.w * (1 - EASING * step), density), density), 1.0
         )
         pressure = modulus * max(density - tolerated, 0.0) / tolerated**2
+        # Against a wall, or when crushed, the same pressure does more, and would overshoot.
+        pressure /= max(STIFFNESS * ((slope + sums[point].xyz).norm_sqr() + (density / tolerated) ** 2), 1.0)
         viscosity = min(liquid.x, liquid.z * spacing**2 * (MOST_DIFFUSION / step))
         velocities[point], liquids[point] = Vec4(velocity.xyz, tolerated), Vec4(liquid.xyz, pressure)
         store(pushes, point, Vec4(spacing * (pressure * spacing * slope + 2 * viscosity * drag), 0.0))

@@ -17,14 +17,24 @@ STIFFNESS = 0.5
 SHEAR = 2 / 7
 """Friction's spring, as a share of that."""
 
+ROLLING = 0.5
+"""Grains here do not roll, and so would interlock. With this share of the friction between them, the tangent
+of a heap's slope is about the whole of it."""
+
 PACKED = 12
 """Neighbours. A grain that touches more has softer contacts."""
 
 RELAXED, RELAXATION_STEPS = 0.45, 32
 """A contact loses this share of its force over that many steps. Without the loss, a heap would bounce."""
 
-EASING = 6.0
+FIRM = 0.02
+"""Radii. A load heals a dent too, but a greater one than this no faster."""
+
+EASING = 5.0
 """1/s at which a dent heals. Grains that are put into each other start with one, and so part gently."""
+
+UNHURRIED = 6
+"""Neighbours. With more, a dent heals more slowly, since the speeds of a whole clump add up."""
 
 BRIDGE = 0.05
 """Radii. Cohesion fades out over this gap."""
@@ -44,11 +54,13 @@ def _touch(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> 
     normal, overlap = apart * (1 / distance), a[2].x + b[2].x - distance
     move = step * (a[1] - b[1]).xyz
     approach = -normal.dot(move)
-    share = 1 / ti.select(min(a[1].w, b[1].w) > 0, max(a[1].w, b[1].w), PACKED)
+    is_known = min(a[1].w, b[1].w) > 0
+    share = 1 / ti.select(is_known, max(a[1].w, b[1].w), PACKED)
     stiffness, restitution = STIFFNESS * min(PACKED * share, 1.0), max(a[2].z, b[2].z)
 
     dent = max(min(memory.w, overlap), 0.0)
-    healing = (overlap - dent) * (1 / RELAXATION_STEPS) + EASING * step * dent
+    healing = min(overlap - dent, FIRM * radius) * (1 / RELAXATION_STEPS) + EASING * step * dent
+    healing *= ti.select(is_known, min(UNHURRIED * share, 1.0), 0.0)
     dent = max(dent + max((RELAXED * overlap - dent) * (1 / RELAXATION_STEPS), -healing), 0.0)
     depth, gap = max(overlap - dent, 0.0), max(-overlap, 0.0)
     bounces = (restitution > 0) & (approach > gap + depth)
@@ -56,7 +68,7 @@ def _touch(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> 
         bounces, share * (1 + restitution) * approach, max(stiffness * depth + share * (approach - gap), 0.0)
     )
 
-    slip, grip = move + approach * normal, a[2].y * b[2].y * push
+    slip, grip = move + approach * normal, ROLLING * a[2].y * b[2].y * push
     shear = memory.xyz - normal.dot(memory.xyz) * normal + SHEAR * stiffness * slip
     rub = shear + (1 - SHEAR * stiffness) * share * (1 + share) / 2 * slip
     rub *= min(grip / rub.norm(1e-30), 1.0)

@@ -157,9 +157,7 @@ def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing
     weight, up = float(lengths(gravity)), -unit(gravity) if gravity.any() else np.array([0.0, 0, 1])
     density = max(item.density for item in objects)
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
-    volumes = np.concatenate(
-        [np.broadcast_to(mass_of(item) / item.density, len_of(item)) for item in objects]
-    )
+    volumes = np.concatenate([np.resize(mass_of(item) / item.density, len_of(item)) for item in objects])
     nozzles = [emitter for item in objects for emitter in _emitters(scene, item)]
     poured = sum(
         born(emitter, emitter.start + min(POURING, emitter.lifetime)) * mass_of(item).mean() / item.density

@@ -2,7 +2,8 @@
 
 Modules with kernels must not use `from __future__ import annotations`: Taichi reads the annotations.
 A parallel loop's bound must not divide an array's length, which fails to compile for Vulkan and Metal.
-On Mesa's software Vulkan, an inner loop of varying length stops early if it holds an atomic operation.
+On Mesa's software Vulkan, a thread's loops stop after some tens of thousands of turns in all, and an inner
+loop of varying length stops early if it holds an atomic operation.
 """
 
 import os
@@ -44,7 +45,7 @@ def kernel(function: Compiled) -> Compiled:
 
 
 def macro(function: Compiled) -> Compiled:
-    """Plain Python that kernels call as they compile. A `func` is parsed anew at each call, which is slower."""
+    """Plain Python that kernels call as they compile. A `func` is parsed at each call, which is slower."""
     function._is_taichi_function = False  # type: ignore[attr-defined]  # Taichi warns unless it has one
     return function
 
