@@ -7,6 +7,7 @@ import numpy as np
 
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.motion.octree import STAGE, Octree
+from taichi_phys.motion.points import rebased
 from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
@@ -45,10 +46,11 @@ class Gravitation:
 
     def record_solve(self, recorder: Recorder, ahead: float = 0.0, without: int | None = None) -> None:
         """For the positions after coasting for `ahead` seconds. One part's masses may be left out."""
+        tree = self._tree
         for part, (buffers, indices) in enumerate(zip(self._buffers, self._indices, strict=True)):
-            outputs = self._strengths, float(part != without), ahead, self._tree.sources
+            outputs = self._strengths, float(part != without), ahead, tree.sources, tree.remainders
             recorder.add(STAGE, _collect, *buffers, *indices, *outputs, nanoseconds=3 * len(indices[0]))
-        self._tree.record(recorder)
+        tree.record(recorder)
 
     def record_add(self, recorder: Recorder, part: int, accelerations: Buffer, first: int = 0) -> None:
         """To those of a part's points, which start at `first`."""
@@ -61,8 +63,7 @@ class Gravitation:
         strengths, potentials = (
             buffer.read()[:, 3].astype(float) for buffer in (self._tree.sources, self._tree.pulls)
         )
-        of_own_mass = -strengths / (self._force.softening or np.inf)
-        return float(strengths @ (potentials - of_own_mass)) / self._force.constant / 2
+        return float(strengths @ potentials) / self._force.constant / 2
 
 
 @func
@@ -84,13 +85,14 @@ def _collect(
     share: float,
     ahead: float,
     sources: Vec4Array,
+    remainders: Vec4Array,
 ) -> None:
     ti.loop_config(serialize=serial)
     for index in range(slots.shape[0]):
         point = _place(slots, places, is_sorted, index)
-        position = anchors[point] + (offsets[point] + ahead * velocities[point])
+        position, remainder = rebased(anchors[point], offsets[point] + ahead * velocities[point])
         strength = ti.select(offsets[point].w < 0, 0.0, share * strengths[first + index])
-        sources[first + index] = Vec4(position.xyz, strength)
+        sources[first + index], remainders[first + index] = Vec4(position.xyz, strength), remainder
 
 
 @kernel

@@ -25,8 +25,17 @@ from taichi_phys.runtime.language import Template, Vec3, func, macro, ti
 SLOW = 0.1
 """m/s. A tolerance is a share of the speed plus this, so that it can be met at rest."""
 
+STEP_SHARE = 0.01
+"""Of the tolerance, for one step. An orbit ends 30 to 80 times as wrong as each of its steps."""
+
+ROUNDING = 1e-8
+"""No less is asked of a step, since an estimate in f32 is then only rounding."""
+
 SHORTEST = 2.0**-16
 """Of a substep. An adaptive step this short is taken whatever its error."""
+
+HOPELESS = 1e30
+"""An error, as a multiple of what is allowed, that only a force that is not finite gives."""
 
 MOST_NEWTON_STEPS = 12
 SOLVED = 2e-6
@@ -100,7 +109,7 @@ def explicit_step(
 def estimate_errors(cells: Template, rates: Template, scheme: Template) -> None:
     """After `try_row` for the end: leave each error, as a multiple of what is allowed, in TRIAL_TIME."""
     rows = ti.static(scheme[0])
-    stages, tolerance = scheme[1], scheme[3]
+    stages, allowed = scheme[1], max(STEP_SHARE * scheme[3], ROUNDING)
     for lane in range(width()):
         speed = ti.sqrt(
             max(get(cells, VELOCITY, lane).norm_sqr(), get(cells, TRIAL_VELOCITY, lane).norm_sqr())
@@ -109,7 +118,7 @@ def estimate_errors(cells: Template, rates: Template, scheme: Template) -> None:
         for stage, part in ti.static(ti.ndrange(MOST_STAGES, 2)):
             errors[part] += rows[MOST_STAGES * (stages + 1) + stage][1 + part] * get(rates, 3 * stage, lane)
         error = cells[at(STEP, lane)] * ti.sqrt(max(errors[0].norm_sqr(), errors[1].norm_sqr()))
-        cells[at(TRIAL_TIME, lane)] = error / (tolerance * (speed + SLOW))
+        cells[at(TRIAL_TIME, lane)] = error / (allowed * (speed + SLOW))
 
 
 @macro
@@ -139,7 +148,7 @@ def adaptive_step(
             takes = (is_good | (step < 1.5 * SHORTEST * whole)) & (step > 0)
             _take_trial(cells, lane, takes)
             put(rates, 0, lane, ti.select(takes, get(cells, ACCELERATION, lane), get(rates, 0, lane)))
-            cells[at(LEFT, lane)] = left - ti.select(takes, step, 0.0)
+            cells[at(LEFT, lane)] = left - ti.select(takes, ti.select(error < HOPELESS, step, left), 0.0)
             cells[at(TIME, lane)] = cells[at(TIME, lane)] + ti.select(takes, step, 0.0)
             was_cut_short = is_good & (step == left)
             wished = max(step * growth(error), ti.select(was_cut_short, abs(wish), 0.0))
@@ -172,7 +181,9 @@ def implicit_step(
                 scale = get(cells, VELOCITY, lane).norm() / step + guess.norm()
                 is_open |= int(get(rates, residual, lane).norm() > SOLVED * ti.select(turn > 0, scale, 0.0))
                 position = get(cells, ANCHOR, lane) + get(cells, OFFSET, lane)
-                probe = 1e-3 * (scale + get(rates, residual, lane).norm()) + 1e-5 * position.norm() / step**2
+                # A stiff force leaves over far more than the answer, so only the first probe heeds that.
+                push = ti.select(turn > 0, 0.0, get(rates, residual, lane).norm())
+                probe = 1e-3 * scale + 1e-4 * push + 1e-5 * position.norm() / step**2
                 cells[at(WISH, lane)] = probe + 1e-15
             if not is_open or turn == 4 * MOST_NEWTON_STEPS:
                 break
@@ -183,12 +194,9 @@ def implicit_step(
         if axis == 3:
             for lane in range(width()):
                 jacobian = ti.Matrix.cols([get(rates, slopes + 3 * k, lane) for k in ti.static(range(3))])
-                put(
-                    rates,
-                    best,
-                    lane,
-                    get(rates, best, lane) - jacobian.inverse() @ get(rates, residual, lane),
-                )
+                shrink = 1 / (abs(jacobian).max() + TINY)  # or the determinant overflows
+                change = (shrink * jacobian).inverse() @ (shrink * get(rates, residual, lane))
+                put(rates, best, lane, get(rates, best, lane) - change)
         direction = Vec3([ti.select(axis == k, 1.0, 0.0) for k in ti.static(range(3))])
         for lane in range(width()):
             put(rates, tried, lane, get(rates, best, lane) + cells[at(WISH, lane)] * direction)

@@ -3,11 +3,13 @@
 Bodies are sorted along a Morton curve, on which every cell of the octree is a run. An item is a body, or a
 cell in which the tree branches. Cell k is the one whose first child ends with body k, so each is found
 without the others. An item knows its first child and what follows it, so the walk needs no stack.
+
+A far cell acts by its mass and its quadrupole. By mass alone, the errors in a flat disc all have one sign.
 """
 
 import numpy as np
 
-from taichi_phys.motion.fields import inverse_square
+from taichi_phys.motion.fields import TINY, inverse_square
 from taichi_phys.runtime import lanes
 from taichi_phys.runtime.lanes import at, get, put, width
 from taichi_phys.runtime.language import (
@@ -38,6 +40,10 @@ FEW = 256
 CHILD, LAST, NEXT, LEVEL = range(4)
 """Of an item: its first child, its last body, the item that the walk skips to, and a cell's depth."""
 
+LOW, HIGH, SQUARES, PRODUCTS, SHAPE_ROWS = range(5)
+"""Of a cell: the corners of the box round its bodies, and the covariance of its mass (xx, yy, zz; xy, yz,
+zx). The w of LOW is the square of how near one opens it."""
+
 NONE = -1
 FAR = 1e37
 
@@ -48,17 +54,18 @@ class Octree:
         self._is_flat = count <= FEW or opening_angle == 0
         self.sources, self.pulls = memory.zeros(count, 4), memory.zeros(count, 4)
         """Each body's position and its mass times G; and its acceleration and potential."""
+        self.remainders = memory.zeros(count, 4)
+        """What f32 leaves out of each position, which matters to a close pair far from the origin."""
         bodies = np.arange(count)
         if self._is_flat:
             self._masses, self._order = self.sources, memory.upload(bodies)
             following = np.where(bodies + 1 < count, bodies + 1, NONE)
             self._items = memory.upload(np.column_stack([np.full(count, NONE), bodies, following, bodies]))
-            self._tops, self._boxes = memory.zeros(1, dtype=int), memory.zeros(0, 4)
+            self._tops, self._shapes = memory.zeros(1, dtype=int), memory.zeros(0, 4)
             return
         self._sorter = Sorter(memory, count, 3 * WORD_LEVELS)
         self._order, self._masses = self._sorter.order, memory.zeros(2 * count, 4)
-        self._items, self._boxes = memory.zeros(2 * count, 4, dtype=int), memory.zeros(2 * count, 4)
-        """For each cell, the corners of the box round its bodies. The first's w is how near one opens it."""
+        self._items, self._shapes = memory.zeros(2 * count, 4, dtype=int), memory.zeros(SHAPE_ROWS * count, 4)
         self._tops = memory.zeros(count + 1, dtype=int)
         """The largest item that starts with each body."""
         self._bounds, self._codes = memory.zeros(6), memory.zeros(2 * count, dtype=int)
@@ -67,7 +74,15 @@ class Octree:
         count = self._count
         if not self._is_flat:
             self._record_build(recorder)
-        buffers = self._masses, self._items, self._boxes, self._tops, self._order, self.pulls
+        buffers = (
+            self._masses,
+            self.remainders,
+            self._items,
+            self._shapes,
+            self._tops,
+            self._order,
+            self.pulls,
+        )
         work = count * (1 + count / 2 if self._is_flat else 1000)
         recorder.add(STAGE, _walk, *buffers, count, self._softening**2, nanoseconds=work)
 
@@ -82,7 +97,7 @@ class Octree:
             STAGE, _branch, self.sources, codes, sorter.order, *tree, self._tops, nanoseconds=60 * count
         )
         for level in reversed(range(LEVELS + 1)):
-            recorder.add(STAGE, _weigh, *tree, self._boxes, count, level, self._angle, nanoseconds=2 * count)
+            recorder.add(STAGE, _weigh, *tree, self._shapes, count, level, self._angle, nanoseconds=2 * count)
 
 
 @kernel
@@ -171,45 +186,74 @@ def _weigh(
     serial: Template,
     masses: Vec4Array,
     items: Int4Array,
-    boxes: Vec4Array,
+    shapes: Vec4Array,
     count: int,
     level: int,
     angle: float,
 ) -> None:
-    """A cell whose mass lies off its centre is opened from that much further away (Barnes 1994)."""
+    """A cell whose mass lies off its centre is opened from that much further away (Barnes 1994).
+
+    Children are merged by their shares of the mass, since a star's moments would overflow.
+    """
     ti.loop_config(serialize=serial)
     for cell in range(count):
         if items[count + cell][LEVEL] == level:
             child, last = items[count + cell][CHILD], items[count + cell][LAST]
-            origin, moment, mass, low, high = masses[last].xyz, Vec3(0.0), 0.0, Vec3(FAR), Vec3(-FAR)
+            centre, mass, low, high = masses[last].xyz, 0.0, Vec3(FAR), Vec3(-FAR)
+            squares, products = Vec3(0.0), Vec3(0.0)
             while True:
                 part = masses[child]
-                moment, mass = moment + part.w * (part.xyz - origin), mass + part.w
+                mass += part.w
+                share, way = part.w / max(mass, 1e-37), part.xyz - centre
+                centre += share * way
+                squares = (1 - share) * (squares + share * way * way)
+                products = (1 - share) * (products + share * way * way.yzx)
                 if child < count:
                     low, high = min(low, part.xyz), max(high, part.xyz)
                 else:
-                    low, high = (
-                        min(low, boxes[2 * (child - count)].xyz),
-                        max(high, boxes[2 * (child - count) + 1].xyz),
-                    )
+                    row = SHAPE_ROWS * (child - count)
+                    low, high = min(low, shapes[row + LOW].xyz), max(high, shapes[row + HIGH].xyz)
+                    squares += share * shapes[row + SQUARES].xyz
+                    products += share * shapes[row + PRODUCTS].xyz
                 if items[child][LAST] == last:
                     break
                 child = items[child][NEXT]
-            centre = origin + moment / max(mass, 1e-37)
-            reach = (high - low).max() / angle + (centre - (low + high) / 2).norm()
+            reach, own = (high - low).max() / angle + (centre - (low + high) / 2).norm(), SHAPE_ROWS * cell
             masses[count + cell] = Vec4(centre, mass)
-            boxes[2 * cell], boxes[2 * cell + 1] = (
-                Vec4(low, ti.select(mass > 0, reach**2, -1.0)),
-                Vec4(high, 0.0),
-            )
+            shapes[own + LOW] = Vec4(low, ti.select(mass > 0, reach**2, -1.0))
+            shapes[own + HIGH] = Vec4(high, 0.0)
+            shapes[own + SQUARES], shapes[own + PRODUCTS] = Vec4(squares, 0.0), Vec4(products, 0.0)
+
+
+@func
+def _cluster_pull(
+    way: Vec3, strength: float, squares: Vec3, products: Vec3, softening_squared: float
+) -> Vec4:
+    """As `inverse_square`, to second order in the covariance S. With n = way/r, the potential is
+
+    −strength/r · (1 + (3·n·S·n − trace S) / 2r²)
+    """
+    nearness = 1 / ti.sqrt(way.norm_sqr() + (softening_squared + TINY))
+    axis, depth, shrink = way * nearness, strength * nearness, nearness * nearness
+    leaning = squares * axis + products * axis.yzx + products.zxy * axis.zxy
+    along, trace = axis.dot(leaning), squares.sum()
+    pull = axis + shrink * ((7.5 * along - 1.5 * trace) * axis - 3 * leaning)
+    return Vec4(depth * nearness * pull, -depth * (1 + shrink * (1.5 * along - 0.5 * trace)))
+
+
+@func
+def _add(sums: Template, lane: int, pull: Vec4) -> None:
+    put(sums, 0, lane, get(sums, 0, lane) + pull.xyz)
+    sums[at(3, lane)] = sums[at(3, lane)] + pull.w
 
 
 @kernel
 def _walk(
     serial: Template,
     masses: Vec4Array,
+    remainders: Vec4Array,
     items: Int4Array,
-    boxes: Vec4Array,
+    shapes: Vec4Array,
     tops: IntArray,
     order: IntArray,
     pulls: Vec4Array,
@@ -219,22 +263,31 @@ def _walk(
     """Neighbours on the curve walk together, and open a cell if any of them must."""
     ti.loop_config(serialize=serial)
     for block in range(lanes.blocks(count)):
-        positions, sums, first, item = lanes.scratch(3), lanes.scratch(4), block * width(), tops[0]
+        positions, sums, first, item = lanes.scratch(6), lanes.scratch(4), block * width(), tops[0]
         for lane in range(width()):
-            put(positions, 0, lane, masses[min(first + lane, count - 1)].xyz)
+            body = min(first + lane, count - 1)
+            put(positions, 0, lane, masses[body].xyz)
+            put(positions, 3, lane, remainders[order[body]].xyz)
         while item != NONE:
-            mass, opens = masses[item], 0
-            if item >= count:
-                reach = boxes[2 * (item - count)].w
+            mass, following = masses[item], items[item][NEXT]
+            if item < count:
+                remainder = remainders[order[item]].xyz
+                for lane in range(width()):
+                    way = (mass.xyz - get(positions, 0, lane)) + (remainder - get(positions, 3, lane))
+                    strength = ti.select(first + lane == item, 0.0, mass.w)
+                    _add(sums, lane, inverse_square(way, strength, softening_squared))
+            else:
+                row, opens = SHAPE_ROWS * (item - count), 0
+                reach = shapes[row + LOW].w
                 for lane in range(width()):
                     opens |= int((mass.xyz - get(positions, 0, lane)).norm_sqr() <= reach)
-            if opens:
-                item = items[item][CHILD]
-            else:
-                for lane in range(width()):
-                    pull = inverse_square(mass.xyz - get(positions, 0, lane), mass.w, softening_squared)
-                    put(sums, 0, lane, get(sums, 0, lane) + pull.xyz)
-                    sums[at(3, lane)] = sums[at(3, lane)] + pull.w
-                item = items[item][NEXT]
+                if opens:
+                    following = items[item][CHILD]
+                elif mass.w > 0:
+                    squares, products = shapes[row + SQUARES].xyz, shapes[row + PRODUCTS].xyz
+                    for lane in range(width()):
+                        way = mass.xyz - get(positions, 0, lane)
+                        _add(sums, lane, _cluster_pull(way, mass.w, squares, products, softening_squared))
+            item = following
         for lane in range(min(width(), count - first)):
             pulls[order[first + lane]] = Vec4(get(sums, 0, lane), sums[at(3, lane)])

@@ -14,7 +14,7 @@ import numpy as np
 from taichi_phys.arrays import Floats
 
 MOST_STAGES = 7
-DEFAULT_TOLERANCE = 1e-6
+DEFAULT_TOLERANCE = 1e-4
 
 BEARABLE_GROWTH = 1.0
 """1/s. Euler's method and RK2 amplify any undamped vibration, so their limit is set at this rate."""

@@ -60,6 +60,7 @@ class Network:
             self.solve = SpringSolve(
                 memory, self._springs, flock.offsets, flock.velocities, flight.clock.step
             )
+            self._newton_step = replay_of(self._record_correction)
         self.is_stale = True
         """Whether the memos are of no use, because the particles were put where they are."""
         if not scheme.is_implicit:
@@ -129,14 +130,22 @@ class Network:
     def _record_implicit(self, recorder: Recorder, iterations: int) -> None:
         """First the fields, with the last substep's other forces held (Douglas and Rachford 1956)."""
         self.flight.record(recorder, self._flock, slice(0, self._count), self._unused, self._unused)
-        for _ in range(1 + iterations):
-            gravitation.record_clear(recorder, self._rates)
-            self._record_forces(recorder, 0)
-            if self.solve:
-                self.solve.record(recorder, self._rates, self._guessed)
-            else:
-                buffers = self._rates, self._guessed, *self._flock[1:3]
-                recorder.add(STAGE, _adopt, *buffers, self.flight.clock.step, nanoseconds=3 * self._count)
+        if self.solve:
+            recorder.call(
+                functools.partial(self.solve.converge, self._newton_step, iterations, self._guessed)
+            )
+        else:
+            for _ in range(1 + iterations):
+                self._record_correction(recorder)
+
+    def _record_correction(self, recorder: Recorder) -> None:
+        gravitation.record_clear(recorder, self._rates)
+        self._record_forces(recorder, 0)
+        if self.solve:
+            self.solve.record(recorder, self._rates, self._guessed)
+        else:
+            buffers = self._rates, self._guessed, *self._flock[1:3]
+            recorder.add(STAGE, _adopt, *buffers, self.flight.clock.step, nanoseconds=3 * self._count)
 
     def _refresh(self) -> None:
         if self.is_stale:
@@ -153,12 +162,11 @@ class Network:
             self._error.write(np.zeros(1))
             self._attempt.run()
             error = float(self._error.read()[0])
-            if error > 1 and step <= integrators.SHORTEST * whole:
-                self.flight.forced.write(np.ones(1, int))
-                error = 1.0
-            if error <= 1:
+            if error <= 1 or step <= integrators.SHORTEST * whole:
                 self._accept.run()
-                left -= step
+                left -= step if error < integrators.HOPELESS else left
+                if error > 1:
+                    self.flight.forced.write(np.ones(1, int))
             wish = step * float(integrators.growth(error))
         self.flight.clock.set(start + whole)
 

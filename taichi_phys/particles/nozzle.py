@@ -26,13 +26,13 @@ from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.matter import Fluid, Particles
 
-PLAY = {True: 0.02, False: 0.2}
+PLAY = {True: 0.02, False: 0.3}
 """Radii by which a particle strays from its site, for fluid and for grains. Sites leave grains that room."""
 
 MOST_SITES = 2**20
 
 ANCHOR, OFFSET, SIDE, OTHER_SIDE, AXIS, GRAVITY, SITES = range(7)
-"""A nozzle's rows. The w of SIDE is how far particles stray, of OTHER_SIDE the cosine of the spread, of AXIS
+"""A nozzle's rows. The w of SIDE is how far particles stray, of OTHER_SIDE 1 − cos(spread), of AXIS
 the speed, and of GRAVITY the time between two births."""
 
 FIRST_DEAD, DEATHS, FIRST_BORN, BIRTHS, FIRST_SITE, FIRST_KEY = range(6)
@@ -47,6 +47,7 @@ class Nozzle:
         sides = np.array([side, np.cross(axis, side)])
         sites, play = _sites(emitter, float(lengths(gravity)))
         self.speed, self._sites = float(lengths(velocity)), len(sites)
+        versine = 2 * math.sin(emitter.spread / 2) ** 2  # in f32, a narrow jet's cosine is 1
         vectors = [
             *split_precision(np.asarray(emitter.position, float)),
             *sides,
@@ -54,9 +55,7 @@ class Nozzle:
             gravity,
             *(sites @ sides),
         ]
-        scalars = np.r_[
-            0, 0, play, math.cos(emitter.spread), self.speed, 1 / emitter.rate, np.zeros(len(sites))
-        ]
+        scalars = np.r_[0, 0, play, versine, self.speed, 1 / emitter.rate, np.zeros(len(sites))]
         self._rows = memory.upload(np.column_stack([vectors, scalars]))
         self._orders, self._age = memory.zeros(6, dtype=int), memory.zeros(1)
         self._key, self._changes = int(np.random.default_rng(emitter.seed).integers(2**30)), 0
@@ -161,8 +160,9 @@ def _emit(
         point, key = places[first_slot + (orders[FIRST_BORN] + index) % size], orders[FIRST_KEY] + index
         site = rows[OFFSET].xyz + rows[SITES + (orders[FIRST_SITE] + index) % sites].xyz
         site += rows[SIDE].w * ti.sqrt(_random(key, 0)) * _sideways(rows, _random(key, 1))
-        cosine = ti.math.mix(1.0, rows[OTHER_SIDE].w, _random(key, 2))
-        way = cosine * rows[AXIS].xyz + ti.sqrt(max(1 - cosine**2, 0.0)) * _sideways(rows, _random(key, 3))
+        versine = rows[OTHER_SIDE].w * _random(key, 2)
+        sine = ti.sqrt(max(versine * (2 - versine), 0.0))
+        way = (1 - versine) * rows[AXIS].xyz + sine * _sideways(rows, _random(key, 3))
         age = max(first_age[0] - index * rows[GRAVITY].w, 0.0)
         move = age * (rows[AXIS].w * way + age / 2 * rows[GRAVITY].xyz)
         anchors[point], offsets[point] = rows[ANCHOR], Vec4(site + move, abs(offsets[point].w))

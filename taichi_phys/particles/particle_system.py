@@ -41,6 +41,11 @@ class ParticleSystem(Swarm):
                 groups.setdefault(key, []).append(index)
         remembers = bool(groups) or any(SCHEMES[particles.integrator].reuses for particles in objects)
         super().__init__(setting, roster, substeps, remembers)
+        inverse_masses = self._inverse_masses()
+        for index, (particles, span) in enumerate(zip(objects, roster.spans, strict=True)):
+            if SCHEMES[particles.integrator].is_implicit:
+                web = self._webs[index]
+                self._webs[index] = spring_solve.resolvable(web, inverse_masses[span], self.clock.step)
         elsewhere = [item for item in setting.items if isinstance(item, Cloth | Grains | Fluid)]
         is_pulled = any(acts_on(force, item) for force in self._gravities for item in elsewhere)
         self._changes_each_frame = bool(self.nozzles or self.breeze or is_pulled)
@@ -110,8 +115,6 @@ class ParticleSystem(Swarm):
                 for i in indices
             ]
         )
-        if scheme.is_implicit:
-            web = spring_solve.resolvable(web, self._inverse_masses()[slots], step)
         acting = [
             force for force in self._gravities if any(acts_on(force, self._objects[i]) for i in indices)
         ]

@@ -3,7 +3,8 @@
 The unknown is the change of acceleration: (M + h·C + h²·K)·Δ = M·(found − guessed). The sideways stiffness
 comes from the tensions that the last solve found, not from the stretch that a guess happens to have, which
 would lock a stiff spring's swing (Tournier 2015). The masses are the preconditioner: momentum is then
-conserved however early the iteration stops.
+conserved however early the iteration stops. Springs are linear but for their turning, so a step is cut short
+if it turns one far, and steps go on until none does.
 """
 
 import numpy as np
@@ -22,7 +23,7 @@ from taichi_phys.runtime.language import (
     ti,
 )
 from taichi_phys.runtime.memory import Buffer, Memory
-from taichi_phys.runtime.recorder import Recorder, replay_of
+from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 from taichi_phys.runtime.scan import CHUNK, chunks
 
 RIGID = 1e5
@@ -36,7 +37,13 @@ BATCH = 8
 
 MOST_ITERATIONS = 4096
 
-IS_OPEN, SQUARED, GOAL, FACTOR = range(4)
+TRUSTED, SLIGHT, NEGLIGIBLE = 0.3, 0.01, 1e-7
+"""Radians by which a Newton step turns a spring: the most that it may; little enough for it to be the last of
+those asked for; and too little for those that remain to do anything."""
+
+MOST_EXTRA_STEPS = 40
+
+IS_OPEN, SQUARED, GOAL, FACTOR, TURN, SCALARS = range(6)
 
 
 def resolvable(web: Web, inverse_masses: Floats, step: float) -> Web:
@@ -54,7 +61,7 @@ class SpringSolve:
         self._stiffness = memory.zeros(springs.count, 4)
         """h²·K + h·C of each spring: along it, and across."""
         self._vectors = [memory.zeros(count, 4) for _ in range(3)]
-        self._scalars, self._sums = memory.zeros(4), memory.zeros(chunks(count))
+        self._scalars, self._sums = memory.zeros(SCALARS), memory.zeros(chunks(count))
         self._work = 10 * (count + springs.count)
         web = springs.ends, springs.starts, springs.links, springs.axes, self._stiffness
         scratch = memory.zeros(count, 4), self._scalars, self._sums
@@ -72,10 +79,21 @@ class SpringSolve:
         outputs = self._stiffness, *self._vectors, self._scalars, self._sums
         recorder.add(STAGE, _begin, *inputs, *outputs, nanoseconds=self._work)
         recorder.call(self._solve)
-        solved = self._vectors[0], springs.ends, springs.axes, springs.forces, self._stiffness, self._step
-        recorder.add(
-            STAGE, _finish, *solved, self.tensions, guessed, offsets, velocities, nanoseconds=self._work
-        )
+        web = springs.ends, springs.constants, springs.axes, springs.forces, self._stiffness
+        state = self._scalars, self.tensions, guessed, offsets, velocities
+        recorder.add(STAGE, _finish, self._vectors[0], *web, self._step, *state, nanoseconds=self._work)
+
+    def converge(self, newton_step: Replay, iterations: int, guessed: Buffer) -> None:
+        """`newton_step` finds the forces, and then does what `record` recorded."""
+        is_violent = False
+        for done in range(iterations + MOST_EXTRA_STEPS):
+            newton_step.run()
+            turn = self._scalars.read()[TURN]
+            is_violent |= turn > SLIGHT
+            if done and not turn > (NEGLIGIBLE if done < iterations else SLIGHT):
+                break
+        if is_violent:  # its acceleration is no guess for the next step, and would spin a prestressed body up
+            guessed.write(np.zeros(guessed.shape))
 
     def _solve(self) -> None:
         for _ in range(MOST_ITERATIONS // BATCH):
@@ -148,6 +166,7 @@ def _begin(
             squared,
             SOLVED * squared + 1e-30,
         )
+        scalars[TURN] = 0.0
 
 
 @kernel
@@ -195,15 +214,22 @@ def _iterate(
         directions[point] = residuals[point] + scalars[FACTOR] * directions[point]
 
 
+@func
+def _trusted_share(scalars: Template) -> float:
+    return TRUSTED / max(scalars[TURN], TRUSTED)
+
+
 @kernel
 def _finish(
     serial: Template,
     changes: Vec4Array,
     ends: IntArray,
+    constants: Vec4Array,
     axes: Vec4Array,
     forces: Vec4Array,
     stiffness: Vec4Array,
     step: float,
+    scalars: FloatArray,
     tensions: FloatArray,
     guessed: Vec4Array,
     offsets: Vec4Array,
@@ -212,10 +238,17 @@ def _finish(
     ti.loop_config(serialize=serial)
     for spring in range(tensions.shape[0]):
         apart = changes[ends[2 * spring + 1]] - changes[ends[2 * spring]]
+        axis, rest_length = axes[spring], constants[spring].z
+        turn = step * step * axis.xyz.cross(apart.xyz).norm() / max(axis.w, rest_length)
+        if rest_length > 0 and turn > scalars[TURN]:
+            ti.atomic_max(scalars[TURN], turn)
+    ti.loop_config(serialize=serial)
+    for spring in range(tensions.shape[0]):
+        apart = _trusted_share(scalars) * (changes[ends[2 * spring + 1]] - changes[ends[2 * spring]])
         tensions[spring] = forces[spring].w + stiffness[spring].x * axes[spring].xyz.dot(apart.xyz)
     ti.loop_config(serialize=serial)
     for point in range(offsets.shape[0]):
-        change = changes[point]
+        change = _trusted_share(scalars) * changes[point]
         guessed[point] = guessed[point] + change
         offsets[point], velocities[point] = (
             offsets[point] + step * step * change,

@@ -9,7 +9,6 @@ from scipy.sparse.linalg import eigsh
 
 from taichi_phys.arrays import Floats, Ints, lengths, reciprocal, unit
 from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Array, kernel, ti
-from taichi_phys.runtime.links import sum_of
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.matter import Particles
@@ -121,5 +120,12 @@ def _pull(
         axes[spring], forces[spring] = Vec4(axis, length), Vec4(tension * axis, tension)
     ti.loop_config(serialize=serial)
     for point in range(offsets.shape[0]):
-        acceleration = max(offsets[point].w, 0.0) * sum_of(starts, links, forces, -1.0, point)
+        # Knuth's exact sum. Stiff springs strain against each other, and rounding would drive them along.
+        total, lost = Vec4(0.0), Vec4(0.0)
+        for entry in range(starts[point], starts[point + 1]):
+            force, before = (1 - 2 * (links[entry] & 1)) * forces[links[entry] >> 1], total
+            total += force
+            added = total - before
+            lost += (before - (total - added)) + (force - added)
+        acceleration = max(offsets[point].w, 0.0) * (total + lost)
         accelerations[first + point] = accelerations[first + point] + Vec4(acceleration.xyz, 0.0)

@@ -97,7 +97,7 @@ class MutualGravity(Influence):
     constant: float
     """m³/(kg·s²). Nature's is 6.674e-11."""
     _: KW_ONLY
-    opening_angle: float = 0.45
+    opening_angle: float = 0.55
     """A cluster that looks smaller than this acts as one mass. 0 gives the exact sum."""
     softening: float = 0.0
     """m. Its square is added to r² (Plummer's law), so that a close pass stays finite."""

@@ -14,7 +14,7 @@ from taichi_phys.scene.objects import INTEGRATORS, SceneObject
 BY_SPEED = "speed"
 
 LEAST_TOLERANCE = 1e-8
-"""Below this, an error estimate in f32 is only rounding."""
+"""No f32 number is as exact as this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Particles(Matter):
     integrator: str = "symplectic_euler"
     """'euler', 'symplectic_euler', 'verlet', 'rk2', 'rk4', 'rk45' or 'implicit_euler'."""
     tolerance: float | None = None
-    """For 'rk45': the error that one step may add, as a share of the speed. Unset, it is 1e-6."""
+    """For 'rk45': the relative error that an orbit or a swing may add. Unset, it is 1e-4."""
     pins: ArrayLike = ()
     """Indices of the particles that are held."""
     restitution: float = 0.0

@@ -19,6 +19,8 @@ from taichi_phys.simulation.world import World
 FORMAT = "taichi_phys checkpoint"
 VERSION = 1
 
+MOST_FRAMES = 2**40
+
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError)
 
 
@@ -86,7 +88,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
                 raise ValueError(header["format"])
             is_newer = header["version"] > VERSION
             if not is_newer:
-                if not isinstance(header["frame"], int) or header["frame"] < 0:
+                if not isinstance(header["frame"], int) or not 0 <= header["frame"] <= MOST_FRAMES:
                     raise ValueError(header["frame"])
                 header["scene"] = [(str(label), dict(fields)) for label, fields in header["scene"]]
                 return header, {name: archive[name] for name in archive.files}

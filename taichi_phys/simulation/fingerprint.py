@@ -62,7 +62,8 @@ def _fields(
 
 def _text(value: object) -> str:
     if isinstance(value, np.ndarray):
-        return _digest(value)
+        is_amounts = value.ndim == 1 and value.dtype.kind == "f"  # such as masses, which may be of any size
+        return _digest(np.log(np.abs(value) + checks.SMALLEST_VALUE) if is_amounts else value)
     if isinstance(value, tuple):
         return f"({', '.join(_text(round(part, DECIMALS) + 0.0) for part in value)})"
     return f"{value:.9g}" if isinstance(value, float) else str(value)

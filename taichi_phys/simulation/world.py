@@ -1,5 +1,8 @@
 """A scene, built: the systems that hold its state on the device."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from taichi_phys import checks
@@ -10,13 +13,14 @@ from taichi_phys.motion.points import Points
 from taichi_phys.particles import pacing
 from taichi_phys.particles.attraction import Attraction
 from taichi_phys.particles.barrier import Barrier
-from taichi_phys.particles.cloth_flight import ClothFlight
+from taichi_phys.particles.cloth_flight import ClothFlight, drag_rate
 from taichi_phys.particles.cloth_system import ClothSystem
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.contact import Contacts
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm import Setting, Swarm
+from taichi_phys.particles.swarm_pacing import MOST_SUBSTEPS
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.bodies import Solid
 from taichi_phys.scene.cloth import Cloth
@@ -39,9 +43,7 @@ class World:
         self.forces = [item for item in self.objects if isinstance(item, Influence)]
         self.whole_sheets = [Sheet(item, item._surface) for item in self.objects if isinstance(item, Cloth)]
         """As they are before any tear."""
-        winds = (force for force in self.forces for s in self.whole_sheets if acts_on(force, s.cloth))
-        wind = next((force for force in winds if isinstance(force, Wind)), None)
-        self.plan = pacing.choose(scene.solver, self.whole_sheets, float(np.linalg.norm(self.gravity)), wind)
+        self.plan = self._cloth_plan()
         self.swarm_plan = SwarmPlan(scene)
         self.memory, self.sheets = Memory(), list[Sheet]()
         self.build(self.whole_sheets, 0.0)
@@ -52,6 +54,18 @@ class World:
     @property
     def time(self) -> float:
         return self.frame * self.plan.frame
+
+    def _cloth_plan(self) -> pacing.Pacing:
+        solver, sheets, gravity = self.scene.solver, self.whole_sheets, float(np.linalg.norm(self.gravity))
+        winds = (force for force in self.forces for sheet in sheets if acts_on(force, sheet.cloth))
+        wind = next((force for force in winds if isinstance(force, Wind)), None)
+        plan = pacing.choose(solver, sheets, gravity, wind)
+        rate = max((drag_rate(sheet, self.forces, gravity) for sheet in sheets), default=0)
+        if solver.substeps or (needed := math.ceil(min(solver.dt * rate, MOST_SUBSTEPS))) <= plan.substeps:
+            return plan
+        return pacing.choose(
+            replace(solver, substeps=needed, iterations=plan.iterations), sheets, gravity, wind
+        )
 
     def build(self, sheets: list[Sheet], until: float) -> None:
         """Make the systems anew, with room for what is emitted `until` then. They have no state yet."""
