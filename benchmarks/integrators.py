@@ -11,7 +11,7 @@ from taichi_phys.scene.objects import INTEGRATORS
 
 ECCENTRICITY, COUNT, FRAMES, ROUNDS = 0.6, 4096, 6, 3
 SUBSTEPS = 2 ** np.arange(3, 11)
-TOLERANCES = np.geomspace(1e-2, 1e-8, 7)
+TOLERANCES = np.geomspace(1, 1e-6, 7)
 
 
 def orbit(integrator: str, substeps: int, tolerance: float | None = None) -> tuple[float, float]:

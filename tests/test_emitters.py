@@ -144,17 +144,15 @@ def test_grains_and_fluid_come_out_without_overlap(kind, velocity, rate, radius)
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_is_allocated_while_a_lifetime_bounds_the_count(kind, monkeypatch):
-    """The first second lets the list of neighbours find its size."""
     matter = KINDS[kind]()
     emitter = tp.Emitter(matter, (0, 0, 0), (1, 0, 0), 10, lifetime=0.5)
     sim = simulate(matter, emitter, gravity=WEIGHTLESS, dt=0.1, substeps=2)
-    sim.step(10)
     monkeypatch.setattr(Buffer, "_allocate", lambda *_: pytest.fail(f"allocated at t = {sim.time}"))
     sim.step(80)
     assert len(sim[matter].positions) == 5
 
 
-@pytest.mark.parametrize("kind", ["rk4", "rk45", "grains", "fluid"])
+@pytest.mark.parametrize("kind", ["verlet", "rk4", "rk45", "grains", "fluid"])
 def test_an_endless_emitter_outgrows_its_first_ring_without_a_change_in_the_motion(kind):
     """Against a second emitter that takes over before the first needs more room."""
     ends = []

@@ -43,12 +43,13 @@ def test_a_sphere_goes_with_the_wind_and_falls_through_it_at_its_terminal_speed(
     radii, masses = np.array([0.02, 0.05]), np.array([2.7e-4, 1e-3])
     balls = tp.Particles(np.zeros((2, 3)), radius=radii, mass=masses)
     bead = tp.Grains([(0, 1, 0)], 0.002, density=200)
-    sim = simulate(balls, bead, tp.Wind((3, 0, 0), density=1.1), dt=0.05, substeps=8)
+    drop = tp.Fluid([(0, 2, 0)], 0.004, density=100)
+    sim = simulate(balls, bead, drop, tp.Wind((3, 0, 0), density=1.1), dt=0.05, substeps=8)
     sim.step(80)
-    radii, masses = np.r_[radii, 0.002], np.r_[masses, 200 * 4 / 3 * np.pi * 0.002**3]
+    radii, masses = np.r_[radii, 0.002, 0.002], np.r_[masses, 200 * 4 / 3 * np.pi * 0.002**3, 100 * 0.004**3]
     terminal = np.sqrt(2 * masses * G / (1.1 * 0.47 * np.pi * radii**2))
     expected = (3, 0, 0) - np.outer(terminal, (0, 0, 1))
-    assert state_of(sim, balls, bead)[:, 3:] == pytest.approx(expected, abs=2e-3)
+    assert state_of(sim, balls, bead, drop)[:, 3:] == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize(("strength", "softening"), [(2, 0), (-2, 0), (2, 0.5)])

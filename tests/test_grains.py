@@ -80,7 +80,7 @@ def poured(friction, cohesion=0.0):
 
 
 def slope(positions):
-    """In degrees, of the cone with the heap's mean height and mean radius: a quarter and a half of its own."""
+    """In degrees. A cone has a quarter of its height, and half of its radius, as their means."""
     out = np.linalg.norm(positions[:, :2] - np.median(positions[:, :2], axis=0), axis=1)
     return np.degrees(np.arctan(2 * positions[:, 2].mean() / out.mean()))
 
@@ -97,7 +97,7 @@ def test_a_heap_is_steeper_with_friction_and_with_cohesion_and_stands():
 
 
 def test_a_cohesive_grain_hangs_if_its_bond_bears_its_weight():
-    """Two are pulled apart by opposite forces. The bond is the cohesion times the diameter squared."""
+    """Two are pulled apart. The bond is the cohesion times the diameter squared."""
     bond = 1000 * (2 * RADIUS) ** 2 / (2650 * 4 / 3 * np.pi * RADIUS**3)
     for share, holds in (0.45, True), (1.05, False):
         low, high = (tp.Grains([(0, 0, z)], RADIUS, cohesion=1000) for z in (-RADIUS, RADIUS))

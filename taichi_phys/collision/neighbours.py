@@ -41,7 +41,7 @@ class Neighbours:
     def restore(self, pairs: Ints) -> None:
         self.count = len(pairs)
         self.total.write(np.array([self.count]))
-        self._memory.refill(self.ends, pairs.ravel())
+        self._memory.fill_start(self.ends, pairs.ravel())
 
     def busiest(self) -> int:
         """The place that found the most partners."""

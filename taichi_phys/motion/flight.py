@@ -11,7 +11,7 @@ from taichi_phys.motion.clock import Clock
 from taichi_phys.motion.fields import Fields, accelerate
 from taichi_phys.motion.schemes import DEFAULT_TOLERANCE, KICK, MOST_STAGES, SCHEMES
 from taichi_phys.runtime import lanes
-from taichi_phys.runtime.lanes import at, get, optional, put, width
+from taichi_phys.runtime.lanes import at, get, load, loaded, optional, put, store, width
 from taichi_phys.runtime.language import (
     Compiled,
     FloatArray,
@@ -113,20 +113,32 @@ class Flight:
 def _load(cells: Template, flock: Template, gravity: Vec3, time: Template, first: int, end: int) -> None:
     """Spare lanes repeat the last point."""
     anchors, offsets, velocities, held, pulls, air = ti.static(*flock)
+    rows = lanes.scratch(20)
     for lane in range(width()):
         point = min(first + lane, end - 1)
-        offset, pull, flow = offsets[point], optional(pulls, point), optional(air, point)
-        put(cells, block.ANCHOR, lane, anchors[point].xyz)
-        put(cells, block.OFFSET, lane, offset.xyz)
-        put(cells, block.VELOCITY, lane, velocities[point].xyz)
+        if point < 0:  # never, but an exit keeps LLVM from splitting the 16-byte loads
+            break
+        values = [
+            anchors[point],
+            offsets[point],
+            velocities[point],
+            optional(held, point) + optional(pulls, point),
+            optional(air, point),
+        ]
+        for index in ti.static(range(5)):
+            load(rows, 4 * index, lane, values[index])
+    for lane in range(width()):
+        anchor, offset, velocity, pull, flow = [
+            loaded(rows, 4 * index, lane) for index in ti.static(range(5))
+        ]
         moves = ti.select(offset.w > 0, 1.0, 0.0)
-        put(cells, block.STEADY, lane, moves * (gravity + (optional(held, point) + pull).xyz))
-        put(cells, block.AIR, lane, flow.xyz)
-        cells[at(block.MOVES, lane)], cells[at(block.OWNER, lane)], cells[at(block.SAIL, lane)] = (
-            moves,
-            pull.w,
-            flow.w,
-        )
+        for row, value in ti.static(
+            [(block.ANCHOR, anchor), (block.OFFSET, offset), (block.VELOCITY, velocity), (block.AIR, flow)]
+        ):
+            put(cells, row, lane, value.xyz)
+        put(cells, block.STEADY, lane, moves * (gravity + pull.xyz))
+        cells[at(block.MOVES, lane)], cells[at(block.OWNER, lane)] = moves, pull.w
+        cells[at(block.SAIL, lane)] = flow.w
     step, now = time[clock.STEP], clock.now(time)
     for lane in range(width()):
         cells[at(block.STEP, lane)], cells[at(block.TIME, lane)] = step, now
@@ -179,6 +191,7 @@ def _fly(
             memo = memos[min(first + lane, end - 1)]
             put(rates, 0, lane, memo.xyz + get(cells, block.STEADY, lane))
             cells[at(block.WISH, lane)] = ti.select(memo.w > 0, memo.w, step)
+            cells[at(block.KNOWN, lane)] = memo.w
             known &= int((memo.w > 0) | (cells[at(block.MOVES, lane)] == 0))
         for taken in range(steps):
             for lane in range(width()):
@@ -198,7 +211,7 @@ def _fly(
             offset, velocity = get(cells, block.OFFSET, lane), get(cells, block.VELOCITY, lane)
             offsets[point], velocities[point] = Vec4(offset, was_at.w), Vec4(velocity, went.w)
             if point < moves.shape[0]:
-                moves[point] = Vec4(offset - was_at.xyz, (step * (velocity - went.xyz)).norm_sqr())
+                store(moves, point, Vec4(offset - was_at.xyz, (step * (velocity - went.xyz)).norm_sqr()))
             if reuses:
                 wish = cells[at(block.WISH, lane)]
                 memos[point] = Vec4(get(rates, 0, lane) - get(cells, block.STEADY, lane), abs(wish))

@@ -7,6 +7,7 @@ buffer of a Scheme's rows, its count of stages, whether it reuses the last, and 
 from taichi_phys.motion.block import (
     ACCELERATION,
     ANCHOR,
+    KNOWN,
     LEFT,
     OFFSET,
     STEP,
@@ -85,7 +86,17 @@ def _try_step(
         try_row(cells, rates, rows, row, stages)
         if row < stages:
             accelerate(cells, functions, fields)
-            keep_rate(cells, rates, row)
+            if row == 0:
+                for lane in range(width()):
+                    is_known = cells[at(KNOWN, lane)] > 0
+                    put(
+                        rates,
+                        0,
+                        lane,
+                        ti.select(is_known, get(rates, 0, lane), get(cells, ACCELERATION, lane)),
+                    )
+            else:
+                keep_rate(cells, rates, row)
 
 
 @func

@@ -19,9 +19,10 @@ SPHERE_DRAG = 0.47 * math.pi / 2
 class Breeze:
     """The wind at each of some spheres, and how hard it pushes. The fields apply it."""
 
-    def __init__(self, memory: Memory, wind: Wind, flock: Flock, traits: Buffer) -> None:
+    def __init__(self, memory: Memory, wind: Wind, flock: Flock, traits: Buffer, wall_share: float) -> None:
+        """The traits start with `wall_share` of each radius."""
         self.gusts, self._flock, self._traits = Gusts(memory, wind), flock, traits
-        self._drag, self._alone = SPHERE_DRAG * wind.density, memory.zeros(0, dtype=int)
+        self._drag, self._alone = SPHERE_DRAG * wind.density / wall_share**2, memory.zeros(0, dtype=int)
 
     def record(self, recorder: Recorder, neighbour_starts: Buffer | None = None) -> None:
         air = self._flock.air

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Array
 from taichi_phys.collision.hash_grid import STAGE, HashGrid
 from taichi_phys.collision.neighbours import Neighbours, search
 from taichi_phys.errors import SimulationError
@@ -61,9 +61,9 @@ class Crowd(Swarm):
     diverged_speed = DIVERGED_SPEED
     sight: Sight
 
-    def __init__(self, setting: Setting, roster: Roster, substeps: int, radii: Floats) -> None:
-        """`radii` are those of the traits."""
+    def __init__(self, setting: Setting, roster: Roster, substeps: int) -> None:
         super().__init__(setting, roster, substeps * setting.iterations, remembers=False)
+        radii = self.wall_share * roster.radii()
         memory, count, widest = (
             setting.memory,
             roster.count,
@@ -76,6 +76,8 @@ class Crowd(Swarm):
         self.links = Links(memory, count, self.neighbours.ends, self.neighbours.total)
         self.shares, self.memories = memory.zeros(0, 4), memory.zeros(0, 4)
         """For each pair: what it last did to its ends, and what it remembers."""
+        self.usual_pairs = self.sight.partners * sum(ring.size for ring in roster.all_rings)
+        """Room is kept for these, so that emitting allocates nothing. The lists still grow if they fill."""
         self.origins = memory.zeros(count, dtype=int)
         """Where each point was before the last sort."""
         self._patience, self._scribble = memory.zeros(1), memory.zeros(1, dtype=int)
@@ -102,6 +104,12 @@ class Crowd(Swarm):
 
     def _record_span_start(self, recorder: Recorder) -> None:
         """All is new."""
+
+    def _write_own(self, state: dict[str, Array]) -> None:
+        memory = self.setting.memory
+        memory.reserve(self.neighbours.ends, 2 * self.usual_pairs)
+        memory.reserve(self.shares, self.usual_pairs)
+        self.links.make_room()
 
     def record_frame(self, recorder: Recorder) -> None:
         self.walls.record_frame_start(recorder)

@@ -37,11 +37,12 @@ EASING = 1.5
 
 class FluidSystem(Crowd):
     name = "fluid"
+    wall_share = 2 * RADIUS
     sight = Sight(reach=0.98 / RADIUS, leash=1.2 / RADIUS, lead=0.06, partners=24)
 
     def __init__(self, setting: Setting, roster: Roster, substeps: int) -> None:
         self._fluids = [matter for matter in roster.objects if isinstance(matter, Fluid)]
-        super().__init__(setting, roster, substeps, 2 * RADIUS * roster.radii())
+        super().__init__(setting, roster, substeps)
         memory, count = setting.memory, roster.count
         self._liquids, self._pushes = memory.zeros(count, 4), memory.zeros(count, 4)
         self._swirls = any(fluid.vorticity for fluid in self._fluids)
@@ -86,7 +87,7 @@ class FluidSystem(Crowd):
     def _constants(self) -> list[tuple[Buffer, Floats]]:
         roster, fluids = self.roster, self._fluids
         traits = roster.rows(
-            2 * RADIUS * roster.radii(), [(np.sqrt(f.friction), -1, f.vorticity) for f in fluids]
+            self.wall_share * roster.radii(), [(np.sqrt(f.friction), -1, f.vorticity) for f in fluids]
         )
         viscosities = roster.per_slot([fluid.viscosity for fluid in fluids])
         return [

@@ -20,7 +20,7 @@ class GrainSystem(Crowd):
     sight = Sight(reach=1.025, leash=0.8, lead=0.3, partners=7)
 
     def __init__(self, setting: Setting, roster: Roster, substeps: int) -> None:
-        super().__init__(setting, roster, substeps, roster.radii())
+        super().__init__(setting, roster, substeps)
         self._old_ends = setting.memory.zeros(0, dtype=int)
         """Of each pair before the last sort, as one's bits flipped by the other's."""
         self._relink = replay_of(lambda recorder: self.links.record_build(recorder, STAGE))
@@ -79,9 +79,12 @@ class GrainSystem(Crowd):
         return {"grains.pairs": pairs[kept], "grains.memories": self.memories.read()[:count][kept]}
 
     def _write_own(self, state: dict[str, Array]) -> None:
+        super()._write_own(state)
         memory, pairs = self.setting.memory, state.get("grains.pairs", np.zeros((0, 2), int))
         self.neighbours.restore(self.roster.all_slots(self.time)[pairs])
-        memory.refill(self.memories, state.get("grains.memories", np.zeros((0, 4))))
+        memory.reserve(self._old_ends, self.usual_pairs)
+        memory.reserve(self.memories, self.usual_pairs)
+        memory.fill_start(self.memories, state.get("grains.memories", np.zeros((0, 4))))
         memory.reserve(self.shares, len(pairs))
         self._relink.run()
 

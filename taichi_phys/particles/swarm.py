@@ -46,6 +46,8 @@ class Swarm(abc.ABC):
     name: str
     """In a checkpoint."""
     diverged_speed: float
+    wall_share = 1.0
+    """Of a particle's radius: where it meets walls."""
 
     def __init__(self, setting: Setting, roster: Roster, substeps: int, remembers: bool) -> None:
         """If it `remembers`, each point has a memo (see `Flight.record`)."""
@@ -68,7 +70,7 @@ class Swarm(abc.ABC):
         """Where each slot is in those buffers."""
         track = Track(memory, setting.colliders, substeps)
         self.walls = Walls(memory, track, self.flock, self.traits, self.moves, self.memos, setting.gravity)
-        self.breeze = Breeze(memory, wind, self.flock, self.traits) if wind else None
+        self.breeze = Breeze(memory, wind, self.flock, self.traits, self.wall_share) if wind else None
         self.committer = Committer(memory, *self.flock[:3], count, self.diverged_speed)
         self.nozzles = [Nozzle(memory, ring, setting.gravity) for ring in roster.all_rings]
         self._emit = replay_of(self._record_emit)

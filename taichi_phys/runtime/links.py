@@ -17,8 +17,11 @@ class Links:
         """Point i has `links[starts[i] : starts[i + 1]]`, in ascending order."""
         self._chunk_starts = memory.zeros(chunks(points + 1), dtype=int)
 
+    def make_room(self) -> None:
+        self._memory.match(self.links, self._ends)
+
     def record_build(self, recorder: Recorder, stage: str) -> None:
-        recorder.call(lambda: self._memory.match(self.links, self._ends))
+        recorder.call(self.make_room)
         buffers = self._ends, self._pair_count, self.starts, self._chunk_starts, self.links
         # On a CPU, atomics would cost more than threads gain.
         recorder.add(stage, _link, *buffers, self._points, nanoseconds=1, serial=backend.on_cpu())

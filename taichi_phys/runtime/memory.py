@@ -107,6 +107,13 @@ class Memory:
         if length > len(buffer):
             self._resize(buffer, int(GROWTH * length))
 
+    def fill_start(self, buffer: Buffer, values: Array) -> None:
+        """Write the first elements, and zeros after them."""
+        self.reserve(buffer, len(values))
+        buffer.write(
+            np.concatenate([values, np.zeros((len(buffer) - len(values), *buffer.shape[1:]), values.dtype)])
+        )
+
     def match(self, buffer: Buffer, other: Buffer) -> None:
         """Make it as long as another. If that changes its length, what it held is lost."""
         if len(buffer) != len(other):

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.errors import SceneError
+from taichi_phys.errors import SceneError, warn
 from taichi_phys.scene.objects import INTEGRATORS, SceneObject
 
 BY_SPEED = "speed"
 
-LEAST_TOLERANCE = 1e-8
-"""No f32 number is as exact as this."""
+LEAST_TOLERANCE = 1e-6
+"""Below this, rounding in f32 is all the error that is left."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Particles(Matter):
             mass=self._each(checks.positive),
             radius=self._each(checks.positive),
             integrator=checks.one_of(*INTEGRATORS),
-            tolerance=checks.optional(checks.within(LEAST_TOLERANCE, 1)),
+            tolerance=checks.optional(lambda given: checks.within(0, 1)(checks.positive(given))),
             pins=lambda given: checks.particle_indices(len_of(self))(given).ravel(),
             restitution=checks.within(0, 1),
             trail=checks.non_negative,
@@ -76,6 +76,12 @@ class Particles(Matter):
             raise SceneError(
                 f"{checks.label(self)}: tolerance is for the integrator 'rk45', and this one is "
                 f"'{self.integrator}'. Use 'rk45', or leave tolerance out."
+            )
+        if self.tolerance is not None and self.tolerance < LEAST_TOLERANCE:
+            warn(
+                f"{checks.label(self)}: a tolerance of {self.tolerance:g} is finer "
+                "than the solver's f32 can meet, "
+                f"and gives the steps of {LEAST_TOLERANCE:g}. Use that."
             )
 
 
@@ -116,7 +122,7 @@ class Fluid(Matter):
     viscosity: float = 0.001
     """Pa·s. Olive oil has 0.08, and honey 10."""
     vorticity: float = 0.0
-    """Vorticity confinement, which gives back swirl that the particles are too coarse to keep. Try 0.3."""
+    """Vorticity confinement, which gives back swirl that the particles are too coarse to keep. Try 0.5."""
     cohesion: float = 0.0
     """Surface tension, N/m. Water has 0.072, which shows only at spacings of a few millimetres."""
 
