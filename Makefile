@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/taichi-phys run drape -o drape.mp4
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -18,24 +18,42 @@ tp.Simulation(drape.build({})).step()
 print(flush=True)
 """
 
+EVERYTHING = """
+import taichi_phys as tp
+from scenes import drape
+scene, sites = drape.build(), tp.fill(tp.Box((0.1, 0.1, 0.1)), 0.01, (0, 0, 1))
+for matter in (beads := tp.Particles(sites)), tp.Grains(sites, 0.005), tp.Fluid(sites, 0.01):
+    scene.add(tp.Emitter(scene.add(matter), (1, 0, 1), (0, 0, 1), rate=100))
+scene.add(tp.Springs(beads, [(0, 1)], 100))
+tp.Simulation(scene).step()
+print(flush=True)
+"""
+
 
 def measure(rounds: int) -> list[Row]:
     with tempfile.TemporaryDirectory() as cache:
-        cold = _seconds(cache)
-        warm = statistics.median(_seconds(cache) for _ in range(rounds))
+        cold, warm = _cold_and_warm(cache, FIRST_FRAME.format(""), rounds)
         before = set(Path(cache).rglob("*.tic"))
-        _seconds(cache, "points=37, fabric='rubber'")
+        _seconds(cache, FIRST_FRAME.format("points=37, fabric='rubber'"))
         added = set(Path(cache).rglob("*.tic")) - before
+    with tempfile.TemporaryDirectory() as cache:
+        all_cold, all_warm = _cold_and_warm(cache, EVERYTHING, rounds)
     return [
         at_most("First frame of drape, cold cache", cold, 20, "s"),
         at_most("First frame of drape, warm cache", warm, 4, "s"),
         at_most("Compiled for another size and fabric", len(added), 0, "kernels", f"of {len(before)}"),
+        at_most("First frame with every kind of object, cold", all_cold, 60, "s"),
+        at_most("First frame with every kind of object, warm", all_warm, 10, "s"),
     ]
 
 
-def _seconds(cache: str, parameters: str = "") -> float:
+def _cold_and_warm(cache: str, script: str, rounds: int) -> tuple[float, float]:
+    return _seconds(cache, script), statistics.median(_seconds(cache, script) for _ in range(rounds))
+
+
+def _seconds(cache: str, script: str) -> float:
     environment = os.environ | {"TI_OFFLINE_CACHE_FILE_PATH": cache}
-    command = [sys.executable, "-c", FIRST_FRAME.format(parameters)]
+    command = [sys.executable, "-c", script]
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE) as child:
         assert child.stdout is not None

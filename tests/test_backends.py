@@ -27,7 +27,12 @@ def outcomes():
         sim = simulate(*objects, method=method, substeps=6, iterations=1)
         sim.step(5)
         results[method] = np.concatenate([sim[cloth].positions for cloth in cloths])
-    return results
+    sites = tp.fill(tp.Box((0.06, 0.06, 0.06)), 0.02, (1000, 0, 0.032), jitter=5e-4)
+    sparks = tp.Particles(sites, velocities=(0.3, 0, -0.5), integrator="rk4", restitution=0.5)
+    loose = sparks, tp.Grains(sites, 0.0095), tp.Fluid(sites, 0.02, viscosity=1)
+    sim = simulate(*loose, tp.Ground(), tp.Drag(quadratic=1), substeps=8)
+    sim.step(4)
+    return results | {type(matter).__name__: sim[matter].positions for matter in loose}
 
 
 def test_vulkan_agrees_with_the_cpu(vulkan, tmp_path):

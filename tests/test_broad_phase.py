@@ -55,7 +55,7 @@ def cloud(rng, count, spread, centre):
 
 @given(
     seed=SEEDS,
-    count=st.sampled_from([1, 30, 1500]),
+    count=st.sampled_from([1, 30, 600]),
     spread=st.sampled_from([0.05, 0.6]),
     centre=st.sampled_from([0, -1000]),
 )

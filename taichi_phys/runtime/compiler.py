@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer
@@ -29,8 +31,12 @@ class Binary(NamedTuple):
 
 def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
     function: Any = kernel._primal  # type: ignore[attr-defined]
+    # Taichi's garbage would keep a host array alive long after its buffer has grown out of it.
+    samples = [
+        value[:1].copy() if isinstance(value, np.ndarray) else value for value in _unwrapped(arguments)
+    ]
     with _quick_front_end():
-        key = function.ensure_compiled(*_unwrapped(arguments))
+        key = function.ensure_compiled(*samples)
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
         codes[key] = _code_of(source)

@@ -45,6 +45,20 @@ def _take_next(serial: Template, counters: Template, index: int) -> int:
     return taken
 
 
+@func
+def _shell_sort(values: Template, first: int, end: int) -> None:
+    gap = end - first
+    while gap > 1:
+        gap = max(gap * 5 // 11, 1)
+        for entry in range(first + gap, end):
+            value, place = values[entry], entry
+            while place - gap >= first:
+                if values[place - gap] < value:
+                    break
+                values[place], place = values[place - gap], place - gap
+            values[place] = value
+
+
 @kernel
 def _link(
     serial: Template,
@@ -68,22 +82,7 @@ def _link(
         links[_take_next(serial, starts, ends[link] + 1)] = link
     if ti.static(not serial):
         for point in range(points):
-            for entry in range(starts[point] + 1, starts[point + 1]):
-                link, place = links[entry], entry
-                while place > starts[point]:
-                    if links[place - 1] < link:
-                        break
-                    links[place], place = links[place - 1], place - 1
-                links[place] = link
-
-
-@func
-def sum_of(starts: Template, links: Template, shares: Template, sign: float, point: int) -> Vec4:
-    total = Vec4(0.0)
-    for entry in range(starts[point], starts[point + 1]):
-        link = links[entry]
-        total += shares[link >> 1] * (Vec4(1.0) + float(link & 1) * Vec4(sign - 1, sign - 1, sign - 1, 0.0))
-    return total
+            _shell_sort(links, starts[point], starts[point + 1])
 
 
 @kernel
@@ -98,4 +97,8 @@ def _sum(
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(points):
-        store(sums, point, sum_of(starts, links, shares, sign, point))
+        total = Vec4(0.0)
+        for entry in range(starts[point], starts[point + 1]):
+            own = ti.select(links[entry] & 1, sign, 1.0)
+            total += shares[links[entry] >> 1] * Vec4(own, own, own, 1.0)
+        store(sums, point, total)
