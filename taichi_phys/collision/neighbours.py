@@ -26,7 +26,7 @@ class Neighbours:
         self._tally.expect(grid.count)
         self.total = self._tally.total
         """`count`, for kernels."""
-        self._stash = memory.zeros((usual + 1) * grid.count, dtype=int)
+        self._stash = memory.zeros(usual * grid.count, dtype=int)
         self.ends = memory.zeros(0, dtype=int)
         """Two places for each of `count` pairs."""
 
@@ -57,10 +57,7 @@ class Neighbours:
 
 @func
 def search(grid: Template, place: int, sphere: Vec4, found: Template, first: int, room: int) -> int:
-    """Count the pairs that a sphere is to find, and list the first `room`. `grid` is its four buffers.
-
-    The element of `found` after those listed is scribbled on, which spares a branch.
-    """
+    """Count the pairs that a sphere is to find, and list the first `room`. `grid` is its four buffers."""
     spheres, layout, buckets, rows = ti.static(*grid)
     half_cell, count, last = 0.5001 / ti.bit_cast(layout[PER_CELL], ti.f32), 0, layout[LAST_BUCKET]
     fits, own, largest = sphere.w <= half_cell, cell_in(layout, sphere), max(sphere.w, half_cell)
@@ -79,10 +76,12 @@ def search(grid: Template, place: int, sphere: Vec4, found: Template, first: int
             while end > 0:  # a second time if the run wraps round the table
                 for other in range(buckets[start], buckets[min(end, last + 1)]):
                     near = spheres[other]
-                    overlaps = (near - sphere).xyz.norm_sqr() < (near.w + sphere.w) ** 2
-                    is_ours = (near.w < limit) | ((near.w <= largest) & (other > after))
-                    found[first + min(count, room)] = other
-                    count += int(overlaps & is_ours & (rows[other] == row))
+                    if (near - sphere).xyz.norm_sqr() < (near.w + sphere.w) ** 2:
+                        is_ours = (near.w < limit) | ((near.w <= largest) & (other > after))
+                        if is_ours & (rows[other] == row):
+                            if count < room:
+                                found[first + count] = other
+                            count += 1
                 start, end = 0, end - (last + 1)
     return count
 
@@ -103,7 +102,7 @@ def _count_partners(
         count = 0
         if spheres[place].w > 0:
             count = search(
-                [spheres, layout, buckets, rows], place, spheres[place], stash, (usual + 1) * place, usual
+                [spheres, layout, buckets, rows], place, spheres[place], stash, usual * place, usual
             )
         counts[place] = count
 
@@ -127,5 +126,5 @@ def _list_partners(
             search([spheres, layout, buckets, rows], place, spheres[place], ends, 2 * first, count)
         for turn in range(count):
             index = count - 1 - turn  # backwards, since a second search has left its list in the same place
-            other = ends[2 * first + index] if count > usual else stash[(usual + 1) * place + index]
+            other = ends[2 * first + index] if count > usual else stash[usual * place + index]
             ends[2 * (first + index)], ends[2 * (first + index) + 1] = place, other

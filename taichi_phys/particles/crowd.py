@@ -80,7 +80,7 @@ class Crowd(Swarm):
         """Room is kept for these, so that emitting allocates nothing. The lists still grow if they fill."""
         self.origins = memory.zeros(count, dtype=int)
         """Where each point was before the last sort."""
-        self._patience, self._scribble = memory.zeros(1), memory.zeros(1, dtype=int)
+        self._patience = memory.zeros(1)
         self.sums = memory.zeros(count, 4)
         self._serial_below = SERIAL_NANOSECONDS if backend.on_cpu() else 0
         self._nothing = memory.zeros(0, 4)
@@ -184,7 +184,7 @@ class Crowd(Swarm):
         self._record_before_linking(recorder)
         recorder.call(lambda: self.setting.memory.reserve(self.shares, self.neighbours.count))
         self.links.record_build(recorder, STAGE)
-        near = spheres, grid.layout, grid.buckets, grid.rows, self.links.starts, self._scribble, self._widest
+        near = spheres, grid.layout, grid.buckets, grid.rows, self.links.starts, self._widest
         motion = flock.velocities, self.traits, self.sight.leash, frame, fall
         recorder.add(STAGE, _find_patience, *near, *motion, self._patience, nanoseconds=4 * count)
         if self.breeze:
@@ -256,7 +256,6 @@ def _find_patience(
     buckets: IntArray,
     rows: IntArray,
     starts: IntArray,
-    scribble: IntArray,
     widest: float,
     velocities: Vec4Array,
     traits: Vec4Array,
@@ -281,7 +280,7 @@ def _find_patience(
                 probe += 1
                 ahead = Vec4(sphere.xyz + velocity * (2 * frame * probe / probes), 1.001 * widest)
                 is_itself = (ahead - sphere).xyz.norm_sqr() < (ahead.w + sphere.w) ** 2
-                is_alone = search([spheres, layout, buckets, rows], point, ahead, scribble, 0, 0) <= int(
+                is_alone = search([spheres, layout, buckets, rows], point, ahead, starts, 0, 0) <= int(
                     is_itself
                 )
             if not is_alone:

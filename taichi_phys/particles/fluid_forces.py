@@ -54,7 +54,8 @@ def steepness(distance: float) -> float:
 def wall_density(distance: float) -> Template:
     """Of a lattice's mirror image in a wall, and its slope. Both are matched at the first layer."""
     nearness = max(1 + 2 * (STAND_OFF - max(distance, RADIUS)), 0.0)
-    return 0.15 * nearness**3.4, 1.02 * nearness**2.4
+    rise = nearness**2 * ti.sqrt(nearness)
+    return 0.15 * nearness * rise, 1.05 * rise
 
 
 @func

@@ -19,7 +19,7 @@ from taichi_phys.particles.fluid_forces import (
 )
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
-from taichi_phys.particles.walls import NEAR, arm_from, nearest_surface
+from taichi_phys.particles.walls import FAR, NEAR, WATCHED, arm_from, nearest_surface, watch_bit
 from taichi_phys.runtime.lanes import optional, store
 from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer
@@ -102,6 +102,7 @@ def _feel_walls(
     table: Template,
     trees: Template,
     count: int,
+    watched: int,
     anchor: Vec4,
     offset: Vec3,
     velocity: Vec3,
@@ -114,6 +115,8 @@ def _feel_walls(
     """
     spacing, clear, slope, drag = traits.x / RADIUS, 1.0, Vec3(0.0), Vec3(0.0)
     for collider in range(count):
+        if not watched & watch_bit(collider):
+            continue
         row = ROWS * collider
         arm = arm_from(table, row, anchor, offset, 0.0)
         away, normal = nearest_surface(has_meshes, table, trees, row, arm, (STAND_OFF + 0.5) * spacing)
@@ -154,14 +157,13 @@ def _squeeze(
     for point in range(liquids.shape[0]):
         own, velocity, liquid = traits[point], velocities[point], liquids[point]
         spacing, density, slope, drag = own.x / RADIUS, 0.0, Vec3(0.0), Vec3(0.0)
-        is_near = (
-            optional(watches, point)[NEAR]
-            < (STAND_OFF + 0.5) * spacing - own.x + step * velocity.xyz.norm() + fastest[0]
-        )
-        if is_near and offsets[point].w > 0:
+        watch, felt = optional(watches, point), (STAND_OFF + 0.5) * spacing - own.x
+        felt += step * velocity.xyz.norm() + fastest[0]
+        if watch[NEAR] < felt and offsets[point].w > 0:
+            watched = ti.select(watch[FAR] < felt, -1, int(watch[WATCHED]))
             heading = (offsets[point] + step * velocity).xyz
             density, slope, drag = _feel_walls(
-                has_meshes, table, trees, count, anchors[point], heading, velocity.xyz, own, step
+                has_meshes, table, trees, count, watched, anchors[point], heading, velocity.xyz, own, step
             )
         density += OWN_DENSITY + sums[point].w
         tolerated = max(

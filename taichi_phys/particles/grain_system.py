@@ -9,7 +9,7 @@ from taichi_phys.particles.grain_contact import CONTACT, UNMET
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
 from taichi_phys.runtime.lanes import store
-from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
 from taichi_phys.scene.matter import Grains
@@ -102,20 +102,18 @@ def _move(
     step: float,
     rate: float,
 ) -> None:
-    """The fall is what gravity adds to a velocity. A whole row takes one instruction, and a part several."""
+    """The fall is what gravity adds to a velocity."""
     ti.loop_config(serialize=serial)
     for point in range(moves.shape[0]):
-        offset, total, space, last = (
-            offsets[point],
-            sums[point],
-            Vec4(1.0, 1.0, 1.0, 0.0),
-            Vec4(0.0, 0.0, 0.0, 1.0),
-        )
+        offset, total = offsets[point], sums[point]
         if offset.w > 0:
-            change = Vec4(fall_x, fall_y, fall_z, 0.0) + total * (offset.w * rate) * space
-            velocity = velocities[point] * space + change
-            store(moves, point, step * (velocity + last * (step * change.norm_sqr())))
-            offsets[point], velocities[point] = offset + step * velocity, velocity + last * max(total.w, 1.0)
+            change = Vec3(fall_x, fall_y, fall_z) + total.xyz * (offset.w * rate)
+            velocity = velocities[point].xyz + change
+            store(moves, point, Vec4(step * velocity, (step * change).norm_sqr()))
+            offsets[point].xyz, velocities[point] = (
+                offset.xyz + step * velocity,
+                Vec4(velocity, max(total.w, 1.0)),
+            )
 
 
 @kernel

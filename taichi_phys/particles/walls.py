@@ -34,11 +34,11 @@ NEAR, FAR, WATCHED = range(3)
 """A point's watch: the least that its gap to any collider can be; the same for those that it does not test
 in every substep; and a bit for each of those that it does."""
 
-WATCH_BITS = 24
-"""As many as a float holds. Further colliders share them."""
+WATCH_BITS = 16
+"""A float holds this many. Further colliders share them."""
 
-WATCH_AHEAD = 8.0
-"""Substeps. A collider is watched if it could be reached in this many."""
+WATCH_RADII, WATCH_AHEAD = 2.0, 8.0
+"""A collider is watched if it could be that near within this many substeps."""
 
 MOST_STRIDES = 4096
 CORNER_PUSHES = 4
@@ -185,6 +185,11 @@ def _meet(
 
 
 @func
+def watch_bit(collider: int) -> int:
+    return 1 << (collider & WATCH_BITS - 1)
+
+
+@func
 def arm_from(table: Template, row: int, anchor: Vec4, offset: Vec3, substeps_ago: float) -> Vec3:
     return (anchor - table[row + ANCHOR]).xyz + (
         offset - (table[row + OFFSET] - substeps_ago * table[row + TRAVEL]).xyz
@@ -236,16 +241,12 @@ def _collide(
         elif offsets[point].w > 0:
             offset, own, stride = offsets[point], traits[point], step * velocities[point].xyz
             is_thorough, fall = closing >= watch[FAR], Vec3(gravity_x, gravity_y, gravity_z) * step**2
-            watched, near, far = (
-                ti.select(is_thorough, -1, int(watch[WATCHED])),
-                UNBOUNDED,
-                watch[FAR] - closing,
-            )
+            watched, near = ti.select(is_thorough, -1, int(watch[WATCHED])), UNBOUNDED
             pushes, kicks, lift, newly_watched = Vec3(0.0), Vec3(0.0), Vec3(0.0), 0
-            far = ti.select(is_thorough, UNBOUNDED, far)
+            far = ti.select(is_thorough, UNBOUNDED, watch[FAR] - closing)
             visit, end, collider, repeats = 0, count, 0, 0
             while visit < end:
-                row, bit = ROWS * collider, 1 << collider % WATCH_BITS
+                row, bit = ROWS * collider, watch_bit(collider)
                 if watched & bit:
                     arm = arm_from(table, row, anchors[point], (offset - move).xyz, moving)
                     push, kick, normal, depth, gap, last_gap = _meet(
@@ -266,7 +267,7 @@ def _collide(
                     pushes, kicks = pushes + push, kicks + kick
                     if visit < count:
                         lift += min(max(-gap - slop, 0.0), RECOVERY_SPEED * step, own.x / 4) * normal
-                    if gap < own.x / 2 + WATCH_AHEAD * closing:
+                    if gap < WATCH_RADII * own.x + WATCH_AHEAD * closing:
                         newly_watched |= bit
                     else:
                         far = min(far, gap - slop - closing)
