@@ -28,4 +28,6 @@ def test_links_lead_to_a_file_and_its_heading(page):
         assert (page.parent / path).is_file()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
