@@ -128,6 +128,18 @@ def test_what_starts_in_a_wall_is_lifted_out_and_gains_no_speed(kind, slab):
     assert np.abs(sim[ball].velocities).max() < 1e-3
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("floor", ["ground", "quad"])
+@pytest.mark.parametrize("press", [tp.Sphere(0.1), box_mesh((0.2, 0.2, 0.2))], ids=["ball", "mesh"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_moving_body_presses_nothing_through_a_still_one(kind, floor, press, order):
+    balls = KINDS[kind]([(x, 0, RADIUS) for x in (-0.03, 0, 0.025)])
+    still = tp.Ground() if floor == "ground" else tp.RigidBody(tp.grid((9, 9), (2, 2)), static=True)
+    moving = tp.RigidBody(press, motion=lambda t: ((0, 0, 0.1 + 0.3 * abs(t - 0.1) - 0.005), (0, 0, 0, 1)))
+    sim = simulate(balls, *(still, moving)[::order])
+    assert history(sim, balls, 15)[..., 2].min() > 0.7 * RADIUS
+
+
 def test_a_body_that_is_put_elsewhere_is_met_there():
     ball, shelf = (
         tp.Particles([(0, 0, 1)]),

@@ -185,6 +185,11 @@ def _meet(
 
 
 @func
+def _is_still(table: Template, row: int) -> bool:
+    return table[row + TRAVEL].xyz.norm_sqr() + table[row + TURN].xyz.norm_sqr() == 0
+
+
+@func
 def watch_bit(collider: int) -> int:
     return 1 << (collider & WATCH_BITS - 1)
 
@@ -231,7 +236,10 @@ def _collide(
     step: float,
     moving: float,
 ) -> None:
-    """Go round the colliders until all the others have been tried since the last push."""
+    """Go round the colliders until all the others have been tried since the last push.
+
+    If that does not end, the still ones get the last word, so that nothing is pressed through a floor.
+    """
     ti.loop_config(serialize=serial)
     for point in range(watches.shape[0]):
         move, watch = moves[point], watches[point]
@@ -247,7 +255,7 @@ def _collide(
             visit, end, collider, repeats = 0, count, 0, 0
             while visit < end:
                 row, bit = ROWS * collider, watch_bit(collider)
-                if watched & bit:
+                if watched & bit and (repeats < MOST_PUSHES or _is_still(table, row)):
                     arm = arm_from(table, row, anchors[point], (offset - move).xyz, moving)
                     push, kick, normal, depth, gap, last_gap = _meet(
                         has_meshes,
@@ -273,10 +281,10 @@ def _collide(
                         far = min(far, gap - slop - closing)
                     if depth > slop:
                         end, repeats = visit + count, repeats + int(visit >= count)
-                        if repeats == MOST_PUSHES:
+                        if repeats >= MOST_PUSHES and depth > own.x / 2:  # wedged
+                            end, pushes, kicks = visit, -move.xyz, -stride
+                        elif repeats == 2 * MOST_PUSHES:
                             end = visit
-                            if depth > own.x / 2:  # wedged
-                                pushes, kicks = -move.xyz, -stride
                 visit, collider = visit + 1, ti.select(collider + 1 < count, collider + 1, 0)
             watches[point] = Vec4(min(near, far) - lift.norm(), far - lift.norm(), newly_watched, 0.0)
             if (pushes + lift).norm_sqr() + kicks.norm_sqr() > 0:
