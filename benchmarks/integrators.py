@@ -10,7 +10,8 @@ from benchmarks.peers import ROOT
 from taichi_phys.scene.objects import INTEGRATORS
 
 ECCENTRICITY, COUNT, FRAMES, ROUNDS = 0.6, 4096, 6, 3
-SUBSTEPS = 2 ** np.arange(3, 11)
+DOUBLINGS = {"euler": range(7, 15), "implicit_euler": range(10, 15)}
+"""With fewer substeps than these, they lose the orbit altogether."""
 TOLERANCES = np.geomspace(1, 1e-6, 7)
 
 
@@ -44,7 +45,7 @@ def draw() -> None:
         if name == "rk45":
             runs = [orbit(name, 1, tolerance) for tolerance in TOLERANCES.tolist()]
         else:
-            runs = [orbit(name, substeps) for substeps in SUBSTEPS[5 * (name == "implicit_euler") :].tolist()]
+            runs = [orbit(name, 2**power) for power in DOUBLINGS.get(name, range(3, 11))]
         axes.loglog(*np.transpose(runs), marker="o", markersize=3.5, label=name)
     axes.set(xlabel="Cost, µs a particle", ylabel="Miss after 1½ turns, semi-major axes")
     axes.set_title(f"A Kepler orbit of eccentricity {ECCENTRICITY}")
