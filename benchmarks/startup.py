@@ -52,7 +52,8 @@ def _cold_and_warm(cache: str, script: str, rounds: int) -> tuple[float, float]:
 
 
 def _seconds(cache: str, script: str) -> float:
-    environment = os.environ | {"TI_OFFLINE_CACHE_FILE_PATH": cache}
+    """Python may keep its bytecode, as pip does for an installed copy."""
+    environment = os.environ | {"TI_OFFLINE_CACHE_FILE_PATH": cache, "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-c", script]
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE) as child:

@@ -1,6 +1,7 @@
 """Compiling kernels ahead of their launch, and telling the user when that takes a while."""
 
 import contextlib
+import functools
 import gc
 import sys
 import time
@@ -13,12 +14,14 @@ import numpy as np
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer
+from taichi_phys.runtime.patching import patched
 
 CACHE_MISS_SECONDS = 0.12
 """A kernel that takes longer than this to compile did not come from the disk cache."""
 
 _codes: weakref.WeakKeyDictionary[Any, dict[object, Any]] = weakref.WeakKeyDictionary()
 _cache_is_cold = False
+_source_lines = functools.lru_cache(1024)(ti.lang.kernel_impl.getsourcelines)
 
 
 class Binary(NamedTuple):
@@ -62,14 +65,18 @@ def launch(kernel: Compiled, *arguments: object) -> None:
 
 @contextlib.contextmanager
 def _quick_front_end() -> Iterator[None]:
-    """Reading a kernel is not cached, and half of it goes on underlining each node and collecting garbage."""
+    """Reading a kernel is not cached. Most of it goes on underlining each node, finding a function's source
+    at each call, and collecting garbage.
+    """
     context, collects = ti.lang.ast.ast_transformer_utils.ASTTransformerContext, gc.isenabled()
-    underlined, context.get_pos_info = context.get_pos_info, _file_and_line
     gc.disable()
     try:
-        yield
+        with (
+            patched(context, "get_pos_info", _file_and_line),
+            patched(ti.lang.kernel_impl, "getsourcelines", _source_lines),
+        ):
+            yield
     finally:
-        context.get_pos_info = underlined
         if collects:
             gc.enable()
 

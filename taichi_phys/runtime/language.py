@@ -6,15 +6,20 @@ On Mesa's software Vulkan, a thread's loops stop after some tens of thousands of
 loop of varying length stops early if it holds an atomic operation.
 """
 
+import inspect
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from taichi_phys.errors import SimulationError
+from taichi_phys.runtime.patching import patched
 from taichi_phys.runtime.quiet import silenced
 
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"  # or ti.init posts an id to Taichi's server
 os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
+
+# Each of Taichi's own decorators looks up the importer's file, by searching every module if it is not here.
+inspect.modulesbyfile.setdefault("<frozen importlib._bootstrap>", "importlib._bootstrap")
 
 try:
     with silenced():
@@ -52,12 +57,8 @@ def macro(function: Compiled) -> Compiled:
 
 def _decorated(decorator: Callable[[Compiled], Compiled], function: Compiled) -> Compiled:
     """None of ours is a method. Taichi would search every loaded module to find that out, for each."""
-    module = ti.lang.kernel_impl
-    is_method, module._inside_class = module._inside_class, lambda level_of_class_stackframe: False
-    try:
+    with patched(ti.lang.kernel_impl, "_inside_class", lambda level_of_class_stackframe: False):
         return decorator(function)
-    finally:
-        module._inside_class = is_method
 
 
 if TYPE_CHECKING:
