@@ -40,6 +40,21 @@ def reciprocal(values: Floats) -> Floats:
     return 1 / np.where(values != 0, values, np.inf)
 
 
+def runs_of(counts: Ints) -> tuple[Ints, Ints]:
+    """For each element of runs of these lengths, laid end to end: its run, and its place in that run."""
+    kind = np.result_type(counts, np.int32)
+    runs = np.repeat(np.arange(len(counts), dtype=kind), counts)
+    return runs, np.arange(len(runs), dtype=kind) - (np.cumsum(counts, dtype=kind) - counts)[runs]
+
+
+def order_along_longest_sides(points: Floats, starts: Ints) -> Ints:
+    """The order that sorts each run of points along the longest side of its box."""
+    runs, _ = runs_of(np.diff(starts, append=len(points)))
+    axes = (np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)).argmax(axis=1)
+    order: Ints = np.lexsort([points[np.arange(len(points)), axes[runs]], runs])
+    return order
+
+
 def split_precision(values: Floats) -> tuple[Floats, Floats]:
     """Two f32 arrays whose exact sum holds f64 `values` to 48 bits."""
     high = values.astype(np.float32)

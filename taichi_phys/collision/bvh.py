@@ -13,7 +13,7 @@ from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, fu
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally
-from taichi_phys.runtime.sort import Sorter, morton_code
+from taichi_phys.runtime.sort import MORTON_BITS, Sorter, morton_code
 
 STAGE = "broad phase"
 
@@ -21,8 +21,6 @@ LOW, HIGH, END_LOW, END_HIGH = range(ROWS := 4)
 """The rows of a box. An item's `LOW.w` is its first partner: it pairs only with items from that one on."""
 
 CHILDREN = 4
-MORTON_BITS = 10
-"""For each axis. The curve wraps round, so it needs no bounds, and a far outlier spoils nothing."""
 
 STASH = 16
 """An item keeps this many partners from the search that counts them. One with more searches again."""
@@ -103,6 +101,7 @@ def stay_apart(a: Template, b: Template) -> bool:
 
 @kernel
 def _encode(serial: Template, boxes: Vec4Array, keys: IntArray, per_cell: float) -> None:
+    """The curve wraps round, so it needs no bounds, and a far outlier spoils nothing."""
     ti.loop_config(serialize=serial)
     for item in range(keys.shape[0]):
         keys[item] = morton_code(

@@ -145,6 +145,18 @@ def tree_root(table: Template, row: int) -> int:
 
 
 @func
+def arm_from(table: Template, row: int, anchor: Vec4, offset: Vec3, substeps_ago: float) -> Vec3:
+    return (anchor - table[row + ANCHOR]).xyz + (
+        offset - (table[row + OFFSET] - substeps_ago * table[row + TRAVEL]).xyz
+    )
+
+
+@func
+def is_still(table: Template, row: int) -> bool:
+    return table[row + TRAVEL].xyz.norm_sqr() + table[row + TURN].xyz.norm_sqr() == 0
+
+
+@func
 def swing(quaternion: Vec4, vector: Vec3) -> Vec3:
     """What a rotation adds to a vector. A small turn gives a small, accurate result."""
     added = Vec3(0.0)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Floats, order_along_longest_sides
 from taichi_phys.collision.nearest import nearest
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
@@ -37,10 +37,8 @@ def _tree(mesh: Mesh) -> Floats:
     depth, order = max((count - 1).bit_length(), 1), np.arange(count)
     leaf_of = (order << depth) // count
     for level in range(depth):  # halve each node along its longest side
-        node, at = leaf_of >> (depth - level), centres[order]
-        firsts = np.flatnonzero(np.diff(node, prepend=-1))
-        axes = (np.maximum.reduceat(at, firsts) - np.minimum.reduceat(at, firsts)).argmax(axis=1)
-        order = order[np.lexsort((at[np.arange(count), axes[node]], node))]
+        firsts = np.flatnonzero(np.diff(leaf_of >> (depth - level), prepend=-1))
+        order = order[order_along_longest_sides(centres[order], firsts)]
     triangles, boxes = np.zeros((2**depth, 3, 3)), np.full((2 ** (depth + 1), 2, 3), [[NOWHERE], [-NOWHERE]])
     triangles[leaf_of] = corners = corners[order]
     boxes[2**depth + leaf_of] = np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1)

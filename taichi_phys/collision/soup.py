@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, unit
+from taichi_phys.arrays import Flags, Floats, Ints, dots, order_along_longest_sides, unit
 from taichi_phys.geometry import topology
 from taichi_phys.runtime.language import LANES
 from taichi_phys.runtime.memory import Memory
@@ -90,9 +90,7 @@ def _clustered(points: Floats, triangles: Ints) -> Ints:
     centres = points[triangles].min(axis=1) + points[triangles].max(axis=1)
     order, starts = np.arange(len(triangles)), np.zeros(1, int)
     while (sizes := np.diff(starts, append=len(order))).max() > LANES:
-        placed, run = centres[order], np.repeat(np.arange(len(starts)), sizes)
-        axis = (np.maximum.reduceat(placed, starts) - np.minimum.reduceat(placed, starts)).argmax(axis=1)
-        order = order[np.lexsort([placed[np.arange(len(order)), axis[run]], run])]
+        order = order[order_along_longest_sides(centres[order], starts)]
         starts = np.union1d(starts, (starts + LANES * -(-sizes // (2 * LANES)))[sizes > LANES])
     return triangles[order]
 

@@ -277,6 +277,6 @@ def _fly_to_row(
             if row < stages:
                 all_rates[row * count + point] = Vec4(get(cells, block.ACCELERATION, lane), 0.0)
             own = cells[at(block.TRIAL_TIME, lane)]
-            error = max(error, ti.select(own < 1e30, own, 1e30))
+            error = max(error, ti.select(own < integrators.HOPELESS, own, integrators.HOPELESS))
         if row == stages and is_adaptive:
             ti.atomic_max(worst[0], error)

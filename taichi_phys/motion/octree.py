@@ -26,11 +26,11 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.runtime.sort import Sorter, morton_code
+from taichi_phys.runtime.sort import MORTON_BITS, Sorter, morton_code
 
 STAGE = "gravity"
 
-WORD_LEVELS = 10
+WORD_LEVELS = MORTON_BITS
 LEVELS = 2 * WORD_LEVELS
 """A body a kilometre from the rest still leaves them cells of a millimetre."""
 

@@ -1,6 +1,5 @@
 """Cloth under an integrator of its own, or under forces other than gravity and wind."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ from taichi_phys.motion.flight import Flight, Flock
 from taichi_phys.motion.gravitation import Bodies
 from taichi_phys.motion.points import Points
 from taichi_phys.motion.schemes import SCHEMES
+from taichi_phys.particles.pacing import rate_under_drag
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
@@ -30,13 +30,13 @@ def is_needed(cloths: Sequence[Cloth], forces: Sequence[Influence]) -> bool:
 
 
 def drag_rate(sheet: Sheet, forces: Sequence[Influence], gravity: float) -> float:
-    """The substeps a second that keep its integrator stable under Drag: twice the rate at which that acts."""
+    """The substeps a second that keep its integrator stable under Drag."""
     drags = [force for force in forces if isinstance(force, Drag) and acts_on(force, sheet.cloth)]
     if not drags or not SCHEMES[sheet.cloth.integrator or "symplectic_euler"].has_limit:
         return 0.0
     linear, quadratic = sum(drag.linear for drag in drags), sum(drag.quadratic for drag in drags)
     speed = float(lengths(sheet.start_velocities()).max())
-    return 2 * (linear + 2 * max(quadratic * speed, math.sqrt(quadratic * gravity)))
+    return rate_under_drag(linear, quadratic, speed, gravity)
 
 
 class ClothFlight:

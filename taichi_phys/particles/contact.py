@@ -11,8 +11,6 @@ import numpy as np
 from taichi_phys.arrays import Flags, Floats
 from taichi_phys.collision import distance
 from taichi_phys.collision.colliders import (
-    ANCHOR,
-    OFFSET,
     ORIENTATION,
     ROWS,
     SIZE,
@@ -21,6 +19,7 @@ from taichi_phys.collision.colliders import (
     TURN,
     UNBOUNDED,
     Track,
+    arm_from,
     swing,
 )
 from taichi_phys.motion.points import Points
@@ -120,7 +119,7 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, movin
 def _resolve(
     table: Template,
     count: int,
-    anchor: Vec3,
+    anchor: Vec4,
     start: Vec3,
     move: Vec3,
     skin: Vec4,
@@ -135,8 +134,7 @@ def _resolve(
     visit, end, repeats = 0, count, 0
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
-        slop, began = table[row + TRAITS].w, (table[row + OFFSET] - moving * table[row + TRAVEL]).xyz
-        arm = (anchor - table[row + ANCHOR].xyz) + (start - began)
+        slop, arm = table[row + TRAITS].w, arm_from(table, row, anchor, start, moving)
         push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
         total += push
         if visit < count:
@@ -182,7 +180,7 @@ def _collide(
             free = offset - (1 - first_pass) * pushes[point]
             move, most_lift = (free - start).xyz, last_pass * RECOVERY_SPEED * step
             push, lift, gap = _resolve(
-                table, count, anchors[point].xyz, start.xyz, move, skins[point], most_lift, float(step > 0)
+                table, count, anchors[point], start.xyz, move, skins[point], most_lift, float(step > 0)
             )
             pushes[point] = Vec4(push, 0.0)
             offsets[point] = free + Vec4(push + lift, 0.0)

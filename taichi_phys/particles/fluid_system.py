@@ -6,7 +6,7 @@ A substep finds the density where the particles are heading, and pushes back wha
 import numpy as np
 
 from taichi_phys.arrays import Floats
-from taichi_phys.collision.colliders import ROWS, TRAITS, TRAVEL, TURN, swing
+from taichi_phys.collision.colliders import ROWS, TRAITS, TRAVEL, TURN, arm_from, swing
 from taichi_phys.particles import fluid_forces
 from taichi_phys.particles.crowd import Crowd, Sight
 from taichi_phys.particles.fluid_forces import (
@@ -19,7 +19,7 @@ from taichi_phys.particles.fluid_forces import (
 )
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
-from taichi_phys.particles.walls import FAR, NEAR, WATCHED, arm_from, nearest_surface, watch_bit
+from taichi_phys.particles.walls import FAR, NEAR, WATCHED, nearest_surface, watch_bit
 from taichi_phys.runtime.lanes import optional, store
 from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer

@@ -71,7 +71,7 @@ class GrainSystem(Crowd):
         return super().rows_of(living, stored) | rows
 
     def _read_own(self) -> dict[str, Array]:
-        living, count = self._places_of(self.roster.all_slots(self.time)), self.neighbours.count
+        living, count = self.places.take(self.roster.all_slots(self.time)), self.neighbours.count
         index = np.full(self.roster.count, -1, np.int32)
         index[living] = np.arange(len(living))
         pairs = index[self.neighbours.ends.read()[: 2 * count].reshape(-1, 2)]

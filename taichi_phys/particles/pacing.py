@@ -150,3 +150,8 @@ def _lags(sheet: Sheet, elements: Elements, jacobi: bool) -> Floats:
 def _typical(values: Floats) -> float:
     values = values[values > 0]
     return float(np.quantile(values, TYPICAL, method="lower")) if len(values) else 0.0
+
+
+def rate_under_drag(linear: float, quadratic: float, speed: float, gravity: float) -> float:
+    """Substeps a second that keep an explicit integrator stable: twice the rate at which drag acts."""
+    return 2 * (linear + 2 * max(quadratic * speed, math.sqrt(quadratic * gravity)))

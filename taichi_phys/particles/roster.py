@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.errors import SceneError
-from taichi_phys.scene.emitter import Emitter
+from taichi_phys.scene.emitter import Emitter, emitters_of
 from taichi_phys.scene.matter import Fluid, Grains, Matter, Particles, len_of
 
 FIRST_SECONDS, FIRST_SLOTS = 8.0, 2**20
@@ -62,7 +62,7 @@ class Roster:
         self.spans: list[slice] = []
         """Each object's slots: those that it starts with, and then its rings."""
         for matter in objects:
-            own = [emitter for emitter in emitters if emitter.obj is matter]
+            own = emitters_of(matter, emitters)
             sizes = [ring_size(emitter, until) for emitter in own]
             firsts = list(itertools.accumulate(sizes, initial=self.count + len_of(matter)))
             self.rings.append(list(map(Ring, own, firsts, sizes)))

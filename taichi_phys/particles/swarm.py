@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Array, Floats, Ints, split_precision
+from taichi_phys.arrays import Array, Floats, split_precision
 from taichi_phys.collision.colliders import Colliders, Track
 from taichi_phys.motion.clock import Clock
 from taichi_phys.motion.flight import Flight, Flock
@@ -134,24 +134,20 @@ class Swarm(abc.ABC):
         return Cloud(self.roster.objects[index], self.roster.ids(index, self.time), *state)
 
     def positions(self, index: int) -> Floats:
-        places = self._places_of(self.roster.slots(index, self.time))
+        places = self.places.take(self.roster.slots(index, self.time))
         return np.add(
             self.flock.anchors.take(places)[:, :3], self.flock.offsets.take(places)[:, :3], dtype=float
         )
 
     def velocities(self, index: int) -> Floats:
-        return self.flock.velocities.take(self._places_of(self.roster.slots(index, self.time)))[:, :3].astype(
-            float
-        )
+        places = self.places.take(self.roster.slots(index, self.time))
+        return self.flock.velocities.take(places)[:, :3].astype(float)
 
     def masses(self, index: int) -> Floats:
         return self.roster.masses()[self.roster.slots(index, self.time)]
 
     def radii(self, index: int) -> Floats:
         return self.roster.radii()[self.roster.slots(index, self.time)]
-
-    def _places_of(self, slots: Ints) -> Ints:
-        return self.places.take(slots)
 
     def _changing(self) -> dict[str, Buffer]:
         buffers = dict(zip(("anchors", "offsets", "velocities"), self.flock, strict=False))
@@ -163,7 +159,7 @@ class Swarm(abc.ABC):
 
     def read(self) -> dict[str, Array]:
         """The living particles' rows, by object."""
-        places = self._places_of(self.roster.all_slots(self.time))
+        places = self.places.take(self.roster.all_slots(self.time))
         return {name: buffer.take(places) for name, buffer in self._changing().items()} | self._read_own()
 
     def rows_of(self, living: int, stored: dict[str, Array]) -> dict[str, int]:

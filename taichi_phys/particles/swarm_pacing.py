@@ -14,10 +14,10 @@ from taichi_phys.errors import warn
 from taichi_phys.motion.schemes import SCHEMES
 from taichi_phys.particles import fluid_forces, grain_contact, springs
 from taichi_phys.particles.air import SPHERE_DRAG
-from taichi_phys.particles.pacing import LEAST_RATE, STANDARD_GRAVITY
+from taichi_phys.particles.pacing import LEAST_RATE, STANDARD_GRAVITY, rate_under_drag
 from taichi_phys.particles.roster import born, mass_of, radius_of
 from taichi_phys.scene.bodies import Ground, RigidBody, pose_at
-from taichi_phys.scene.emitter import Emitter
+from taichi_phys.scene.emitter import emitters_of
 from taichi_phys.scene.forces import Drag, Wind, acts_on
 from taichi_phys.scene.matter import Fluid, Grains, Matter, Particles, len_of
 from taichi_phys.scene.scene import Scene
@@ -126,15 +126,11 @@ def _crowd_substeps(scene: Scene, objects: Sequence[Matter], rate: float, least_
     return math.ceil(substeps / (solver.iterations or 1))
 
 
-def _emitters(scene: Scene, matter: Matter) -> list[Emitter]:
-    return [item for item in scene.objects if isinstance(item, Emitter) and item.obj is matter]
-
-
 def _speeds(scene: Scene, matter: Matter) -> Floats:
     """Of the particles that it starts with, and then of its emitters."""
     own = np.broadcast_to(0 if matter.velocities is None else matter.velocities, (len_of(matter), 3))
     return lengths(
-        np.vstack([own, *(emitter.velocity for emitter in _emitters(scene, matter))]).astype(float)
+        np.vstack([own, *(emitter.velocity for emitter in emitters_of(matter, scene.objects))]).astype(float)
     )
 
 
@@ -147,8 +143,7 @@ def _drag_rate(scene: Scene, matter: Matter) -> float:
         elif isinstance(force, Wind) and acts_on(force, matter):
             quadratic += SPHERE_DRAG * force.density * radius_of(matter).max() ** 2 / mass_of(matter).min()
             speed += float(np.linalg.norm(np.asarray(force.velocity))) * (1 + 3 * force.turbulence)
-    terminal = math.sqrt(quadratic * float(np.linalg.norm(np.asarray(scene.gravity))))
-    return float(2 * (linear + 2 * max(quadratic * speed, terminal)))
+    return rate_under_drag(linear, quadratic, speed, float(np.linalg.norm(np.asarray(scene.gravity))))
 
 
 def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing: float) -> float:
@@ -158,11 +153,11 @@ def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing
     density = max(item.density for item in objects)
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
     volumes = np.concatenate([np.resize(mass_of(item) / item.density, len_of(item)) for item in objects])
-    nozzles = [emitter for item in objects for emitter in _emitters(scene, item)]
+    nozzles = [emitter for item in objects for emitter in emitters_of(item, scene.objects)]
     poured = sum(
         born(emitter, emitter.start + min(POURING, emitter.lifetime)) * mass_of(item).mean() / item.density
         for item in objects
-        for emitter in _emitters(scene, item)
+        for emitter in emitters_of(item, scene.objects)
     )
     depth = np.cbrt(poured / packing)
     if len(positions):

@@ -9,8 +9,6 @@ import numpy as np
 from taichi_phys.arrays import Floats
 from taichi_phys.collision import distance
 from taichi_phys.collision.colliders import (
-    ANCHOR,
-    OFFSET,
     ORIENTATION,
     ROWS,
     SIZE,
@@ -20,6 +18,8 @@ from taichi_phys.collision.colliders import (
     TURN,
     UNBOUNDED,
     Track,
+    arm_from,
+    is_still,
     swing,
     tree_root,
 )
@@ -185,20 +185,8 @@ def _meet(
 
 
 @func
-def _is_still(table: Template, row: int) -> bool:
-    return table[row + TRAVEL].xyz.norm_sqr() + table[row + TURN].xyz.norm_sqr() == 0
-
-
-@func
 def watch_bit(collider: int) -> int:
     return 1 << (collider & WATCH_BITS - 1)
-
-
-@func
-def arm_from(table: Template, row: int, anchor: Vec4, offset: Vec3, substeps_ago: float) -> Vec3:
-    return (anchor - table[row + ANCHOR]).xyz + (
-        offset - (table[row + OFFSET] - substeps_ago * table[row + TRAVEL]).xyz
-    )
 
 
 @func
@@ -255,7 +243,7 @@ def _collide(
             visit, end, collider, repeats = 0, count, 0, 0
             while visit < end:
                 row, bit = ROWS * collider, watch_bit(collider)
-                if watched & bit and (repeats < MOST_PUSHES or _is_still(table, row)):
+                if watched & bit and (repeats < MOST_PUSHES or is_still(table, row)):
                     arm = arm_from(table, row, anchors[point], (offset - move).xyz, moving)
                     push, kick, normal, depth, gap, last_gap = _meet(
                         has_meshes,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints
+from taichi_phys.arrays import Flags, Floats, Ints, runs_of
 from taichi_phys.particles.cloud import Cloud
 
 SAMPLE = 4096
@@ -50,7 +50,8 @@ def _coasting(cloud: Cloud, share: float, seconds: float) -> Cloud:
     """
     firsts = np.flatnonzero(np.diff(cloud.ids, prepend=cloud.ids[:1] - 2) > 1)
     counts = np.diff(firsts, append=len(cloud.ids))
-    places = (np.arange(len(cloud.ids)) - np.repeat(firsts, counts) + 0.5) / np.repeat(counts, counts)
+    runs, within = runs_of(counts)
+    places = (within + 0.5) / counts[runs]
     left = rows_of(cloud, np.flatnonzero((places if seconds > 0 else 1 - places) > share))
     return left._replace(positions=left.positions + share * seconds * left.velocities)
 

@@ -9,7 +9,7 @@ from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.render.clouds import core_rows, sample_rows
 from taichi_phys.render.view import axes_along
-from taichi_phys.scene.emitter import Emitter
+from taichi_phys.scene.emitter import emitters_of
 from taichi_phys.scene.forces import Attractor, acts_on
 from taichi_phys.scene.matter import Fluid, Particles
 from taichi_phys.scene.springs import Springs
@@ -79,7 +79,7 @@ def _launches(world: World, cloud: Cloud) -> Launches:
     rows = rows[sample_rows(len(rows), FOLLOWED)]
     pinned = np.isin(rows, _pins(cloud))
     parts = [Launches(cloud.positions[rows], cloud.velocities[rows], np.where(pinned, 0, np.inf))]
-    for emitter in (item for item in world.objects if isinstance(item, Emitter) and item.obj is cloud.matter):
+    for emitter in emitters_of(cloud.matter, world.objects):
         velocity, turns = np.asarray(emitter.velocity, float), np.arange(24) * (math.pi / 4)
         right, up, forward = axes_along(velocity if velocity.any() else np.array([0, 0, -1.0]))
         outwards = np.cos(turns)[:, None] * right + np.sin(turns)[:, None] * up

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taichi_phys.arrays import Flags
+from taichi_phys.arrays import Flags, runs_of
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import Template, func, ti
 from taichi_phys.runtime.memory import Buffer, Memory
@@ -34,8 +34,7 @@ class TileLists:
         On the host: on Mesa's software Vulkan, a loop that holds an atomic add stops after two turns.
         """
         first, across, counts, _ = self._reaches.read()[: self._count].T
-        owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        steps = np.arange(len(owners), dtype=np.int32) - (np.cumsum(counts, dtype=np.int32) - counts)[owners]
+        owners, steps = runs_of(counts)
         rows, columns = np.divmod(steps, across[owners])
         tiles = (first[owners] + rows * self._columns + columns).astype(np.min_scalar_type(len(self.starts)))
         held = np.bincount(tiles, minlength=len(self.starts) - 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, dots, lengths, unit
+from taichi_phys.arrays import Floats, dots, lengths, runs_of, unit
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.render.clouds import matched, rows_of
 from taichi_phys.render.palette import Palette, scrambled
@@ -68,8 +68,7 @@ class Trail:
         turns = sum(np.arccos(dots(unit(end), unit(chord)).clip(-1, 1)) for end in (first, last))
         wanted = np.maximum(turns / TURN, FADE_STEPS * durations / self._seconds) * chord.any(axis=1)
         counts = np.ceil(wanted.clip(max=min(FINEST, max(MOST_PIECES // len(spans), 1)))).astype(int)
-        span = np.repeat(np.arange(len(spans)), counts)
-        piece = np.arange(len(span)) - (np.cumsum(counts) - counts)[span]
+        span, piece = runs_of(counts)
         expired = np.maximum((time - self._seconds - times[spans]) / durations, 0)[span]
         shares = [expired + (1 - expired) * (piece + end) / counts[span] for end in (0, 1)]
         starts, ends = (start[span] + _hermite(chord[span], first[span], last[span], s) for s in shares)

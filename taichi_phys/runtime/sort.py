@@ -8,6 +8,9 @@ from taichi_phys.runtime.scan import CHUNK, chunks, scan_in_place
 DIGIT_BITS = 8
 DIGITS = 1 << DIGIT_BITS
 
+MORTON_BITS = 10
+"""For each axis, so that a code fits in 32 bits."""
+
 
 class Sorter:
     """A kernel fills `keys`. After the sort they ascend, and `order` says which item each came from."""
@@ -41,8 +44,8 @@ class Sorter:
 
 @func
 def morton_code(cell: Template) -> int:
-    """The place of a cell on a curve that fills space, from the last ten bits of each coordinate."""
-    bits = cell & 1023
+    """The place of a cell on a curve that fills space, from the last MORTON_BITS of each coordinate."""
+    bits = cell & 2**MORTON_BITS - 1
     for shift, mask in ti.static([(16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)]):
         bits = (bits | bits << shift) & mask  # in the end, two zeros follow each bit
     return bits.x | bits.y << 1 | bits.z << 2

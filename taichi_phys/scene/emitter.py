@@ -1,6 +1,7 @@
 """A nozzle that pours particles, grains or fluid."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
 from numpy.typing import ArrayLike
@@ -63,3 +64,7 @@ class Emitter(SceneItem):
     @property
     def _needs(self) -> tuple[SceneItem, ...]:
         return (self.obj,)
+
+
+def emitters_of(matter: Matter, items: Iterable[SceneItem]) -> list[Emitter]:
+    return [item for item in items if isinstance(item, Emitter) and item.obj is matter]

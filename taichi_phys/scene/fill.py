@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats
+from taichi_phys.arrays import Flags, Floats, runs_of
 from taichi_phys.errors import SceneError, count_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
@@ -72,9 +72,7 @@ def _enclosed(mesh: Mesh, first: Floats, spacing: float, sides: Floats) -> Flags
     corners = (surface.points[surface.triangles] - first) / spacing - (*NUDGE, 0)
     low = np.ceil(corners[..., :2].min(axis=1)).astype(int).clip(0)
     spans = (np.floor(corners[..., :2].max(axis=1)).astype(int).clip(max=counts[:2] - 1) + 1 - low).clip(0)
-    sizes = spans.prod(axis=1)
-    triangle = np.repeat(np.arange(len(corners)), sizes)
-    within = np.arange(len(triangle)) - (np.cumsum(sizes) - sizes)[triangle]
+    triangle, within = runs_of(spans.prod(axis=1))
     column = low[triangle] + np.column_stack(np.divmod(within, spans[triangle, 1]))
     arms = corners[triangle, :, :2] - column[:, None]
     following, last = np.roll(arms, -1, axis=1), np.roll(arms, -2, axis=1)

@@ -10,7 +10,7 @@ from taichi_phys.particles.grain_system import GrainSystem
 from taichi_phys.particles.particle_system import ParticleSystem
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
-from taichi_phys.scene.emitter import Emitter
+from taichi_phys.scene.emitter import Emitter, emitters_of
 from taichi_phys.scene.matter import Fluid, Grains, Matter, Particles, len_of
 from taichi_phys.scene.scene import Scene
 
@@ -44,7 +44,7 @@ class SwarmPlan:
 
     def _refuse_empty(self, objects: Sequence[Matter]) -> None:
         for matter in objects:
-            if not len_of(matter) and not any(emitter.obj is matter for emitter in self._emitters):
+            if not len_of(matter) and not emitters_of(matter, self._emitters):
                 raise SceneError(
                     f"{checks.label(matter)}: positions is empty. Give it some, or add an Emitter for it."
                 )
