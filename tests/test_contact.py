@@ -151,6 +151,18 @@ def test_a_glancing_blow_off_the_ground_does_not_carry_cloth_under_a_wall():
     assert frames[..., 2].min() > 0
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("speed", [0.3, 3])
+def test_a_moving_shape_presses_no_cloth_through_a_still_one(order, speed):
+    cloth = tp.Cloth(tp.grid((0.3, 0.3), (11, 11)), position=(0, 0, 0.002))
+    shelf = tp.RigidBody(tp.Box((2, 2, 0.004)), position=(0, 0, -0.002), static=True)
+    press = tp.RigidBody(
+        tp.Sphere(0.1), motion=lambda t: ((0, 0, 0.095 + speed * abs(t - 0.1)), (0, 0, 0, 1))
+    )
+    sim = simulate(cloth, *(shelf, press)[::order])
+    assert history(sim, cloth, 20)[..., 2].min() > 0
+
+
 def test_cloth_rides_a_platform_that_speeds_up_gently_and_turns():
     def pose(time):
         return np.array([500 + time**2 / 2, 0, 0]), Rotation.from_euler("z", time**2 / 2).as_quat()

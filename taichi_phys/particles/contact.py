@@ -20,6 +20,7 @@ from taichi_phys.collision.colliders import (
     UNBOUNDED,
     Track,
     arm_from,
+    is_still,
     swing,
 )
 from taichi_phys.motion.points import Points
@@ -128,24 +129,24 @@ def _resolve(
 ) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
+    If that does not end, the still ones get the last word, so that nothing is pressed through a floor.
     Returns the whole push, the lift out of overlaps, and the least gap at the start.
     """
     total, lift, least_gap = Vec3(0.0), Vec3(0.0), UNBOUNDED
     visit, end, repeats = 0, count, 0
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
-        slop, arm = table[row + TRAITS].w, arm_from(table, row, anchor, start, moving)
-        push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
-        total += push
-        if visit < count:
-            lift += min(max(-gap - slop, 0.0), most_lift) * normal
-            least_gap = min(least_gap, gap - slop)
-        if depth > slop:
-            end = visit + count
-            repeats += visit >= count
-            if repeats == MOST_PUSHES:
-                end = visit
-                if depth > skin.x:
+        if repeats < MOST_PUSHES or is_still(table, row):
+            slop, arm = table[row + TRAITS].w, arm_from(table, row, anchor, start, moving)
+            push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
+            total += push
+            if visit < count:
+                lift += min(max(-gap - slop, 0.0), most_lift) * normal
+                least_gap = min(least_gap, gap - slop)
+            if depth > slop:
+                repeats += visit >= count
+                end = ti.select(repeats < 2 * MOST_PUSHES, visit + count, visit)
+                if repeats >= MOST_PUSHES and depth > skin.x:  # wedged
                     total = carried - move
         visit += 1
     return total, lift, least_gap
