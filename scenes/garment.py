@@ -40,7 +40,7 @@ def build(
         raise tp.SceneError(f"garment: size must be a length greater than 0, not {size}.")
     if worn and not (mesh and body):
         raise tp.SceneError("garment: worn needs both a mesh and a body. Set both files.")
-    shape = tp.load_mesh(mesh, up=up) if mesh else skirt()
+    shape = tp.load_mesh(mesh, scale=1, up=up) if mesh else skirt()
     scale, material = size / (np.ptp(bounds(shape), axis=0).max() or 1), tp.fabrics.named(fabric)
     look: dict[str, Any] = {"fabric": material, "color": "#2a8cad", "name": "garment"}
 
@@ -52,13 +52,13 @@ def build(
     scene = tp.Scene()
     scene.add(tp.Ground())
     if worn:
-        figure = tp.load_mesh(body, up=up)
+        figure = tp.load_mesh(body, scale=1, up=up)
         origin = foot(figure)
         origin[2] = min(origin[2], foot(shape)[2])
         scene.add(tp.RigidBody(moved(figure, origin, scale), motion=dance, color="#d8c4ae", name="body"))
         scene.add(tp.Cloth(moved(shape, origin, scale), **look))
     elif body:
-        figure = tp.load_mesh(body, up=up)
+        figure = tp.load_mesh(body, scale=1, up=up)
         figure = moved(figure, foot(figure), BODY_SIZE * size / (np.ptp(bounds(figure), axis=0).max() or 1))
         scene.add(tp.RigidBody(figure, motion=dance, color="#d8c4ae", name="body"))
         above = 0, 0, bounds(figure)[1, 2] + CLEARANCE * size / 4

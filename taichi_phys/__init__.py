@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from taichi_phys.scene.emitter import Emitter
     from taichi_phys.scene.fill import fill
     from taichi_phys.scene.forces import Attractor, Drag, Force, MutualGravity, Wind
+    from taichi_phys.scene.joints import BallJoint, DistanceJoint, FixedJoint, HingeJoint, Motor, SliderJoint
     from taichi_phys.scene.matter import Fluid, Grains, Particles
     from taichi_phys.scene.scene import Camera, Scene, Solver
     from taichi_phys.scene.seam import Seam
-    from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
+    from taichi_phys.scene.shapes import Box, Capsule, Compound, ConvexHull, Cylinder, Heightfield, Sphere
     from taichi_phys.scene.springs import Springs
     from taichi_phys.simulation.simulation import Simulation
 
@@ -27,19 +28,27 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Attractor",
+    "BallJoint",
     "Box",
     "Camera",
     "Capsule",
     "Cloth",
+    "Compound",
+    "ConvexHull",
     "Cylinder",
+    "DistanceJoint",
     "Drag",
     "Emitter",
     "Fabric",
+    "FixedJoint",
     "Fluid",
     "Force",
     "Grains",
     "Ground",
+    "Heightfield",
+    "HingeJoint",
     "Mesh",
+    "Motor",
     "MutualGravity",
     "Particles",
     "RigidBody",
@@ -49,6 +58,7 @@ __all__ = [
     "Seam",
     "Simulation",
     "SimulationError",
+    "SliderJoint",
     "Solver",
     "Sphere",
     "Springs",
@@ -76,7 +86,8 @@ _HOMES = {
     "scene.springs": ["Springs"],
     "scene.seam": ["Seam"],
     "scene.scene": ["Camera", "Scene", "Solver"],
-    "scene.shapes": ["Box", "Capsule", "Cylinder", "Sphere"],
+    "scene.shapes": ["Box", "Capsule", "Compound", "ConvexHull", "Cylinder", "Heightfield", "Sphere"],
+    "scene.joints": ["BallJoint", "DistanceJoint", "FixedJoint", "HingeJoint", "Motor", "SliderJoint"],
     "simulation.simulation": ["Simulation"],
 }
 

@@ -92,6 +92,10 @@ def non_negative(value: object) -> float:
     return number
 
 
+def finite_or_infinite(value: object) -> float:
+    return number if math.isinf(number := _number(value)) else finite(value)
+
+
 def non_negative_or_infinite(value: object) -> float:
     return math.inf if _number(value) == math.inf else non_negative(value)
 

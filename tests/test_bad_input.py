@@ -153,7 +153,7 @@ def test_any_array_like_is_a_vector(kind, field):
         *[(kind, "color", "rde", "Give a CSS name") for kind in OBJECTS],
         (tp.Ground, "color", (255, 0, 0), "Divide 8-bit values by 255."),
         (tp.Ground, "color", (-1, 0, 0), "must be 0 or more"),
-        (tp.RigidBody, "shape", tp.Sphere, "must be a Sphere, Box"),
+        (tp.RigidBody, "shape", tp.Sphere, "must be a shape, such as"),
         (tp.RigidBody, "static", "yes", "must be True or False"),
         (tp.RigidBody, "motion", (0, 0, 1), "must be a function of time"),
         (tp.RigidBody, "orientation", (0, 0, nan, 1), "finite"),

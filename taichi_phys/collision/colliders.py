@@ -12,7 +12,7 @@ from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.bodies import Ground, Solid, pose_at
+from taichi_phys.scene.bodies import Ground, Solid, is_dynamic, pose_at
 
 SIZE, TRAITS, SURFACE, ANCHOR, OFFSET, ORIENTATION, TRAVEL, TURN = range(ROWS := 8)
 """A collider's rows in the table.
@@ -48,6 +48,7 @@ class Colliders:
         """Particles meet a mesh through a tree, which cloth has no use for."""
         self.solids, self._frame = solids, frame
         self.kinematic = [i for i, solid in enumerate(solids) if getattr(solid, "motion", None)]
+        self.moving = [i for i, solid in enumerate(solids) if is_dynamic(solid)] + self.kinematic
         self.rows, self.radii = np.zeros((len(solids), ROWS, 4)), np.zeros(len(solids))
         meshes: dict[int, Mesh] = {}
         for index, (rows, solid) in enumerate(zip(self.rows, solids, strict=True)):
@@ -76,19 +77,19 @@ class Colliders:
         self.poses = poses
         self._upload(poses, poses)
 
-    def head_for(self, time: float) -> None:
-        """Prepare the frame that ends at `time`. `poses` become those at its end."""
-        if self.kinematic:
-            end = self._sampled(time)
+    def head_for(self, end: Poses) -> None:
+        """Prepare the frame that ends with these poses."""
+        if self.moving:
             self._upload(self.poses, end)
             self.poses = end
 
     def velocities(self, time: float) -> tuple[Floats, Floats]:
         """Linear and angular, over the frame that starts at `time`."""
-        travel, turn = _difference(self.poses, self._sampled(time + self._frame))
+        travel, turn = _difference(self.poses, self.sampled(time + self._frame))
         return travel / self._frame, turn / self._frame
 
-    def _sampled(self, time: float) -> Poses:
+    def sampled(self, time: float) -> Poses:
+        """`poses`, with the kinematic bodies where they are at that time."""
         poses = Poses(*(part.copy() for part in self.poses))
         for index in self.kinematic:
             poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
@@ -116,7 +117,7 @@ class Track:
         return len(self.colliders)
 
     def record_advance(self, recorder: Recorder) -> None:
-        work = 20 * len(self) * bool(self.colliders.kinematic)
+        work = 20 * len(self) * bool(self.colliders.moving)
         recorder.add("colliders", _advance, self.table, len(self), nanoseconds=work)
 
     def follow(self, start: Poses, end: Poses) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec2, Vec3, Vec4, func, ti
-from taichi_phys.scene.bodies import Ground, Solid
+from taichi_phys.scene.bodies import Ground, RigidBody, Solid
 from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
 
 HALF_SPACE, ROUNDED_BOX, CYLINDER, MESH = range(4)
@@ -23,6 +23,7 @@ def form_of(solid: Solid) -> tuple[int, tuple[float, ...]]:
     """The kind of a shape, and its half extents and rounding radius."""
     if isinstance(solid, Ground):
         return HALF_SPACE, (0, 0, 0, 0)
+    assert isinstance(solid, RigidBody)
     match solid.shape:
         case Mesh():
             return MESH, (0, 0, 0, 0)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, order_along_longest_sides
+from taichi_phys.arrays import Floats, Ints, order_along_longest_sides
 from taichi_phys.collision.nearest import nearest
 from taichi_phys.geometry.mesh import Mesh
-from taichi_phys.geometry.surface import surface_of
+from taichi_phys.geometry.surface import Surface, surface_of
 from taichi_phys.runtime.language import Template, Vec3, func, ti
 from taichi_phys.runtime.scan import lowest_bit
 
@@ -24,14 +24,14 @@ def forest(meshes: Sequence[Mesh]) -> tuple[Floats, list[int]]:
     A tree with n leaves has two rows for each of 2n nodes, the corners of its box, and then three for each
     triangle. There is no node 0: its first value is the depth.
     """
-    trees = {id(mesh): _tree(mesh) for mesh in meshes}
+    trees = {id(mesh): tree_of(surface_of(mesh))[0] for mesh in meshes}
     starts = dict(zip(trees, np.cumsum([0, *map(len, trees.values())]).tolist(), strict=False))
     rows = np.concatenate([np.zeros((0, 3)), *trees.values()])
     return np.pad(rows, ((0, 0), (0, 1))), [starts[id(mesh)] for mesh in meshes]
 
 
-def _tree(mesh: Mesh) -> Floats:
-    surface = surface_of(mesh)
+def tree_of(surface: Surface) -> tuple[Floats, Ints]:
+    """Its rows, and the leaf of each triangle."""
     corners = surface.points[surface.triangles]
     count, centres = len(corners), corners.mean(axis=1)
     depth, order = max((count - 1).bit_length(), 1), np.arange(count)
@@ -48,7 +48,7 @@ def _tree(mesh: Mesh) -> Floats:
             [children[:, ::2].min(axis=1), children[:, 1::2].max(axis=1)], 1
         )
     boxes[0] = depth
-    return np.concatenate([boxes.reshape(-1, 3), triangles.reshape(-1, 3)])
+    return np.concatenate([boxes.reshape(-1, 3), triangles.reshape(-1, 3)]), leaf_of[np.argsort(order)]
 
 
 @func

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
-from taichi_phys.errors import SceneError
+from taichi_phys.errors import SceneError, warn
 from taichi_phys.files import PathLike, as_path, read_bytes
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.formats import Malformed, gltf, obj, ply, stl
@@ -20,30 +20,38 @@ from taichi_phys.geometry.polygons import Polygons, triangulate, turned_round
 WELD_OF_EXTENT, WELD_OF_EDGE = 1e-6, 1e-3
 """Copies of a vertex may differ by rounding: by no more than these shares of the mesh and its median edge."""
 
+UNSCALED = 1.0
+"""Told by its identity from a 1 that the user gave."""
+
+SUSPECT_EXTENT = 30.0
+"""A file that has no unit and is this large is more likely in millimetres or centimetres."""
+
 
 class Format(NamedTuple):
     read: Callable[[bytes, Path], tuple[Floats, Polygons]]
     up: str
     repeats_vertices: bool
+    in_metres: bool = False
 
 
 FORMATS = {
     ".obj": Format(obj.read, "z", repeats_vertices=False),
     ".ply": Format(ply.read, "z", repeats_vertices=False),
     ".stl": Format(stl.read, "z", repeats_vertices=True),
-    ".gltf": Format(gltf.read, "y", repeats_vertices=True),
-    ".glb": Format(gltf.read, "y", repeats_vertices=True),
+    ".gltf": Format(gltf.read, "y", repeats_vertices=True, in_metres=True),
+    ".glb": Format(gltf.read, "y", repeats_vertices=True, in_metres=True),
 }
 
 
-def load_mesh(path: PathLike, scale: ArrayLike = 1, up: str | None = None) -> Mesh:
+def load_mesh(path: PathLike, scale: ArrayLike = UNSCALED, up: str | None = None) -> Mesh:
     """Read an OBJ, PLY, STL, glTF or GLB file.
 
     OBJ and PLY keep the file's vertex order; STL and glTF, which repeat vertices, are welded. Faces that
     are wound against their neighbours are turned round.
 
     `scale` is metres per unit of the file: one number, or one for each of its axes, where a negative one
-    mirrors. `up` is the file's upward axis, 'y' or 'z'. Unset, it is 'y' for glTF and 'z' for the rest.
+    mirrors. If it is left out, a mesh that comes out 30 m or more across gets a warning.
+    `up` is the file's upward axis, 'y' or 'z'. Unset, it is 'y' for glTF and 'z' for the rest.
     """
     file = as_path(path)
     factors = checks.checked("load_mesh", "scale", scale, _factors)
@@ -54,6 +62,15 @@ def load_mesh(path: PathLike, scale: ArrayLike = 1, up: str | None = None) -> Me
         )
     vertices, polygons = _read(file, kind)
     _require_usable(file, vertices, polygons)
+    if (
+        scale is UNSCALED
+        and not kind.in_metres
+        and (extent := np.ptp(vertices, axis=0).max()) >= SUSPECT_EXTENT
+    ):
+        warn(
+            f"'{file}' is {extent:.4g} m across, and may not be in metres. "
+            "Give scale=0.001 for millimetres, 0.01 for centimetres, or 1 if it is right."
+        )
     if kind.repeats_vertices:
         vertices, polygons = _welded(vertices, polygons)
 

@@ -39,7 +39,7 @@ class Snapshot(NamedTuple):
     @staticmethod
     def of(world: World) -> "Snapshot":
         points = world.points.read_positions()
-        return Snapshot(points, world.colliders.poses, world.sheets, world.clouds(), world.time)
+        return Snapshot(points, world.poses, world.sheets, world.clouds(), world.time)
 
     def towards(self, later: "Snapshot", share: float) -> "Snapshot":
         def between(a: Floats, b: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """The ground and rigid bodies."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Iterable, Set
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,55 +12,122 @@ from taichi_phys import checks
 from taichi_phys.arrays import Floats
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.mesh import Mesh
-from taichi_phys.geometry.surface import surface_of
-from taichi_phys.scene.objects import PlacedObject, SceneObject
-from taichi_phys.scene.shapes import Shape
+from taichi_phys.scene.forms import Form, form_of
+from taichi_phys.scene.objects import INTEGRATORS, PlacedObject, SceneObject
+from taichi_phys.scene.shapes import Shape, shape_or_mesh
+
+LAYERS = 24
+"""A float holds a bit for each."""
+
+HEFT = 1e18
+"""A mass or an inertia must lie within this factor of one, so that its square fits in f32."""
+
+_layer = checks.whole(0, LAYERS - 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Ground(SceneObject):
-    """An endless plane, solid below."""
+class Solid(SceneObject):
+    """The ground, or a rigid body."""
 
-    height: float = 0.0
-    """m."""
     restitution: float = 0.0
-    """The share of their speed that particles and grains keep in a bounce. A pair uses the larger."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.check_fields(self, height=checks.finite, restitution=checks.within(0, 1))
-
-
-@dataclass(frozen=True, eq=False)
-class RigidBody(PlacedObject):
-    """A solid that stays where it is, or follows a motion."""
-
-    shape: Shape | Mesh
-    """A mesh is a surface with two sides. It may be open, thin or concave."""
-    _: KW_ONLY
-    static: bool = False
-    motion: Callable[[float], tuple[ArrayLike, ArrayLike]] | None = None
-    """Time in s to (position, orientation). Sampled once a frame, and interpolated."""
-    restitution: float = 0.0
-    """The share of their speed that particles and grains keep in a bounce. A pair uses the larger."""
-    visible: bool = True
-    """If False, it is not drawn and casts no shadow: for a container that would hide its contents."""
+    """The share of its speed that an impact gives back. A pair uses the larger."""
+    rolling_resistance: float = 0.0
+    """The force that slows a rolling body, as a share of its load. A pair uses the larger."""
+    layer: int = 0
+    """From 0 to 23."""
+    ignores: int | Iterable[int] = ()
+    """Layers. Two bodies pass through each other if either ignores the other's."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.check_fields(
             self,
-            shape=_shape,
-            static=checks.flag,
-            visible=checks.flag,
             restitution=checks.within(0, 1),
-            motion=checks.optional(checks.function_of_time),
+            rolling_resistance=checks.non_negative,
+            layer=_layer,
+            ignores=layers,
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ground(Solid):
+    """An endless plane, solid below."""
+
+    height: float = 0.0
+    """m."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(self, height=checks.finite)
+
+
+@dataclass(frozen=True, eq=False)
+class RigidBody(PlacedObject, Solid):
+    """A solid that forces move; or one that stays where it is, or follows a motion."""
+
+    shape: Shape | Mesh
+    """On a static or kinematic body, a mesh is a surface with two sides. It may be open, thin or concave."""
+    _: KW_ONLY
+    density: float = 1000.0
+    """kg/m³."""
+    mass: float | None = None
+    """kg. If it is given, the density follows from it."""
+    velocity: ArrayLike = (0.0, 0.0, 0.0)
+    """Of the centre of mass at the start, m/s."""
+    angular_velocity: ArrayLike = (0.0, 0.0, 0.0)
+    """At the start, in world axes, rad/s."""
+    static: bool = False
+    motion: Callable[[float], tuple[ArrayLike, ArrayLike]] | None = None
+    """Time in s to (position, orientation). Sampled once a frame, and interpolated."""
+    simplify: str | None = None
+    """How a mesh on a dynamic body collides: as its 'hull', or as convex 'parts'. It is drawn in full."""
+    integrator: str | None = None
+    """How forces move it in free flight, as for Particles. Unset, a throw is an exact parabola."""
+    visible: bool = True
+    """If False, it is not drawn and casts no shadow: for a container that would hide its contents."""
+
+    _form: Form = dataclasses.field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_fields(
+            self,
+            shape=shape_or_mesh,
+            density=checks.positive,
+            mass=checks.optional(checks.positive),
+            velocity=checks.vector,
+            angular_velocity=checks.vector,
+            static=checks.flag,
+            motion=checks.optional(checks.function_of_time),
+            simplify=checks.optional(checks.one_of("hull", "parts")),
+            integrator=checks.optional(checks.one_of(*INTEGRATORS)),
+            visible=checks.flag,
+        )
+        if is_dynamic(self):
+            object.__setattr__(self, "_form", form_of(checks.label(self), self.shape, self.simplify))
+            self._check_mass()
+        else:
+            self._check_driven()
+
+    def _check_mass(self) -> None:
+        owner, mass = checks.label(self), mass_of(self)
+        if self.mass is not None and self.density != RigidBody.density:
+            raise SceneError(f"{owner}: it has both a mass and a density. Leave one of them out.")
+        least, most = (mass * moment for moment in self._form.moments)
+        if not 1 / HEFT < min(mass, least) <= max(mass, most) < HEFT:
+            raise SceneError(
+                f"{owner}: a mass of {mass:.3g} kg, with an inertia of {least:.3g} kg·m², is beyond what "
+                "32-bit numbers can work with. Check that its shape is in metres."
+            )
+
+    def _check_driven(self) -> None:
         owner = checks.label(self)
-        if self.motion is None and not self.static:
-            raise SceneError(f"{owner}: forces cannot move a rigid body. Give static=True, or a motion.")
         if self.motion is not None and self.static:
             raise SceneError(f"{owner}: static is True, but it has a motion. Leave one of them out.")
+        for field in "velocity", "angular_velocity", "simplify", "integrator":
+            if getattr(self, field) != getattr(RigidBody, field):
+                kind = "is static" if self.static else "follows a motion"
+                raise SceneError(f"{owner}: it {kind}, so {field} would do nothing. Leave one of them out.")
         for field, start in zip(("position", "orientation"), pose_at(self, 0.0), strict=True):
             given = getattr(self, field)
             if given != getattr(PlacedObject, field) and not np.allclose(given, start, atol=1e-6):
@@ -69,24 +137,32 @@ class RigidBody(PlacedObject):
                 )
 
 
-Solid: TypeAlias = Ground | RigidBody
+def is_dynamic(item: object) -> bool:
+    """Whether it is a body that forces move."""
+    return isinstance(item, RigidBody) and not item.static and item.motion is None
+
+
+def mass_of(body: RigidBody) -> float:
+    return body.mass or body.density * body._form.bulk.volume
+
+
+def layers(value: Any) -> tuple[int, ...]:
+    is_several = checks.is_sequence(value) or isinstance(value, Set)
+    return tuple(sorted(set(map(_layer, value if is_several else [value]))))
+
+
+def layer_mask(some: Any) -> int:
+    return sum(1 << layer for layer in some)
 
 
 def pose_at(solid: Solid, time: float) -> tuple[Floats, Floats]:
     """The position and the orientation that a descriptor asks for."""
     if isinstance(solid, Ground):
         return np.array([0, 0, solid.height], float), np.array([0, 0, 0, 1.0])
+    assert isinstance(solid, RigidBody)
     if solid.motion is None:
         return np.array(solid.position), np.array(solid.orientation)
     return checks.checked(checks.label(solid), f"motion({time:g})", solid.motion(time), _pose)
-
-
-def _shape(value: Any) -> Shape | Mesh:
-    if not isinstance(value, Mesh):
-        return checks.instance_of(Shape, "a Sphere, Box, Capsule, Cylinder or Mesh")(value)
-    if not len(surface_of(value).triangles):
-        raise checks.Invalid("is a mesh in which no face has any area. Check its vertices.")
-    return value
 
 
 def _pose(value: Any) -> tuple[Floats, Floats]:

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
+from taichi_phys.scene.bodies import RigidBody, is_dynamic
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
 
+Movable: TypeAlias = Cloth | Matter | RigidBody
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Influence(SceneItem):
-    on: Cloth | Matter | Sequence[Cloth | Matter] | None = None
+    on: Movable | Sequence[Movable] | None = None
     """The objects that it acts on. Unset, all that forces move."""
 
     def __post_init__(self) -> None:
@@ -28,7 +31,7 @@ class Influence(SceneItem):
 
 @dataclass(frozen=True, eq=False)
 class Wind(Influence):
-    """The air, which drags and lifts cloth, and drags particles. `Wind((0, 0, 0))` is still air."""
+    """The air, which drags and lifts cloth, and drags all else. `Wind((0, 0, 0))` is still air."""
 
     velocity: ArrayLike
     """The mean, m/s."""
@@ -125,14 +128,17 @@ def acts_on(force: Influence, item: SceneItem) -> bool:
     return force.on is None or item in force._needs
 
 
-def _movable_objects(value: Any) -> tuple[Cloth | Matter, ...]:
+def _movable_objects(value: Any) -> tuple[Movable, ...]:
     objects = tuple(value) if checks.is_sequence(value) or isinstance(value, set) else (value,)
     if not objects:
         raise checks.Invalid("is empty. Name some objects, or leave it out to act on all.")
     for item in objects:
-        if not isinstance(item, Cloth | Matter):
+        if not (isinstance(item, Cloth | Matter) or is_dynamic(item)):
             given = checks.label(item) if isinstance(item, SceneItem) else checks.shown(item)
-            raise checks.Invalid(f"holds {given}, but forces move only a Cloth, Particles, Grains or Fluid.")
+            raise checks.Invalid(
+                f"holds {given}, but forces move only a Cloth, Particles, Grains, Fluid "
+                "or a dynamic RigidBody."
+            )
     return objects
 
 

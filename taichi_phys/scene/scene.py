@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,11 +32,19 @@ class Solver:
     """Sweeps over the constraints in a substep. The error falls in proportion to this."""
     method: str = "gauss_seidel"
     """'gauss_seidel', or 'jacobi', which has fewer launches on a GPU but needs more substeps."""
+    stabilization: str = "soft"
+    """How rigid bodies that overlap are parted: 'soft', 'baumgarte' or 'split_impulse'."""
+    warm_start: bool = True
+    """Whether rigid contacts and joints start each substep from the impulses of the last."""
+    sleeping: bool = True
+    """Whether rigid bodies that have come to rest are left out until something disturbs them."""
 
     def __post_init__(self) -> None:
         count = checks.optional(checks.whole(1, MOST_SWEEPS))
         method = checks.one_of("gauss_seidel", "jacobi")
         checks.check_fields(self, dt=checks.positive, substeps=count, iterations=count, method=method)
+        stabilization = checks.one_of("soft", "baumgarte", "split_impulse")
+        checks.check_fields(self, stabilization=stabilization, warm_start=checks.flag, sleeping=checks.flag)
         if (self.substeps or 1) * (self.iterations or 1) > MOST_SWEEPS:
             raise SceneError(
                 f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}, "
@@ -72,8 +80,10 @@ class Scene:
     solver: Solver = field(default_factory=Solver)
     camera: Camera | None = None
     """Unset, the view frames the action."""
-    objects: tuple[SceneItem, ...] = ()
+    objects: tuple[SceneItem, ...] = field(default_factory=tuple)
     """In the order that they were added."""
+
+    _members: dict[SceneItem, None] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         checks.check_fields(
@@ -84,9 +94,17 @@ class Scene:
         )
         if not checks.is_sequence(given := self.objects):
             raise SceneError(f"Scene: objects must be a list, not {checks.shown(given)}. Or use scene.add().")
-        object.__setattr__(self, "objects", ())
+        del vars(self)["objects"]
         for item in given:
             self.add(item)
+
+    if not TYPE_CHECKING:  # or a type checker would accept every misspelt name
+
+        def __getattr__(self, name: str) -> tuple[SceneItem, ...]:
+            """`objects` is listed when it is asked for, so that adding one does not copy them all."""
+            if name != "objects":
+                raise AttributeError(f"'Scene' object has no attribute {name!r}")
+            return vars(self).setdefault(name, tuple(self._members))
 
     def add(self, item: AnyObject) -> AnyObject:
         """Put an object in the scene, and return it."""
@@ -95,9 +113,10 @@ class Scene:
             if isinstance(item, Shape | Mesh):
                 cure = f"Wrap it in {'a Cloth or ' * isinstance(item, Mesh)}a RigidBody."
             raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")
-        if item in self.objects:
+        if item in self._members:
             raise SceneError(f"Scene: {checks.label(item)} is already in it. Make another for a second one.")
-        if isinstance(item, Wind) and any(isinstance(other, Wind) for other in self.objects):
+        if isinstance(item, Wind) and any(isinstance(other, Wind) for other in self._members):
             raise SceneError(f"Scene: {checks.label(item)} is its second Wind. Add their velocities in one.")
-        object.__setattr__(self, "objects", (*self.objects, item))
+        self._members[item] = None
+        vars(self).pop("objects", None)
         return item

@@ -1,13 +1,22 @@
-"""Solid shapes, each centred on its own origin."""
+"""The shapes of rigid bodies. The simple ones are centred on their own origin."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats
-from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.arrays import Flags, Floats, dots, read_only
+from taichi_phys.geometry.hull import Hull, hull_of
+from taichi_phys.geometry.mesh import Mesh, grid
+from taichi_phys.geometry.surface import surface_of
+
+MOST_HEIGHTS = 4097
+"""Along a side of a heightfield."""
 
 
 class Shape:
@@ -54,6 +63,128 @@ class Cylinder(Shape):
         checks.check_fields(self, radius=checks.positive, length=checks.positive)
 
 
+@dataclass(frozen=True, eq=False)
+class ConvexHull(Shape):
+    """The least convex solid round some points. They keep their place about the origin."""
+
+    mesh: Mesh | ArrayLike
+    """A mesh, or rows of (x, y, z), m."""
+
+    _hull: Hull = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        checks.check_fields(self, mesh=_mesh_or_points)
+        object.__setattr__(self, "_hull", checks.checked("ConvexHull", "mesh", self.mesh, _hull_round))
+
+    @cached_property
+    def _surface(self) -> Mesh:
+        return Mesh(self._hull.corners, self._hull.triangles)
+
+
+@dataclass(frozen=True, eq=False)
+class Heightfield(Shape):
+    """Terrain, centred on the origin. Only for a static or kinematic body."""
+
+    heights: ArrayLike
+    """`heights[i, j]` is at the i-th x and the j-th y, m."""
+    size: ArrayLike
+    """The full extent along X and Y, m."""
+
+    def __post_init__(self) -> None:
+        checks.check_fields(self, heights=_heights, size=checks.several(2, checks.positive))
+
+    @cached_property
+    def _surface(self) -> Mesh:
+        flat = grid(self.size, np.shape(self.heights))
+        return Mesh(np.column_stack([flat.vertices[:, :2], np.ravel(self.heights)]), flat.faces)
+
+
+class Part(NamedTuple):
+    """A shape that is no compound, in its body's axes."""
+
+    shape: Shape | Mesh
+    position: tuple[float, ...] = (0.0, 0.0, 0.0)
+    orientation: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0)
+
+    @property
+    def rotation(self) -> Floats:
+        return np.eye(3) if self.orientation[3] == 1 else Rotation.from_quat(self.orientation).as_matrix()
+
+
+@dataclass(frozen=True, eq=False)
+class Compound(Shape):
+    """Shapes that are fixed to each other. Where they overlap, the mass counts twice."""
+
+    parts: Sequence[Any]
+    """Each a shape, `(shape, position)` or `(shape, position, orientation)`."""
+
+    def __post_init__(self) -> None:
+        checks.check_fields(self, parts=_parts)
+
+
+def parts_of(shape: Shape | Mesh) -> Sequence[Part]:
+    return shape.parts if isinstance(shape, Compound) else (Part(shape),)
+
+
+def mesh_of(shape: Shape | Mesh) -> Mesh | None:
+    """The triangles of a part that has no simpler form."""
+    if isinstance(shape, ConvexHull | Heightfield):
+        return shape._surface
+    return shape if isinstance(shape, Mesh) else None
+
+
+def shape_or_mesh(value: Any) -> Shape | Mesh:
+    if not isinstance(value, Mesh):
+        return checks.instance_of(Shape, "a shape, such as a Sphere or a Box, or a Mesh")(value)
+    if not len(surface_of(value).triangles):
+        raise checks.Invalid("is a mesh in which no face has any area. Check its vertices.")
+    return value
+
+
+def _mesh_or_points(value: Any) -> Mesh | Floats:
+    if isinstance(value, Mesh):
+        return value
+    if not checks.numbers_array(value).size:
+        raise checks.Invalid("is empty. Give a Mesh, or 4 or more points.")
+    return checks.points()(value)
+
+
+def _hull_round(mesh: Mesh | Floats) -> Hull:
+    return hull_of(mesh.vertices[np.unique(mesh.faces)] if isinstance(mesh, Mesh) else mesh)
+
+
+def _heights(value: Any) -> Floats:
+    heights = checks.numbers_array(value)
+    if heights.ndim != 2 or min(heights.shape) < 2 or max(heights.shape) > MOST_HEIGHTS:
+        raise checks.Invalid(
+            f"must be a table with 2 to {MOST_HEIGHTS:,} rows and columns, but has the shape {heights.shape}."
+        )
+    if len(bad := np.argwhere(~(np.abs(heights) <= checks.LARGEST_VALUE))):
+        raise checks.Invalid(f"holds {heights[tuple(bad[0])]} at {bad[0].tolist()}. Each must be finite.")
+    return read_only(heights)
+
+
+def _parts(value: Any) -> tuple[Part, ...]:
+    if not checks.is_sequence(value) or not (entries := list(value)):
+        raise checks.Invalid(f"must be a list of one or more (shape, position), not {checks.shown(value)}.")
+    parts = []
+    for index, entry in enumerate(entries):
+        given = tuple(entry) if isinstance(entry, tuple | list) else (entry,)
+        if not 1 <= len(given) <= 3:
+            raise checks.Invalid(f"at index {index} must be (shape, position), with an orientation or not.")
+        fields = zip(Part._fields, given, (shape_or_mesh, checks.vector, checks.quaternion), strict=False)
+        values: list[Any] = [checks.checked(f"Compound, part {index}", *given) for given in fields]
+        parts += [_within(Part(*values), inner) for inner in parts_of(values[0])]
+    return tuple(parts)
+
+
+def _within(outer: Part, inner: Part) -> Part:
+    turn = Rotation.from_quat(outer.orientation)
+    position = outer.position + turn.apply(inner.position)
+    orientation = (turn * Rotation.from_quat(inner.orientation)).as_quat()
+    return Part(inner.shape, tuple(position.tolist()), tuple(orientation.tolist()))
+
+
 def extent_of(shape: Shape) -> Floats:
     """The sides of the box round it."""
     match shape:
@@ -69,7 +200,7 @@ def extent_of(shape: Shape) -> Floats:
 
 
 def contains(shape: Shape | Mesh, points: Floats) -> Flags:
-    """In the shape's axes. A mesh is a surface, and has no inside."""
+    """In the shape's axes. A mesh and a heightfield are surfaces, and have no inside."""
     radial, axial = np.hypot(points[:, 0], points[:, 1]), np.abs(points[:, 2])
     match shape:
         case Box(size):
@@ -80,4 +211,12 @@ def contains(shape: Shape | Mesh, points: Floats) -> Flags:
             return np.hypot(radial, (axial - length / 2).clip(0)) <= radius
         case Cylinder(radius, length):
             return (radial <= radius) & (axial <= length / 2)
+        case ConvexHull(_hull=hull):
+            reaches = dots(hull.normals, hull.corners[hull.loops[hull.loop_sizes.cumsum() - 1]])
+            inside = np.ones(len(points), bool)
+            for normal, reach in zip(hull.normals, reaches, strict=True):
+                inside &= points @ normal <= reach
+            return inside
+        case Compound(parts):
+            return np.any([contains(p.shape, (points - p.position) @ p.rotation) for p in parts], axis=0)
     return np.zeros(len(points), bool)

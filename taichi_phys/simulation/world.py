@@ -7,7 +7,7 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
-from taichi_phys.collision.colliders import Colliders, Track
+from taichi_phys.collision.colliders import Colliders, Poses, Track
 from taichi_phys.errors import SceneError
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import pacing
@@ -54,6 +54,11 @@ class World:
     @property
     def time(self) -> float:
         return self.frame * self.plan.frame
+
+    @property
+    def poses(self) -> Poses:
+        """Of the grounds and bodies, in the order of `colliders.solids`."""
+        return self.colliders.poses
 
     def _cloth_plan(self) -> pacing.Pacing:
         solver, sheets, gravity = self.scene.solver, self.whole_sheets, float(np.linalg.norm(self.gravity))
@@ -143,7 +148,7 @@ class World:
         end = (self.frame + 1) * self.plan.frame
         if self.cloth:
             self.cloth.head_for(end)
-        self.colliders.head_for(end)
+        self.colliders.head_for(self.colliders.sampled(end))
         for swarm in self.swarms:
             swarm.head_for_frame(self.frame)
 

@@ -1,0 +1,1 @@
+"""Dynamic rigid bodies: their contacts, joints and sleep."""
