@@ -46,13 +46,13 @@ def vertex_lines(lines):
 
 def test_every_file_loads_with_its_known_counts(corpus):
     files = [*corpus.glob("cloth/*"), *corpus.glob("solids/*")]
-    meshes = {file.relative_to(corpus).as_posix(): tp.load_mesh(file) for file in files}
+    meshes = {file.relative_to(corpus).as_posix(): tp.load_mesh(file, scale=1) for file in files}
     assert {name: (len(mesh.vertices), len(mesh.faces)) for name, mesh in meshes.items()} == COUNTS
 
 
 @pytest.mark.parametrize("name", VOLUMES)
 def test_a_solid_is_closed_and_faces_out(corpus, name):
-    mesh = tp.load_mesh(corpus / "solids" / name)
+    mesh = tp.load_mesh(corpus / "solids" / name, scale=1)
     assert unprocessed(mesh).is_volume
     assert volume(mesh) == VOLUMES[name]
 
@@ -91,7 +91,7 @@ def test_a_stray_vertex_in_a_flag_shifts_no_pin_and_a_nan_is_refused_by_index(co
     lines = (corpus / "cloth/flag001.obj").read_text().splitlines()
     lines[vertex_lines(lines)[300]] = "v 1 nan 2"
     with pytest.raises(tp.SceneError, match="at index 300"):
-        load("flag.obj", "\n".join(lines))
+        load("flag.obj", "\n".join(lines), scale=0.002)
 
 
 def test_a_glb_is_placed_as_trimesh_places_it_and_stood_upright(corpus):

@@ -130,7 +130,7 @@ def test_any_damage_gives_a_sound_mesh_or_one_line(name, seed):
         alphabet = list(b"0123456789-.e/ \n\0\x7f\xff") if rng.random() < 0.7 else range(256)
         data[at : at + rng.choice([0, 1, 1, 1, 9])] = rng.choice(alphabet, rng.choice([0, 1, 1, 2])).tolist()
     try:
-        mesh = load(name, data[: rng.integers(len(data))] if rng.random() < 0.1 else data)
+        mesh = load(name, data[: rng.integers(len(data))] if rng.random() < 0.1 else data, scale=1)
     except tp.SceneError as error:
         assert len(str(error).splitlines()) == 1
     else:

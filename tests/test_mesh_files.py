@@ -38,7 +38,7 @@ def test_a_mesh_survives_a_round_trip(name, seed, size):
     sheet = tp.grid((1, 1), rng.integers(2, 5, 2))
     vertices = (size * (sheet.vertices + rng.normal(0, 0.1, sheet.vertices.shape))).astype(np.float32)
     faces = rng.permutation(sheet.faces)
-    mesh = load(name, WRITERS[name](vertices, faces), up="z")
+    mesh = load(name, WRITERS[name](vertices, faces), scale=1, up="z")
     assert len(mesh.vertices) == len(vertices)
     assert np.array_equal(corners(mesh), vertices[faces])
 
@@ -146,7 +146,17 @@ def test_copies_of_a_vertex_that_differ_by_rounding_are_welded(name):
 @pytest.mark.parametrize("offset", [(0, 0, 1e-5), (1e7, 0, 0)])
 def test_welding_joins_neither_close_layers_nor_the_corners_of_distant_parts(offset):
     vertices = np.vstack([SQUARE, SQUARE + offset])
-    assert len(load("a.stl", text_stl(vertices, np.vstack([HALVES, np.add(HALVES, 4)]))).vertices) == 8
+    content = text_stl(vertices, np.vstack([HALVES, np.add(HALVES, 4)]))
+    assert len(load("a.stl", content, scale=1).vertices) == 8
+
+
+def test_a_large_mesh_with_no_unit_gets_a_warning_unless_its_scale_is_given():
+    large = obj(30 * CUBE, TRIANGLES)
+    with pytest.warns(tp.SceneWarning, match="30 m across.*scale=0.001"):
+        load("a.obj", large)
+    load("a.obj", large, scale=1)
+    load("a.obj", obj(29 * CUBE, TRIANGLES))
+    load("a.glb", WRITERS["binary.glb"](30 * CUBE, TRIANGLES))
 
 
 # OBJ
