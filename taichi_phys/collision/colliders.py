@@ -1,18 +1,20 @@
-"""The ground and the static and kinematic bodies, as a table on the device."""
+"""The ground and the bodies as cloth and particles meet them: a table with a collider for each part."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, lengths, split_precision
+from taichi_phys.arrays import Floats, dots, lengths, split_precision, unit
 from taichi_phys.collision import distance, mesh_trees
+from taichi_phys.collision.collider_parts import ColliderParts, pivot_of
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.bodies import Ground, Solid, is_dynamic, pose_at
+from taichi_phys.scene.bodies import Solid, is_dynamic, pose_at
 
 SIZE, TRAITS, SURFACE, ANCHOR, OFFSET, ORIENTATION, TRAVEL, TURN = range(ROWS := 8)
 """A collider's rows in the table.
@@ -41,46 +43,77 @@ class Poses(NamedTuple):
     orientations: Floats
 
 
+class Constants(NamedTuple):
+    rows: Floats
+    """The table, but for the poses."""
+    radii: Floats
+    trees: Floats
+
+
 class Colliders:
-    """Poses live on the host in f64. Within a frame, each body moves and turns at a constant rate."""
+    """The solids' poses live on the host in f64. Within a frame, each moves and turns at a constant rate.
+
+    Nothing is made of their shapes until a system opens a track.
+    """
 
     def __init__(self, solids: Sequence[Solid], frame: float, with_trees: bool) -> None:
         """Particles meet a mesh through a tree, which cloth has no use for."""
-        self.solids, self._frame = solids, frame
+        self.solids, self._frame, self._with_trees = solids, frame, with_trees
         self.kinematic = [i for i, solid in enumerate(solids) if getattr(solid, "motion", None)]
         self.moving = [i for i, solid in enumerate(solids) if is_dynamic(solid)] + self.kinematic
-        self.rows, self.radii = np.zeros((len(solids), ROWS, 4)), np.zeros(len(solids))
-        meshes: dict[int, Mesh] = {}
-        for index, (rows, solid) in enumerate(zip(self.rows, solids, strict=True)):
-            kind, rows[SIZE] = distance.form_of(solid)
-            radius = np.linalg.norm(rows[SIZE, :3]) + rows[SIZE, 3]
-            bounds = (UNBOUNDED, SLOP) if isinstance(solid, Ground) else (radius, SLOP * radius)
-            if isinstance(mesh := getattr(solid, "shape", None), Mesh):
-                meshes[index], radius = mesh, lengths(mesh.vertices[mesh.faces.ravel()]).max()
-                bounds = -UNBOUNDED, SLOP * radius  # never near: cloth meets a mesh by its triangles
-            rows[TRAITS], rows[SURFACE, 0] = (kind, np.sqrt(solid.friction), *bounds), solid.restitution
-            self.radii[index] = radius
-        self.trees, roots = mesh_trees.forest(list(meshes.values()) if with_trees else [])
-        if with_trees:
-            self.rows[list(meshes), SURFACE, 1:3] = np.column_stack(np.divmod(roots, ROOT_SPLIT))
         self.tracks: list[Track] = []
         self.reset()
 
     def __len__(self) -> int:
         return len(self.solids)
 
+    @cached_property
+    def pivots(self) -> Floats:
+        """The point of each solid that goes straightest, in its own axes."""
+        return np.array([pivot_of(solid) or (0, 0, 0) for solid in self.solids], float).reshape(-1, 3)
+
+    @cached_property
+    def parts(self) -> ColliderParts:
+        return ColliderParts(self.solids)
+
+    @cached_property
+    def constants(self) -> Constants:
+        shapes, kinds, owners = [p.shape for p in self.parts.distinct], self.parts.kinds, self.parts.owners
+        rows, radii = np.zeros((len(shapes), ROWS, 4)), np.zeros(len(shapes))
+        meshes: dict[int, Mesh] = {}
+        for index, (own, shape) in enumerate(zip(rows, shapes, strict=True)):
+            kind, own[SIZE] = distance.form_of(shape)
+            radius = np.linalg.norm(own[SIZE, :3]) + own[SIZE, 3]
+            bounds = (UNBOUNDED, SLOP) if shape is None else (radius, SLOP * radius)
+            if isinstance(shape, Mesh):
+                meshes[index], radius = shape, lengths(shape.vertices)[shape.faces].max()
+                bounds = -UNBOUNDED, SLOP * radius  # never near: cloth meets a mesh by its triangles
+            own[TRAITS], radii[index] = (kind, 0, *bounds), radius
+        trees, roots = mesh_trees.forest(list(meshes.values()) if self._with_trees else [])
+        if self._with_trees:
+            rows[list(meshes), SURFACE, 1:3] = np.column_stack(np.divmod(roots, ROOT_SPLIT))
+        rows = rows[kinds]
+        rows[:, TRAITS, 1] = np.sqrt([solid.friction for solid in self.solids])[owners]
+        rows[:, SURFACE, 0] = np.array([solid.restitution for solid in self.solids])[owners]
+        return Constants(rows, radii[kinds], trees)
+
     def reset(self) -> None:
-        poses = np.array([np.concatenate(pose_at(solid, 0.0)) for solid in self.solids]).reshape(-1, 7)
-        self.place(Poses(poses[:, :3], poses[:, 3:]))
+        poses = Poses(np.zeros((len(self), 3)), np.zeros((len(self), 4)))
+        for index, solid in enumerate(self.solids):
+            poses.positions[index], poses.orientations[index] = pose_at(solid, 0.0)
+        self.place(poses)
 
     def place(self, poses: Poses) -> None:
         self.poses = poses
         self._upload(poses, poses)
 
-    def head_for(self, end: Poses) -> None:
-        """Prepare the frame that ends with these poses."""
+    def head_for(self, end: Poses, spins: Floats | None = None) -> None:
+        """Prepare the frame that ends with these poses.
+
+        Poses alone cannot tell of over half a turn. The solids' rough angular velocities can.
+        """
         if self.moving:
-            self._upload(self.poses, end)
+            self._upload(self.poses, end, None if spins is None else spins * self._frame)
             self.poses = end
 
     def velocities(self, time: float) -> tuple[Floats, Floats]:
@@ -95,49 +128,63 @@ class Colliders:
             poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
         return poses
 
-    def _upload(self, start: Poses, end: Poses) -> None:
-        for track in self.tracks:
-            track.follow(start, end)
+    def _upload(self, start: Poses, end: Poses, rough_turns: Floats | None = None) -> None:
+        if self.tracks:
+            start, end = (Poses(*self.parts.posed(*poses)) for poses in (start, end))
+            travel, turn = _difference(start, end)
+            if rough_turns is not None:
+                turn = _wound(turn, rough_turns[self.parts.owners])
+            for track in self.tracks:
+                track.follow(start, travel, turn)
 
 
 class Track:
-    """The colliders' table, for a system with its own number of substeps."""
+    """The colliders' table, for a system with its own number of substeps. It costs nothing until opened."""
 
     def __init__(self, memory: Memory, colliders: Colliders, substeps: int) -> None:
-        self.colliders, self._substeps = colliders, substeps
-        self.table = memory.zeros(len(colliders) * ROWS, 4)
+        self.colliders, self._memory, self._substeps = colliders, memory, substeps
         self.fastest = memory.zeros(1)
         """The furthest that any collider's surface moves in a substep."""
         self.stride = 0.0
         """The same, for the host."""
-        colliders.tracks.append(self)
-        self.follow(colliders.poses, colliders.poses)
 
     def __len__(self) -> int:
-        return len(self.colliders)
+        return len(self.colliders.parts)
+
+    def open(self) -> None:
+        """Make the table, and keep it up from now on."""
+        self.table = self._memory.zeros(len(self) * ROWS, 4)
+        if len(self):
+            self.colliders.tracks.append(self)
+            still = np.zeros((len(self), 3))
+            self.follow(Poses(*self.colliders.parts.posed(*self.colliders.poses)), still, still)
 
     def record_advance(self, recorder: Recorder) -> None:
         work = 20 * len(self) * bool(self.colliders.moving)
         recorder.add("colliders", _advance, self.table, len(self), nanoseconds=work)
 
-    def follow(self, start: Poses, end: Poses) -> None:
-        if not len(self):
-            return
-        travel, turn = _difference(start, end)
-        rows = self.colliders.rows.copy()
+    def follow(self, start: Poses, travel: Floats, turn: Floats) -> None:
+        """All by collider, and over a frame."""
+        rows, radii = self.colliders.constants.rows.copy(), self.colliders.constants.radii
         rows[:, ANCHOR, :3], rows[:, OFFSET, :3] = split_precision(start.positions)
         rows[:, ORIENTATION] = start.orientations
         rows[:, TRAVEL, :3] = travel / self._substeps
         rows[:, TURN] = Rotation.from_rotvec(turn / self._substeps).as_quat()
         self.table.write(rows.reshape(-1, 4))
-        self.stride = float((lengths(travel) + lengths(turn) * self.colliders.radii).max()) / self._substeps
+        self.stride = float((lengths(travel) + lengths(turn) * radii).max()) / self._substeps
         self.fastest.write(np.array([self.stride]))
 
 
 def _difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
-    """Each body's translation, and its shortest rotation as a vector."""
+    """Each translation, and each shortest rotation as a vector."""
     turn = Rotation.from_quat(end.orientations) * Rotation.from_quat(start.orientations).inv()
     return end.positions - start.positions, turn.as_rotvec()
+
+
+def _wound(turns: Floats, rough: Floats) -> Floats:
+    """The same rotations, with the whole turns that bring them nearest to the rough ones."""
+    axes = unit(turns)
+    return turns + axes * (2 * np.pi * np.round(dots(rough - turns, axes) / (2 * np.pi)))[:, None]
 
 
 @func

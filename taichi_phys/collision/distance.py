@@ -4,8 +4,7 @@ import numpy as np
 
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec2, Vec3, Vec4, func, ti
-from taichi_phys.scene.bodies import Ground, RigidBody, Solid
-from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Sphere
+from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 
 HALF_SPACE, ROUNDED_BOX, CYLINDER, MESH = range(4)
 
@@ -19,12 +18,11 @@ MOST_ADVANCES = 16
 """Newton's method needs one for a face, and about ten to graze a curve."""
 
 
-def form_of(solid: Solid) -> tuple[int, tuple[float, ...]]:
-    """The kind of a shape, and its half extents and rounding radius."""
-    if isinstance(solid, Ground):
-        return HALF_SPACE, (0, 0, 0, 0)
-    assert isinstance(solid, RigidBody)
-    match solid.shape:
+def form_of(shape: Shape | Mesh | None) -> tuple[int, tuple[float, ...]]:
+    """The kind of a shape, and its half extents and rounding radius. None is the ground."""
+    match shape:
+        case None:
+            return HALF_SPACE, (0, 0, 0, 0)
         case Mesh():
             return MESH, (0, 0, 0, 0)
         case Sphere(radius):
@@ -35,7 +33,7 @@ def form_of(solid: Solid) -> tuple[int, tuple[float, ...]]:
             return ROUNDED_BOX, (*(np.asarray(size) / 2), 0)
         case Cylinder(radius, length):
             return CYLINDER, (radius, radius, length / 2, 0)
-    raise TypeError(solid.shape)
+    raise TypeError(shape)
 
 
 @func

@@ -25,7 +25,7 @@ WIDEST_OPEN_STAR = 1.1 * np.pi
 
 
 class Part(NamedTuple):
-    """One object. Cloth comes first, then kinematic bodies, and then static ones."""
+    """One object. Cloth comes first, then bodies that move, and then static ones."""
 
     first_point: int
     rest: Floats

@@ -39,6 +39,8 @@ MOST_PUSHES = 8
 class Contacts:
     def __init__(self, memory: Memory, points: Points, colliders: Track, sheets: Sequence[Sheet]) -> None:
         self._points, self._colliders = points, colliders
+        if sheets:
+            colliders.open()
         self._skins = memory.upload(np.concatenate([np.zeros((0, 4)), *map(_skins_of, sheets)]))
         self._pushes = memory.zeros(points.count, 4)
         self._clearances = memory.zeros(points.count)

@@ -6,61 +6,78 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Flags, Floats
-from taichi_phys.collision import outlines
 from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, TRAVEL, TURN, Track, swing
+from taichi_phys.collision.outlines import Outline, outline_of
 from taichi_phys.collision.soup import Part
 from taichi_phys.motion.points import Points, rebased
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene import shapes
 from taichi_phys.scene.bodies import RigidBody
-from taichi_phys.scene.shapes import contains
 
 
 class Scenery:
-    """Its points follow the particles and their spare: the kinematic ones first."""
+    """Its points follow the particles and their spare: those that move first."""
 
     def __init__(self, memory: Memory, track: Track, sheets: Sequence[Sheet]) -> None:
-        self._table, self._colliders = track.table, (colliders := track.colliders)
-        self._bodies: list[tuple[int, RigidBody]] = []
+        self._track, solids = track, track.colliders.solids
+        self._outlined: list[tuple[int, RigidBody, shapes.Part]] = []
+        """For each of `parts`: its solid's index, that solid, and the part of its shape."""
         self.parts: list[Part] = []
         self._first = end = sum(map(len, sheets)) + 1
-        bodies = [(i, solid) for i, solid in enumerate(colliders.solids) if isinstance(solid, RigidBody)]
-        spread = max((float(sheet.surface.point_spreads.max()) for sheet in sheets), default=0)
-        gap = min((sheet.radius for sheet in sheets), default=0)
-        local = [np.zeros((0, 4))]
-        for index, body in sorted(bodies, key=lambda pair: pair[1].static) if sheets else []:
-            if (outline := outlines.outline_of(body.shape, spread, gap)) is not None:
-                self._bodies.append((index, body))
-                self.parts.append(Part(end, *outline, body.friction, False, False, moves=not body.static))
-                local.append(np.column_stack([outline.points, np.full(len(outline.points), index)]))
-                end += len(outline.points)
+        local, owners = [np.zeros((0, 4))], [np.zeros(0, int)]
+        for collider, owner, given, outline in _outlines(track, sheets) if sheets else []:
+            body = solids[owner]
+            assert isinstance(body, RigidBody)
+            self._outlined.append((owner, body, given))
+            self.parts.append(Part(end, *outline, body.friction, False, False, moves=not body.static))
+            local.append(np.column_stack([outline.points, np.full(len(outline.points), collider)]))
+            owners.append(np.full(len(outline.points), owner))
+            end += len(outline.points)
         self.count, self.moving_count = end - self._first, sum(len(p.rest) for p in self.parts if p.moves)
-        self.solid_of_point = np.concatenate(local)[:, 3].astype(int)
+        self.solid_of_point = np.concatenate(owners)
         self._local = memory.upload(np.concatenate(local))
-        """Each point in its body's axes, and that body."""
+        """Each point in its collider's axes, and that collider."""
 
     def record_poses(
         self, recorder: Recorder, points: Points, count: int, substeps: int, span: float
     ) -> None:
         """Put the first `count` points on their bodies, heading for where they are after `substeps`."""
-        buffers = self._table, self._local, points.anchors, points.offsets, points.velocities
+        buffers = self._track.table, self._local, points.anchors, points.offsets, points.velocities
         recorder.add("colliders", _pose, *buffers, self._first, count, substeps, span, nanoseconds=40 * count)
 
     def engulfed(self, positions: Floats) -> tuple[Flags, Flags]:
         """The points that lie inside an outlined shape, and the solids that hold any."""
-        poses = self._colliders.poses
-        points, solids = np.zeros(len(positions), bool), np.zeros(len(self._colliders), bool)
-        for index, body in self._bodies:
-            arms = positions - poses.positions[index]
-            inside = contains(body.shape, Rotation.from_quat(poses.orientations[index]).inv().apply(arms))
-            points, solids[index] = points | inside, inside.any()
+        colliders = self._track.colliders
+        points, solids = np.zeros(len(positions), bool), np.zeros(len(colliders), bool)
+        for index, _, part in self._outlined:
+            rotation = Rotation.from_quat(colliders.poses.orientations[index])
+            in_body = rotation.inv().apply(positions - colliders.poses.positions[index])
+            inside = shapes.contains(part.shape, part.within(in_body))
+            points |= inside
+            solids[index] |= inside.any()
         return points, solids
 
     @property
     def bodies(self) -> list[RigidBody]:
-        return [body for _, body in self._bodies]
+        """One for each of `parts`."""
+        return [body for _, body, _ in self._outlined]
+
+
+def _outlines(track: Track, sheets: Sequence[Sheet]) -> list[tuple[int, int, shapes.Part, Outline]]:
+    """The colliders that have an outline, with their solids and parts. Those that move come first."""
+    spread = max(float(sheet.surface.point_spreads.max()) for sheet in sheets)
+    gap, parts = min(sheet.radius for sheet in sheets), track.colliders.parts
+    made = [part.shape and outline_of(part.shape, spread, gap) for part in parts.distinct]
+    found = [
+        (collider, owner, given, outline)
+        for collider, (owner, kind) in enumerate(zip(parts.owners.tolist(), parts.kinds, strict=True))
+        if (outline := made[kind]) and (given := parts.distinct[kind].given)
+    ]
+    moving = set(track.colliders.moving)
+    return sorted(found, key=lambda entry: entry[1] not in moving)
 
 
 @kernel

@@ -63,14 +63,14 @@ class Tangles:
 
     def warn(self) -> None:
         owners = np.unique(np.searchsorted(self._first_points, self._crossed[:, :, 0], "right") - 1, axis=0)
+        pairs = list(dict.fromkeys((self._objects[a], self._objects[b]) for a, b in owners))
         names = [
-            f"{checks.label(self._objects[a])} and {'itself' if a == b else checks.label(self._objects[b])}"
-            for a, b in owners[:MOST_NAMED]
+            f"{checks.label(a)} and {'itself' if a is b else checks.label(b)}" for a, b in pairs[:MOST_NAMED]
         ]
         if names:
             warn(
                 f"{count_of(len(self._crossed), 'pair')} of triangles cross at the start, between "
-                f"{', between '.join(names)}{', and more' * (len(owners) > MOST_NAMED)}. Those places pass "
+                f"{', between '.join(names)}{', and more' * (len(pairs) > MOST_NAMED)}. Those places pass "
                 "through each other, and the rest collides. To mend it, part them by the fabric's thickness."
             )
 

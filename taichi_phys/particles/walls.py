@@ -58,8 +58,12 @@ class Walls:
         """`traits` starts with each radius, the square root of the friction, and the restitution:
         below zero for what never bounces.
         """
+        track.open()
         self.track, self._count = track, len(traits) * bool(track)
-        self.watches, self.trees = memory.zeros(self._count, 4), memory.upload(track.colliders.trees)
+        self.watches, self.trees = (
+            memory.zeros(self._count, 4),
+            memory.upload(track.colliders.constants.trees),
+        )
         points = flock.anchors, flock.offsets, flock.velocities, moves, traits, memos, self.watches
         self._arguments = (
             bool(len(self.trees)),

@@ -9,7 +9,7 @@ from taichi_phys.errors import SceneError, count_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
-from taichi_phys.scene.shapes import Shape, contains, extent_of
+from taichi_phys.scene.shapes import Heightfield, Part, Shape, bounds_of, contains, parts_of
 
 MOST_SITES = 100_000_000
 
@@ -31,16 +31,15 @@ def fill(
     """
     if not isinstance(shape, Mesh):
         checks.checked("fill", "shape", shape, checks.instance_of(Shape, "a shape, or a closed Mesh"))
+    if any(isinstance(part.shape, Heightfield) for part in parts_of(shape)):
+        raise SceneError("fill: a Heightfield is a surface, and so has no inside. Fill a Box above it.")
     spacing = checks.checked("fill", "spacing", spacing, checks.positive)
     origin = checks.checked("fill", "position", position, checks.vector)
     jitter = checks.checked("fill", "jitter", jitter, checks.non_negative)
     rng = np.random.default_rng(checks.checked("fill", "seed", seed, checks.whole(0)))
 
-    if isinstance(shape, Mesh):
-        corners = shape.vertices[shape.faces.ravel()]
-        centre, extent = (corners.min(axis=0) + corners.max(axis=0)) / 2, np.ptp(corners, axis=0)
-    else:
-        centre, extent = np.zeros(3), extent_of(shape)
+    low, high = bounds_of(shape)
+    centre, extent = (low + high) / 2, high - low
     counts = np.floor(extent / spacing + 1e-6)
     if counts.prod() > MOST_SITES:
         raise SceneError(
@@ -50,9 +49,12 @@ def fill(
     first = centre - spacing * (counts - 1) / 2
     sites = first + spacing * np.indices(counts.astype(int).tolist()).reshape(3, -1).T
     if len(sites):
-        inside = (
-            _enclosed(shape, first, spacing, counts) if isinstance(shape, Mesh) else contains(shape, sites)
-        )
+        inside = np.zeros(len(sites), bool)
+        for part in parts_of(shape):
+            if isinstance(part.shape, Mesh):
+                inside |= _enclosed(part.shape, part, first, spacing, counts)
+            else:
+                inside |= contains(part.shape, part.within(sites))
         sites = sites[inside]
     if not len(sites):
         raise SceneError(
@@ -62,14 +64,15 @@ def fill(
     return sites + origin + rng.uniform(-jitter, jitter, sites.shape)
 
 
-def _enclosed(mesh: Mesh, first: Floats, spacing: float, sides: Floats) -> Flags:
+def _enclosed(mesh: Mesh, place: Part, first: Floats, spacing: float, sides: Floats) -> Flags:
     """A site is inside if its column has crossed an odd number of triangles below it."""
     surface, counts = surface_of(mesh), sides.astype(int)
     if openings := len(topology.open_edges(surface.triangles)):
         raise SceneError(
             f"fill: the mesh has {count_of(openings, 'open edge')}, and so no inside. Close them."
         )
-    corners = (surface.points[surface.triangles] - first) / spacing - (*NUDGE, 0)
+    points = surface.points @ place.rotation.T + place.position
+    corners = (points[surface.triangles] - first) / spacing - (*NUDGE, 0)
     low = np.ceil(corners[..., :2].min(axis=1)).astype(int).clip(0)
     spans = (np.floor(corners[..., :2].max(axis=1)).astype(int).clip(max=counts[:2] - 1) + 1 - low).clip(0)
     triangle, within = runs_of(spans.prod(axis=1))

@@ -110,6 +110,10 @@ class Part(NamedTuple):
     def rotation(self) -> Floats:
         return np.eye(3) if self.orientation[3] == 1 else Rotation.from_quat(self.orientation).as_matrix()
 
+    def within(self, points: Floats) -> Floats:
+        """From the body's axes to its own."""
+        return (points - np.asarray(self.position)) @ self.rotation
+
 
 @dataclass(frozen=True, eq=False)
 class Compound(Shape):
@@ -185,18 +189,29 @@ def _within(outer: Part, inner: Part) -> Part:
     return Part(inner.shape, tuple(position.tolist()), tuple(orientation.tolist()))
 
 
-def extent_of(shape: Shape) -> Floats:
-    """The sides of the box round it."""
+def bounds_of(shape: Shape | Mesh) -> Floats:
+    """The lowest and the highest corner of the box round it."""
+    bounds = np.array([_bounds_of(part.shape, part.rotation) + part.position for part in parts_of(shape)])
+    return np.array([bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0)])
+
+
+def _bounds_of(shape: Shape | Mesh, rotation: Floats) -> Floats:
+    axis = np.abs(rotation[:, 2])
     match shape:
         case Box(size):
-            return np.asarray(size, float)
+            half = np.abs(rotation) @ np.asarray(size, float) / 2
         case Sphere(radius):
-            return np.full(3, 2 * radius)
+            half = np.full(3, radius)
         case Capsule(radius, length):
-            return np.array([0, 0, length]) + 2 * radius
+            half = axis * length / 2 + radius
         case Cylinder(radius, length):
-            return np.array([2 * radius, 2 * radius, length])
-    raise TypeError(shape)
+            half = axis * length / 2 + radius * np.sqrt((1 - axis**2).clip(0))
+        case _:
+            mesh = mesh_of(shape)
+            assert mesh is not None
+            corners = mesh.vertices[np.unique(mesh.faces)] @ rotation.T
+            return np.array([corners.min(axis=0), corners.max(axis=0)])
+    return np.array([-half, half])
 
 
 def contains(shape: Shape | Mesh, points: Floats) -> Flags:
@@ -218,5 +233,5 @@ def contains(shape: Shape | Mesh, points: Floats) -> Flags:
                 inside &= points @ normal <= reach
             return inside
         case Compound(parts):
-            return np.any([contains(p.shape, (points - p.position) @ p.rotation) for p in parts], axis=0)
+            return np.any([contains(p.shape, p.within(points)) for p in parts], axis=0)
     return np.zeros(len(points), bool)
