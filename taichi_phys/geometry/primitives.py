@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, dots, unit
+from taichi_phys.arrays import Flags, Floats, Ints, dots, unit
 from taichi_phys.geometry import topology
 
 CREASE = np.radians(42)
@@ -19,17 +19,17 @@ class Skin(NamedTuple):
     faces: Ints
 
 
-def capsule(radius: float, length: float) -> Skin:
+def capsule(radius: float, length: float, segments: int = SEGMENTS) -> Skin:
     """A sphere, if the length is zero."""
-    half = np.linspace(0, np.pi / 2, SEGMENTS // 4 + 1)
+    half = np.linspace(0, np.pi / 2, segments // 4 + 1)
     latitude, centre = np.r_[half - np.pi / 2, half], np.repeat([-length / 2, length / 2], len(half))
     normals = np.column_stack([np.cos(latitude), np.sin(latitude)])
-    return _revolved(radius * normals + np.outer(centre, (0, 1)), normals)
+    return _revolved(radius * normals + np.outer(centre, (0, 1)), normals, segments)
 
 
-def cylinder(radius: float, length: float) -> Skin:
+def cylinder(radius: float, length: float, segments: int = SEGMENTS) -> Skin:
     outline = np.array([(0, -1), (1, -1), (1, -1), (1, 1), (1, 1), (0, 1)]) * (radius, length / 2)
-    return _revolved(outline, np.repeat([(0.0, -1), (1, 0), (0, 1)], 2, axis=0))
+    return _revolved(outline, np.repeat([(0.0, -1), (1, 0), (0, 1)], 2, axis=0), segments)
 
 
 def box(size: Floats) -> Skin:
@@ -51,12 +51,24 @@ def creased(vertices: Floats, faces: Ints) -> Skin:
     return Skin(np.tile(points, (2, 1)), np.r_[normals, -normals], np.r_[front, len(points) + front[:, ::-1]])
 
 
-def _revolved(outline: Floats, normals: Floats) -> Skin:
+def faceted(vertices: Floats, faces: Ints) -> Skin:
+    """A closed mesh that faces out, with every edge sharp."""
+    normals = np.repeat(unit(topology.area_vectors(vertices, faces)), 3, axis=0)
+    return Skin(vertices[faces.ravel()], normals, np.arange(faces.size).reshape(-1, 3))
+
+
+def parted(skin: Skin, marked: Flags) -> tuple[Skin, Flags]:
+    """The same, with no vertex shared between the marked faces and the rest; and the marked vertices."""
+    kept, faces = np.unique(2 * skin.faces + marked[:, None], return_inverse=True)
+    return Skin(skin.vertices[kept // 2], skin.normals[kept // 2], faces.reshape(-1, 3)), kept % 2 == 1
+
+
+def _revolved(outline: Floats, normals: Floats, segments: int) -> Skin:
     """Turn (radius, z) points, listed from the bottom up, about Z."""
-    angle = np.linspace(0, 2 * np.pi, SEGMENTS, endpoint=False)
-    around = np.column_stack([np.cos(angle), np.sin(angle), np.ones(SEGMENTS)])
-    ring, step = np.indices((len(outline) - 1, SEGMENTS)).reshape(2, -1)
-    here, next_round = ring * SEGMENTS + step, ring * SEGMENTS + (step + 1) % SEGMENTS
-    quads = np.column_stack([here, next_round, next_round + SEGMENTS, here + SEGMENTS])
+    angle = np.linspace(0, 2 * np.pi, segments, endpoint=False)
+    around = np.column_stack([np.cos(angle), np.sin(angle), np.ones(segments)])
+    ring, step = np.indices((len(outline) - 1, segments)).reshape(2, -1)
+    here, next_round = ring * segments + step, ring * segments + (step + 1) % segments
+    quads = np.column_stack([here, next_round, next_round + segments, here + segments])
     vertices, turned = ((flat[:, None, [0, 0, 1]] * around).reshape(-1, 3) for flat in (outline, normals))
     return Skin(vertices, turned, quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))

@@ -8,21 +8,20 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints, unit
 from taichi_phys.collision.colliders import Poses
-from taichi_phys.geometry import primitives, topology
-from taichi_phys.geometry.mesh import Mesh
-from taichi_phys.geometry.surface import surface_of
+from taichi_phys.geometry import topology
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.render import clouds, forecast
-from taichi_phys.render.palette import COLORS, FABRIC, SOLID, Palette
+from taichi_phys.render.bodies import Bodies
+from taichi_phys.render.palette import COLORS, FABRIC, Palette
 from taichi_phys.render.spheres import NO_SPHERES, Spheres, spheres_of
+from taichi_phys.render.struts import Struts
 from taichi_phys.render.trails import NO_LINES, Lines, Trail
-from taichi_phys.scene.bodies import Ground, RigidBody
+from taichi_phys.scene.bodies import Ground
+from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Particles
-from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 from taichi_phys.simulation.world import World
 
-BODY_COLOR = 0.45, 0.53, 0.63
 FLOOR_COLOR = 0.87, 0.87, 0.86
 
 
@@ -35,11 +34,16 @@ class Snapshot(NamedTuple):
     """Another list after each tear."""
     clouds: list[Cloud]
     time: float
+    broken_joints: frozenset[Joint]
+    pivots: Floats
+    """Between two snapshots, these points of the solids go straight."""
 
     @staticmethod
     def of(world: World) -> "Snapshot":
-        points = world.points.read_positions()
-        return Snapshot(points, world.poses, world.sheets, world.clouds(), world.time)
+        points, broken = world.points.read_positions(), frozenset(getattr(world, "broken_joints", ()))
+        return Snapshot(
+            points, world.poses, world.sheets, world.clouds(), world.time, broken, world.colliders.pivots
+        )
 
     def towards(self, later: "Snapshot", share: float) -> "Snapshot":
         def between(a: Floats, b: Floats) -> Floats:
@@ -47,18 +51,23 @@ class Snapshot(NamedTuple):
 
         start, end = self.poses.orientations, later.poses.orientations
         nearest = np.where((start * end).sum(axis=1, keepdims=True) < 0, -end, end)
-        poses = Poses(between(self.poses.positions, later.poses.positions), unit(between(start, nearest)))
+        orientations = unit(between(start, nearest))
+        positions = between(self.poses.positions, later.poses.positions)
+        if self.pivots.any():
+            first, last, now = (Rotation.from_quat(q).apply(self.pivots) for q in (start, end, orientations))
+            positions += between(first, last) - now
         points = between(self.points, later.points) if self.sheets is later.sheets else self.points
         seconds, pairs = later.time - self.time, zip(self.clouds, later.clouds, strict=True)
         matter = [clouds.between(*pair, share, seconds) for pair in pairs]
-        return Snapshot(points, poses, self.sheets, matter, self.time + share * seconds)
+        poses, time = Poses(positions, orientations), self.time + share * seconds
+        return self._replace(points=points, poses=poses, clouds=matter, time=time)
 
 
 class DrawList(NamedTuple):
     positions: Floats
     normals: Floats
     paints: Floats
-    """Each vertex's red, green and blue, and its finish: FABRIC or SOLID."""
+    """Each vertex's red, green and blue, and its finish, from FABRIC to SOLID."""
     faces: Ints
     spheres: Spheres = NO_SPHERES
     lines: Lines = NO_LINES
@@ -68,14 +77,13 @@ class Model:
     """What lasts from one draw list to the next: triangles until cloth tears, palettes, and trails."""
 
     def __init__(self, world: World) -> None:
-        solids = list(enumerate(world.colliders.solids))
-        bodies = [(index, solid) for index, solid in solids if isinstance(solid, RigidBody)]
-        self.skins = {index: _skin(body.shape) for index, body in bodies}
-        """By the body's index among the colliders."""
-        grounds = [solid for _, solid in solids if isinstance(solid, Ground)]
+        solids = world.colliders.solids
+        colored = len(world.sheets) + sum(isinstance(item, Particles) for item in world.objects)
+        self.bodies = Bodies(solids, first_color=colored)
+        self.struts = Struts([item for item in world.objects if isinstance(item, Joint)], solids)
+        grounds = [solid for solid in solids if isinstance(solid, Ground)]
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
-        self._bodies = [(index, body) for index, body in bodies if body.visible]
         self._lay_out(world.sheets)
         start = world.clouds()
         kinds = [type(cloud.matter) for cloud in start]
@@ -94,9 +102,6 @@ class Model:
         }
         """By the cloud's index."""
 
-    def is_visible(self, index: int) -> bool:
-        return any(index == shown for shown, _ in self._bodies)
-
     def note(self, snapshot: Snapshot) -> Snapshot:
         """Lengthen the trails. They follow the motion best if they are shown every step."""
         for index, trail in self.trails.items():
@@ -111,25 +116,28 @@ class Model:
             faces.append(
                 sum(map(len, paints)) + topology.wound_alike(sheet.surface.points, sheet.surface.triangles)
             )
-            paints.append(_paint(sheet.cloth.color, color, FABRIC, len(sheet)))
+            paints.append(_paint(sheet.cloth.color, color, len(sheet)))
         self._cloth_faces = np.concatenate(faces)
-        for index, body in self._bodies:
-            faces.append(sum(map(len, paints)) + self.skins[index].faces)
-            paints.append(_paint(body.color, BODY_COLOR, SOLID, len(self.skins[index].vertices)))
+        faces.append(sum(map(len, paints)) + self.bodies.faces)
+        paints.append(self.bodies.paints)
         self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
 
     def posed(self, snapshot: Snapshot) -> DrawList:
         if snapshot.sheets is not self._sheets:
             self._lay_out(snapshot.sheets)
-        positions, normals = [snapshot.points], [_smooth_normals(snapshot.points, self._cloth_faces)]
-        for index, _ in self._bodies:
-            skin, rotation = self.skins[index], Rotation.from_quat(snapshot.poses.orientations[index])
-            positions.append(rotation.apply(skin.vertices) + snapshot.poses.positions[index])
-            normals.append(rotation.apply(skin.normals))
-        triangles = np.concatenate(positions), np.concatenate(normals), self._paints, self._faces
+        cloth = snapshot.points, _smooth_normals(snapshot.points, self._cloth_faces)
+        positions, normals = map(np.concatenate, zip(cloth, self.bodies.posed(snapshot.poses), strict=True))
+        paints, faces = self._paints, self._faces
+        *rods, rod_faces = self.struts.posed(snapshot.poses, snapshot.broken_joints)
+        if len(rod_faces):
+            faces = np.concatenate([faces, rod_faces + len(positions)])
+            positions, normals, paints = map(
+                np.concatenate, zip((positions, normals, paints), rods, strict=True)
+            )
         for cloud, palette in zip(snapshot.clouds, self._palettes, strict=True):
             palette.adapt(cloud)
-        return DrawList(*triangles, spheres_of(snapshot.clouds, self._palettes), self._lines(snapshot))
+        spheres = spheres_of(snapshot.clouds, self._palettes)
+        return DrawList(positions, normals, paints, faces, spheres, self._lines(snapshot))
 
     def _lines(self, snapshot: Snapshot) -> Lines:
         parts = [
@@ -139,24 +147,8 @@ class Model:
         return Lines(*map(np.concatenate, zip(NO_LINES, *parts, strict=True)))
 
 
-def _skin(shape: Shape | Mesh) -> primitives.Skin:
-    match shape:
-        case Sphere(radius):
-            return primitives.capsule(radius, 0)
-        case Capsule(radius, length):
-            return primitives.capsule(radius, length)
-        case Cylinder(radius, length):
-            return primitives.cylinder(radius, length)
-        case Box(size):
-            return primitives.box(np.asarray(size, float))
-        case Mesh():
-            surface = surface_of(shape)
-            return primitives.creased(surface.points, surface.triangles)
-    raise TypeError(shape)
-
-
-def _paint(chosen: object, default: tuple[float, ...], finish: float, count: int) -> Floats:
-    return np.tile(np.append(np.asarray(default if chosen is None else chosen, float), finish), (count, 1))
+def _paint(chosen: object, default: tuple[float, ...], count: int) -> Floats:
+    return np.tile(np.append(np.asarray(default if chosen is None else chosen, float), FABRIC), (count, 1))
 
 
 def _smooth_normals(points: Floats, faces: Ints) -> Floats:

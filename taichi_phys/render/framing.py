@@ -8,13 +8,15 @@ import math
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, dots, unit
 from taichi_phys.render import forecast
+from taichi_phys.render.body_bounds import BodyBounds
+from taichi_phys.render.body_forecast import BodyForecast
 from taichi_phys.render.clouds import core_rows
 from taichi_phys.render.drawlist import Model, Snapshot
 from taichi_phys.render.view import NIGHT, SKY, Floor, View, axes_along
+from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.forces import Attractor, MutualGravity
 from taichi_phys.scene.matter import Matter, Particles
@@ -44,7 +46,12 @@ LEASH = 6.0
 
 EASING, PARTICLES_LAG, SPLASH_LAG = 0.4, 0.04, 0.25
 """Particles push the sides out by fits and starts, so the picture follows over this many seconds. It lags
-by at most so many sizes of the action: for point masses, and for grains and fluid."""
+by at most so many sizes of the action: for point masses and bodies, and for grains and fluid."""
+
+LOST = 0.25
+"""A body that has fallen this many sizes of the action below all the scenery is let go."""
+
+EMPTY_STAGE = np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)])
 
 FOCUS = 1.5
 """A chosen camera's target is kept within this factor of the action's distance."""
@@ -62,6 +69,17 @@ class Framing:
         """The outward normals of the right and left sides, and of the top and bottom."""
 
         start = Snapshot.of(world)
+        solids, bodies = world.colliders.solids, model.bodies
+        fixtures = bodies.carried([i for i in bodies.vertices if not is_dynamic(solids[i])]).points(
+            start.poses
+        )
+        self._bottom = float(fixtures[:, 2].min()) if len(fixtures) else None
+        """Of the static and kinematic bodies."""
+        self._driven = bodies.carried(sorted(set(world.colliders.kinematic) & set(bodies.shown)))
+        self._bounds = bounds = BodyBounds(world.colliders, bodies)
+        self._forecast = BodyForecast(world, bounds.solids, bounds.centres(start.poses), bounds.radii)
+        self._lost_below = -math.inf
+        self._latest = fixtures if len(fixtures) else EMPTY_STAGE + (0, 0, getattr(model.ground, "height", 0))
         action = self._action(start)
         journeys = self._journeys(start)
         largest = max((cloud.radii.max(initial=0) for cloud in start.clouds), default=0)
@@ -70,12 +88,15 @@ class Framing:
         )
         self._size = self._size or 1.0
         expected = np.concatenate([action, *journeys, *self._swings(start)])
-        scenery = np.concatenate([expected, *(self._body(start, index) for index in model.skins)])
+        scenery = np.concatenate([expected, fixtures])
+        if self._bottom is not None and not model.ground:
+            self._lost_below = scenery[:, 2].min() - LOST * self._size
         self._floor = self._floor_height(lowest=scenery[:, 2].min())
         low, high = expected.min(axis=0), expected.max(axis=0)
         framed = [scenery.clip(low - CONTEXT * self._size, high + CONTEXT * self._size)]
         splashes = not all(isinstance(cloud.matter, Particles) for cloud in start.clouds)
-        self._lag = self._size * (SPLASH_LAG if splashes else PARTICLES_LAG if start.clouds else 0)
+        is_fitful = bool(start.clouds) or len(bounds.solids) > 0
+        self._lag = self._size * (SPLASH_LAG if splashes else PARTICLES_LAG * is_fitful)
         if splashes:
             reach = VESSEL * self._size * np.array([1, 1, 0])
             framed.append(scenery.clip(low - reach, high + reach))
@@ -116,7 +137,7 @@ class Framing:
         is_loose += [
             not np.size(getattr(item, "pins", ())) for item in world.objects if isinstance(item, Matter)
         ]
-        return bool(world.gravity[2] < 0) and any(is_loose)
+        return bool(world.gravity[2] < 0) and (any(is_loose) or not self._forecast.is_held.all())
 
     def _floor_height(self, lowest: float) -> float | None:
         """Without a Ground, the floor is a backdrop, and is left out if something would fall through it."""
@@ -127,19 +148,13 @@ class Framing:
         return 0.0 if 0 <= lowest < LEASH * self._size else lowest - 0.1 * self._size
 
     def _action(self, snapshot: Snapshot) -> Floats:
-        """The points of what moves; or, if nothing does, of what there is."""
-        world = self._world
-        matter = self._matter(snapshot)
-        bodies = [index for index in world.colliders.kinematic if self._model.is_visible(index)]
-        if not (bodies or world.sheets or matter):
-            bodies = list(self._model.skins)
+        """The points of what moves. If there are none, the last that there were; at first, the scenery."""
+        poses = snapshot.poses
         has_mass = np.concatenate([np.zeros(0), *(sheet.masses for sheet in snapshot.sheets)]) > 0
-        points = np.concatenate(
-            [snapshot.points[has_mass], *matter, *(self._body(snapshot, i) for i in bodies)]
-        )
-        if len(points):
-            return points
-        return np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)]) + (0, 0, getattr(self._model.ground, "height", 0))
+        parts = [snapshot.points[has_mass], *self._matter(snapshot), self._driven.points(poses)]
+        if len(points := np.concatenate([*parts, self._bounds.points(poses, self._lost_below)])):
+            self._latest = points
+        return self._latest
 
     def _matter(self, snapshot: Snapshot) -> list[Floats]:
         """The nozzles, and the bounds of some of the particles, without strays."""
@@ -153,22 +168,16 @@ class Framing:
         return parts
 
     def _journeys(self, start: Snapshot) -> list[Floats]:
-        """Where particles will fly, fall, orbit and spread to."""
+        """Where particles and bodies will fly, fall, orbit and spread to."""
         world, ground = self._world, self._model.ground
-        if not start.clouds:
-            return []
-        bottoms = [self._body(start, index)[:, 2].min() for index in self._model.skins]
-        floor = ground.height if ground else min(bottoms, default=None)
-        parts = [forecast.paths(world, cloud, floor) for cloud in start.clouds]
-        if ground and not bottoms:
+        floor = ground.height if ground else self._bottom
+        parts = [
+            self._forecast.points(floor),
+            *(forecast.paths(world, cloud, floor) for cloud in start.clouds),
+        ]
+        if ground and self._bottom is None:
             parts += [forecast.runs(world, cloud, ground.height) for cloud in start.clouds]
         return [np.maximum(part, (-np.inf, -np.inf, ground.height)) for part in parts] if ground else parts
-
-    def _body(self, snapshot: Snapshot, index: int) -> Floats:
-        turned: Floats = Rotation.from_quat(snapshot.poses.orientations[index]).apply(
-            self._model.skins[index].vertices
-        )
-        return turned + np.asarray(snapshot.poses.positions[index], float)
 
     def _swings(self, start: Snapshot) -> list[Floats]:
         """Where pinned cloth will hang, and where it would swing up to on the other side."""

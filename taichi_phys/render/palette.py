@@ -1,4 +1,4 @@
-"""The colours of particles."""
+"""The colours of particles and dynamic bodies."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from taichi_phys.particles.cloud import Cloud
 from taichi_phys.render.clouds import sample_rows
 from taichi_phys.scene.matter import BY_SPEED, Fluid, Grains, Matter
 
-FABRIC, STONE, SOLID, LIQUID = 0.0, 0.3, 1.0, 2.0
+FABRIC, STONE, EARTH, SOLID, LIQUID = 0.0, 0.3, 0.6, 1.0, 2.0
 """Finishes, from matt to glossy. What is above SOLID mirrors the sky."""
 
 COLORS = (
@@ -15,6 +15,11 @@ COLORS = (
     *((0.93, 0.5, 0.7), (0.4, 0.8, 0.8), (0.6, 0.45, 0.3)),
 )
 """For cloth and point masses, in turn."""
+
+BODY_COLORS = (
+    *((0.85, 0.4, 0.31), (0.2, 0.55, 0.62), (0.93, 0.71, 0.33), (0.47, 0.65, 0.46), (0.29, 0.4, 0.6)),
+    *((0.92, 0.57, 0.36), (0.89, 0.83, 0.7), (0.62, 0.42, 0.56)),
+)
 
 SANDS = (0.85, 0.68, 0.45), (0.72, 0.4, 0.27), (0.5, 0.5, 0.52)
 LIQUIDS = (0.05, 0.42, 0.7), (0.9, 0.62, 0.12), (0.1, 0.6, 0.48)
@@ -62,6 +67,13 @@ class Palette:
         else:
             shades = scrambled(ids) >> 24
         return self._table.take(shades, axis=0)
+
+
+def body_colors(count: int) -> Floats:
+    """In rounds. Each after the first is shuffled, so that a stack shows no stripes."""
+    rounds = np.tile(np.arange(len(BODY_COLORS)), (count // len(BODY_COLORS) + 1, 1))
+    rounds[1:] = np.random.default_rng(0).permuted(rounds[1:], axis=1)
+    return np.array(BODY_COLORS)[rounds.ravel()[:count]]
 
 
 def scrambled(ids: Ints) -> Ints:

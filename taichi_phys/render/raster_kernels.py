@@ -73,14 +73,15 @@ def _surface(
     size: int,
 ) -> Vec3:
     a, b, c = [vertices[3 * corners[corner]].xyz for corner in ti.static(range(3))]
-    position, normal = weights.x * a + weights.y * b + weights.z * c, Vec3(0.0)
+    position, normal, paint = weights.x * a + weights.y * b + weights.z * c, Vec3(0.0), Vec4(0.0)
     for corner in ti.static(range(3)):
         normal += weights[corner] * vertices[3 * corners[corner] + 1].xyz
+        paint += weights[corner] * vertices[3 * corners[corner] + 2]
     to_eye, light = (setup[EYE].xyz - position).normalized(), setup[LIGHT]
     normal = normal.normalized(1e-9) * ti.select((b - a).cross(c - a).dot(to_eye) < 0, -1.0, 1.0)
     lift = normal * ti.select(normal.dot(light.xyz) < 0, -SHADOW_LIFT, SHADOW_LIFT) * light.w
     sunlit = sunlit_share(setup, busy, depths, size, position + lift)
-    return shading.shade_surface(vertices[3 * corners[0] + 2], normal, to_eye, light.xyz, sunlit)
+    return shading.shade_surface(paint, normal, to_eye, light.xyz, sunlit)
 
 
 @func
