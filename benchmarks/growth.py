@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks.engines.ours import prepare
 from benchmarks.peers import ROOT
 from benchmarks.report import Row, at_most
-from benchmarks.workloads import ClothDrape, Granular, Workload
+from benchmarks.workloads import ClothDrape, Granular, Pile, Workload
 
 
 class Size(NamedTuple):
@@ -39,9 +39,15 @@ def _bed(times: int) -> Size:
     return Size(f"{workload.count:,} grains", workload.count, workload)
 
 
+def _pile(across: int, along: int) -> Size:
+    workload = Pile((across, along))
+    return Size(f"{len(workload.poses):,} boxes", len(workload.poses), workload)
+
+
 STUDIES = {
     "growth": Study((_sheet(64), _sheet(202)), {"substeps": 24, "iterations": 1}, "vertex", 2),
     "grain_growth": Study((_bed(1), _bed(10)), {"substeps": 25}, "grain", 0.5),
+    "box_growth": Study((_pile(10, 10), _pile(25, 40)), {}, "box", 4),
 }
 
 

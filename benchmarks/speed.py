@@ -33,6 +33,9 @@ RACES = {
         Entry(OURS, {}),
     ],
     "dam_break": [Entry(SPLISHSPLASH, {}), Entry(OURS, {})],
+    "pyramid": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {}, target=0.6)],
+    "pile": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {}, target=0.5)],
+    "jumble": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {})],
 }
 
 

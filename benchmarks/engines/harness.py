@@ -16,6 +16,7 @@ class Run(NamedTuple):
     step: Callable[[], object]
     """Advances one frame, and returns when it is done."""
     positions: Callable[[], Array]
+    """For rigid bodies, poses."""
     settings: str
 
 

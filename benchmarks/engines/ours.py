@@ -1,19 +1,29 @@
 import os
+from collections.abc import Callable
+
+import numpy as np
 
 import taichi_phys as tp
+from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import ClothDrape, ClothHang, DamBreak, Granular, Workload
+from benchmarks.workloads import Bodies, ClothDrape, ClothHang, DamBreak, Granular, Workload
+from benchmarks.workloads.convex import DENSITY, Convex, Cube, Pill
+
+Reader = Callable[[tp.Simulation], Array]
 
 
 def prepare(workload: Workload, substeps: int | None = None, iterations: int | None = None) -> Run:
-    scene = tp.Scene(solver=tp.Solver(substeps=substeps, iterations=iterations))
-    watched = _add_cloth(scene, workload) if isinstance(workload, ClothHang) else _add_tank(scene, workload)
+    scene = tp.Scene(solver=tp.Solver(substeps=substeps, iterations=iterations, sleeping=False))
+    if isinstance(workload, Bodies):
+        read = _add_bodies(scene, workload)
+    else:
+        read = _add_cloth(scene, workload) if isinstance(workload, ClothHang) else _add_tank(scene, workload)
     sim = tp.Simulation(scene, os.environ.get("BENCHMARK_BACKEND", "cpu"))
     settings = f"{sim.backend}, {sim.solver.substeps} substeps" + " (default)" * (substeps is None)
-    return Run(sim.step, lambda: sim[watched].positions, settings)
+    return Run(sim.step, lambda: read(sim), settings)
 
 
-def _add_cloth(scene: tp.Scene, workload: ClothHang) -> tp.Cloth:
+def _add_cloth(scene: tp.Scene, workload: ClothHang) -> Reader:
     # An isotropic sheet with a Poisson's ratio of 0.3, as MuJoCo is given.
     fabric = tp.Fabric(
         density=workload.density,
@@ -27,18 +37,43 @@ def _add_cloth(scene: tp.Scene, workload: ClothHang) -> tp.Cloth:
     if isinstance(workload, ClothDrape):
         scene.add(tp.Ground())
         scene.add(tp.RigidBody(tp.Sphere(workload.radius), position=workload.centre, static=True))
-    return cloth
+    return lambda sim: sim[cloth].positions
 
 
-def _add_tank(scene: tp.Scene, workload: Granular | DamBreak) -> tp.Grains | tp.Fluid:
-    """Returns what is in it."""
+def _add_tank(scene: tp.Scene, workload: Granular | DamBreak) -> Reader:
     positions, density, friction = workload.positions, workload.density, workload.friction
+    _add_walls(scene, workload)
+    matter = scene.add(
+        tp.Grains(positions, workload.radius, density=density, friction=friction)
+        if isinstance(workload, Granular)
+        else tp.Fluid(positions, workload.spacing, density=density, viscosity=workload.viscosity)
+    )
+    return lambda sim: sim[matter].positions
+
+
+def _add_bodies(scene: tp.Scene, workload: Bodies) -> Reader:
+    _add_walls(scene, workload)
+    shapes, friction = {shape: _shape(shape) for shape in set(workload.shapes)}, workload.friction
+    for shape, pose in zip(workload.shapes, workload.poses, strict=True):
+        scene.add(
+            tp.RigidBody(
+                shapes[shape], position=pose[:3], orientation=pose[3:], density=DENSITY, friction=friction
+            )
+        )
+    return lambda sim: np.hstack(sim._world.poses)[-len(workload.poses) :]
+
+
+def _add_walls(scene: tp.Scene, workload: Granular | DamBreak | Bodies) -> None:
+    friction = workload.friction
     scene.add(tp.Ground(friction=friction))
     for wall in workload.walls:
         scene.add(tp.RigidBody(tp.Box(wall.size), position=wall.centre, static=True, friction=friction))
-    if isinstance(workload, Granular):
-        return scene.add(tp.Grains(positions, workload.radius, density=density, friction=friction))
-    return scene.add(tp.Fluid(positions, workload.spacing, density=density, viscosity=workload.viscosity))
+
+
+def _shape(shape: Convex) -> tp.Box | tp.Capsule | tp.ConvexHull:
+    if isinstance(shape, Cube):
+        return tp.Box((shape.side,) * 3)
+    return tp.Capsule(shape.radius, shape.length) if isinstance(shape, Pill) else tp.ConvexHull(shape.corners)
 
 
 if __name__ == "__main__":

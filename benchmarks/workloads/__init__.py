@@ -6,24 +6,32 @@ from benchmarks.workloads.cloth import ClothDrape, ClothHang
 from benchmarks.workloads.common import FRAME, GRAVITY, Reading
 from benchmarks.workloads.dam_break import DamBreak
 from benchmarks.workloads.granular import Granular
+from benchmarks.workloads.rigid import Bodies, Jumble, Pile, Pyramid
 
 __all__ = [
     "FRAME",
     "GRAVITY",
     "WORKLOADS",
+    "Bodies",
     "ClothDrape",
     "ClothHang",
     "DamBreak",
     "Granular",
+    "Jumble",
+    "Pile",
+    "Pyramid",
     "Reading",
     "Workload",
 ]
 
-Workload: TypeAlias = ClothHang | Granular | DamBreak
+Workload: TypeAlias = ClothHang | Granular | DamBreak | Bodies
 
 WORKLOADS: dict[str, type[Workload]] = {
     "cloth_hang": ClothHang,
     "cloth_drape": ClothDrape,
     "granular": Granular,
     "dam_break": DamBreak,
+    "pyramid": Pyramid,
+    "pile": Pile,
+    "jumble": Jumble,
 }
