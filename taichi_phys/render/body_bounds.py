@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, lengths
+from taichi_phys.arrays import Flags, Floats, lengths
 from taichi_phys.collision.colliders import Colliders, Poses
 from taichi_phys.render.bodies import Bodies
 from taichi_phys.render.clouds import core_rows
@@ -33,10 +33,10 @@ class BodyBounds:
         turns = Rotation.from_quat(poses.orientations[self.solids])
         return np.asarray(turns.apply(self._middles) + poses.positions[self.solids])
 
-    def points(self, poses: Poses, lowest: float) -> Floats:
-        """Without strays, and without those that have fallen below `lowest`."""
+    def points(self, poses: Poses, lowest: float, is_held: Flags) -> Floats:
+        """Without strays, and without the loose ones that have fallen below `lowest`."""
         centres = self.centres(poses)
-        rows = np.flatnonzero(centres[:, 2] >= lowest)
+        rows = np.flatnonzero(is_held | (centres[:, 2] >= lowest))
         if not len(rows):
             return np.zeros((0, 3))
         rows = rows[core_rows(centres[rows])]

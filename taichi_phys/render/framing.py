@@ -49,7 +49,7 @@ EASING, PARTICLES_LAG, SPLASH_LAG = 0.4, 0.04, 0.25
 by at most so many sizes of the action: for point masses and bodies, and for grains and fluid."""
 
 LOST = 0.25
-"""A body that has fallen this many sizes of the action below all the scenery is let go."""
+"""A loose body that has fallen this many sizes of the action below all the scenery is let go."""
 
 EMPTY_STAGE = np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)])
 
@@ -152,7 +152,9 @@ class Framing:
         poses = snapshot.poses
         has_mass = np.concatenate([np.zeros(0), *(sheet.masses for sheet in snapshot.sheets)]) > 0
         parts = [snapshot.points[has_mass], *self._matter(snapshot), self._driven.points(poses)]
-        if len(points := np.concatenate([*parts, self._bounds.points(poses, self._lost_below)])):
+        is_held = self._forecast.is_held & (not snapshot.broken_joints)
+        parts.append(self._bounds.points(poses, self._lost_below, is_held))
+        if len(points := np.concatenate(parts)):
             self._latest = points
         return self._latest
 
