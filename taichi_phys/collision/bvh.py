@@ -46,6 +46,8 @@ class Bvh:
         """Boxes whose `HIGH.w` is the last item that they hold."""
         self._sorter, self._tally = Sorter(memory, self._count, 3 * MORTON_BITS), Tally(memory, STAGE)
         self._tally.expect(askers)
+        self.starts = self._tally.starts
+        """Where each asker's pairs start."""
         self._stash = memory.zeros(STASH * askers, dtype=int)
         self.pairs = memory.zeros(0, dtype=int)
         """Two items for each of `pair_count` pairs."""

@@ -118,7 +118,7 @@ class Colliders:
 
     def velocities(self, time: float) -> tuple[Floats, Floats]:
         """Linear and angular, over the frame that starts at `time`."""
-        travel, turn = _difference(self.poses, self.sampled(time + self._frame))
+        travel, turn = difference(self.poses, self.sampled(time + self._frame))
         return travel / self._frame, turn / self._frame
 
     def sampled(self, time: float) -> Poses:
@@ -131,7 +131,7 @@ class Colliders:
     def _upload(self, start: Poses, end: Poses, rough_turns: Floats | None = None) -> None:
         if self.tracks:
             start, end = (Poses(*self.parts.posed(*poses)) for poses in (start, end))
-            travel, turn = _difference(start, end)
+            travel, turn = difference(start, end)
             if rough_turns is not None:
                 turn = _wound(turn, rough_turns[self.parts.owners])
             for track in self.tracks:
@@ -175,7 +175,7 @@ class Track:
         self.fastest.write(np.array([self.stride]))
 
 
-def _difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
+def difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
     """Each translation, and each shortest rotation as a vector."""
     turn = Rotation.from_quat(end.orientations) * Rotation.from_quat(start.orientations).inv()
     return end.positions - start.positions, turn.as_rotvec()

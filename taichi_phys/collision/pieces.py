@@ -1,10 +1,4 @@
-"""Every ground and body as pieces: convex solids, meshes and heightfields.
-
-A convex piece is a core, which is an affine image of an entry in `geometry`, rounded by a radius. All boxes
-share one cube, and spheres and capsules one line. An entry is a row of counts (corners, faces, edges), and
-then the corners; for each face its plane and (first loop row, loop size); each edge as (corner, corner,
-face, face); and the corners of each face's loop. For what is not a polyhedron, the corners only bound it.
-"""
+"""Every ground and body as pieces: convex solids, meshes and heightfields. kinds.py gives the layout."""
 
 import functools
 import itertools
@@ -15,27 +9,27 @@ import numpy as np
 
 from taichi_phys.arrays import Floats, dots, lengths
 from taichi_phys.collision import triangle_sets
+from taichi_phys.collision.kinds import (
+    BODY,
+    BOX,
+    CYLINDER,
+    GROUND,
+    HEIGHTFIELD,
+    HULL,
+    KIND,
+    MESH,
+    ROUND,
+    ROWS,
+    SIZE,
+)
 from taichi_phys.geometry.hull import Hull, hull_of
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic
 from taichi_phys.scene.shapes import Box, Capsule, ConvexHull, Cylinder, Heightfield, Shape, Sphere, parts_of
 
-ROUND, CYLINDER, TRIANGLE, HULL, BOX, GROUND, MESH, HEIGHTFIELD = range(8)
-"""Kinds. ROUND is a sphere or a capsule. No piece is a TRIANGLE, but each of the last two has many."""
-
-MAP, SIZE, ROWS = 0, 3, 4
-"""A piece's rows in `table`.
-
-MAP   three rows of (matrix | translation), from its entry to its body's axes, about the centre of mass
-SIZE  its rounding radius; half its thickness; its reach from the centre of mass; and the first piece of the
-      next body
-"""
-
-BODY, KIND, ENTRY, HEIGHTS = range(4)
-"""A piece's `ids`. The rows of a mesh or a heightfield (triangle_sets.py) follow its entry of 8 corners."""
-
-AFTER_BOUNDS = 9
+SLENDER = 0.1
+"""A piece's size is half its thickness, but no less than this share of its reach."""
 
 CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
@@ -54,7 +48,7 @@ class _Piece(NamedTuple):
 
 
 class Pieces:
-    """Those of dynamic bodies come first, from the thinnest body up."""
+    """Those of dynamic bodies come first, from the smallest body up."""
 
     def __init__(self, memory: Memory, solids: Sequence[Solid]) -> None:
         self._entries, self._heights = list[Floats](), [np.zeros(0, np.float32)]
@@ -70,14 +64,14 @@ class Pieces:
                 known[key] = self._rows_of(solid)
             own.append(known[key])
 
-        self.girths = np.array([table[:, SIZE, 1].max() for table, _ in own])
+        self.sizes = np.array([table[:, SIZE, 1].max() for table, _ in own])
         self.reaches = np.array([table[:, SIZE, 2].max() for table, _ in own])
-        """For each solid: half the thickness of its thickest piece, and its bounding radius."""
+        """For each solid: the size of its largest piece, and its bounding radius."""
         is_moved, counts = (
             np.array([*map(is_dynamic, solids)], bool),
             np.array([len(ids) for _, ids in own], int),
         )
-        order = np.argsort(np.where(is_moved, self.girths, np.inf), kind="stable")
+        order = np.argsort(np.where(is_moved, self.sizes, np.inf), kind="stable")
         table = np.concatenate([np.zeros((0, ROWS, 4)), *(own[index][0] for index in order)])
         ids = np.concatenate([np.zeros((0, 4)), *(own[index][1] for index in order)]).astype(int)
         ids[:, BODY] = np.repeat(order, counts[order])
@@ -99,7 +93,11 @@ class Pieces:
         table, ids = np.zeros((len(pieces), ROWS, 4)), np.zeros((len(pieces), 4))
         for rows, row, piece in zip(table, ids, pieces, strict=True):
             rows[:SIZE, :3], rows[:SIZE, 3] = piece.matrix, piece.origin
-            rows[SIZE, :3] = piece.radius, piece.girth, piece.reach + np.linalg.norm(piece.origin)
+            rows[SIZE, :3] = (
+                piece.radius,
+                max(piece.girth, SLENDER * piece.reach),
+                piece.reach + np.linalg.norm(piece.origin),
+            )
             row[KIND:] = piece.kind, piece.entry, piece.heights
         return table, ids
 

@@ -11,6 +11,7 @@ its table, and then the least and the greatest height in each square of a quadtr
 import numpy as np
 
 from taichi_phys.arrays import Floats
+from taichi_phys.collision.kinds import AFTER_BOUNDS, ENTRY, HEIGHTS, KIND, MESH
 from taichi_phys.collision.mesh_trees import tree_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
@@ -45,8 +46,7 @@ def heightfield_rows(field: Heightfield) -> tuple[Floats, Floats]:
 
 
 @func
-def next_in_mesh(rows: Template, root: int, low: Vec3, high: Vec3, after: int) -> int:
-    """The first triangle beyond `after` whose box meets this one, or -1."""
+def _next_in_mesh(rows: Template, root: int, low: Vec3, high: Vec3, after: int) -> int:
     leaves, found = 1 << int(rows[root].x), -1
     node, meets = ti.select(after < 0, 1, leaves + after), after < 0
     while True:
@@ -66,22 +66,15 @@ def next_in_mesh(rows: Template, root: int, low: Vec3, high: Vec3, after: int) -
 
 
 @func
-def mesh_triangle(rows: Template, root: int, triangle: int, corner: int) -> Vec4:
-    """Corners 3 to 5 are the wings."""
-    leaves = 1 << int(rows[root].x)
-    return rows[root + 4 * leaves + 3 * triangle + corner + ti.select(corner < 3, 0, 3 * leaves - 3)]
-
-
-@func
 def _squares(cells: Template, level: int) -> Template:
     return ((cells - 1) >> level) + 1
 
 
 @func
-def next_in_heightfield(
+def _next_in_heightfield(
     rows: Template, root: int, heights: Template, first: int, low: Vec3, high: Vec3, after: int
 ) -> int:
-    """As `next_in_mesh`. A cell's two triangles are numbered 2·(i·cells along y + j) and one more."""
+    """A cell's two triangles are numbered 2·(i·cells along y + j) and one more."""
     cells, top, grid = ti.cast(rows[root].xy, int) - 1, int(rows[root].z) - 1, rows[root + 1]
     level, square, start, found = top, ti.Vector([0, 0]), first + (cells.x + 1) * (cells.y + 1), -1
     meets = after < 0
@@ -112,10 +105,10 @@ def next_in_heightfield(
 
 
 @func
-def heightfield_triangle(
+def _heightfield_corner(
     rows: Template, root: int, heights: Template, first: int, triangle: int, corner: int
 ) -> Vec4:
-    """As `mesh_triangle`, and facing up.
+    """Of a triangle that faces up.
 
     Diagonals alternate as in `grid`, so each right angle lies at a point whose i + j is even, and the
     neighbours across its legs are mirror images.
@@ -130,3 +123,28 @@ def heightfield_triangle(
     point = ti.math.clamp(wanted, 0, points - 1)
     height = heights[first + point.x * points.y + point.y]
     return Vec4(grid.xy + grid.zw * point, height, (point == wanted).all())
+
+
+@func
+def next_triangle(
+    geometry: Template, heights: Template, ids: Template, low: Vec3, high: Vec3, after: int
+) -> int:
+    """Of a piece with these ids: the first triangle beyond `after` that may meet a box, or -1."""
+    found, root = -1, ids[ENTRY] + AFTER_BOUNDS
+    if ids[KIND] == MESH:
+        found = _next_in_mesh(geometry, root, low, high, after)
+    else:
+        found = _next_in_heightfield(geometry, root, heights, ids[HEIGHTS], low, high, after)
+    return found
+
+
+@func
+def triangle_corner(geometry: Template, heights: Template, ids: Template, triangle: int, corner: int) -> Vec4:
+    """Corners 3 to 5 are the wings."""
+    point, root = Vec4(0.0), ids[ENTRY] + AFTER_BOUNDS
+    if ids[KIND] == MESH:
+        leaves = 1 << int(geometry[root].x)
+        point = geometry[root + 4 * leaves + 3 * triangle + corner + ti.select(corner < 3, 0, 3 * leaves - 3)]
+    else:
+        point = _heightfield_corner(geometry, root, heights, ids[HEIGHTS], triangle, corner)
+    return point

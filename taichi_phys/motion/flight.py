@@ -26,6 +26,7 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.matter import Particles
 
@@ -59,10 +60,16 @@ class Flight:
     """One scheme, under gravity and some fields."""
 
     def __init__(
-        self, memory: Memory, owner: Cloth | Particles | None, fields: Fields, gravity: Floats, time: Clock
+        self,
+        memory: Memory,
+        owner: Cloth | Particles | RigidBody | None,
+        fields: Fields,
+        gravity: Floats,
+        time: Clock,
+        default: str = "symplectic_euler",
     ) -> None:
         """With no owner to name an integrator, it changes only the velocities."""
-        self.scheme = scheme = SCHEMES[owner.integrator or "symplectic_euler"] if owner else KICK
+        self.scheme = scheme = SCHEMES[owner.integrator or default] if owner else KICK
         self.owner, self.clock, self._functions = owner, time, fields.functions
         rows = memory.upload(np.pad(scheme.rows.reshape(-1, 3), ((0, 0), (0, 1))))
         described = rows, scheme.stages, scheme.reuses, getattr(owner, "tolerance", None) or DEFAULT_TOLERANCE

@@ -35,7 +35,7 @@ class Links:
 
 
 @func
-def _take_next(serial: Template, counters: Template, index: int) -> int:
+def take_next(serial: Template, counters: Template, index: int) -> int:
     taken = 0
     if ti.static(serial):
         taken = counters[index]
@@ -75,11 +75,11 @@ def _link(
         starts[point] = 0
     ti.loop_config(serialize=serial)
     for link in range(2 * pair_count[0]):
-        _take_next(serial, starts, ends[link] + 1)
+        take_next(serial, starts, ends[link] + 1)
     scan_in_place(serial, starts, chunk_starts, points + 1)
     ti.loop_config(serialize=serial)
     for link in range(2 * pair_count[0]):
-        links[_take_next(serial, starts, ends[link] + 1)] = link
+        links[take_next(serial, starts, ends[link] + 1)] = link
     if ti.static(not serial):
         for point in range(points):
             _shell_sort(links, starts[point], starts[point + 1])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
@@ -144,6 +145,14 @@ def is_dynamic(item: object) -> bool:
 
 def mass_of(body: RigidBody) -> float:
     return body.mass or body.density * body._form.bulk.volume
+
+
+def start_centre(body: RigidBody) -> Floats:
+    """Its centre of mass in the world; or its origin, if forces do not move it."""
+    position, orientation = pose_at(body, 0.0)
+    if not is_dynamic(body) or not (centre := body._form.bulk.centre).any():
+        return position
+    return position + Rotation.from_quat(orientation).apply(centre)
 
 
 def layers(value: Any) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, LookupE
 
 
 def save(world: World, path: Path) -> None:
-    arrays = state.read(world)
+    arrays = state.read_all(world)
     if not all(np.isfinite(values).all() for values in arrays.values()):
         raise SceneError(f"Cannot save '{path}': the simulation has diverged. Reset or restore it first.")
     scene = fingerprint.describe(world.scene, world.objects, world.time)
@@ -59,10 +59,12 @@ def restore(world: World, path: Path) -> None:
             raise SceneError(f"'{path}' is damaged: '{name}' is missing or misshapen. Save it again.")
         if not np.isfinite(stored[name]).all():
             raise SceneError(f"'{path}' is damaged: '{name}' is not finite. Save it again.")
+    if world.rigid and not world.rigid.accepts(stored):
+        raise SceneError(f"'{path}' is damaged: its contacts are not the scene's. Save it again.")
     if not world.is_built_for(sheets, time):
         world.build(sheets, time)
     world.frame = frame
-    state.write(world, stored)
+    state.write_all(world, stored)
 
 
 def _torn(sheet: Sheet, triangles: Array) -> Sheet:

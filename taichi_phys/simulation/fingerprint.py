@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +11,10 @@ from taichi_phys import checks
 from taichi_phys.errors import count_of
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.forces import Force, Influence
+from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene
+from taichi_phys.scene.shapes import Compound
 from taichi_phys.scene.springs import Springs
 
 Description: TypeAlias = list[tuple[str, dict[str, str]]]
@@ -25,7 +27,8 @@ DECIMALS = 9
 
 def describe(scene: Scene, objects: Sequence[SceneItem], time: float) -> Description:
     """A function of time is known by its values at the start and at `time`, and a Force's by its name."""
-    return [(checks.label(item), dict(_fields(item, "", time, objects))) for item in (scene, *objects)]
+    numbers = {item: index for index, item in enumerate(objects)}
+    return [(checks.label(item), dict(_fields(item, "", time, numbers))) for item in (scene, *objects)]
 
 
 def first_difference(saved: Description, ours: Description) -> str | None:
@@ -40,7 +43,7 @@ def first_difference(saved: Description, ours: Description) -> str | None:
 
 
 def _fields(
-    descriptor: Any, prefix: str, time: float, objects: Sequence[SceneItem]
+    descriptor: Any, prefix: str, time: float, numbers: Mapping[SceneItem, int]
 ) -> Iterator[tuple[str, str]]:
     yield f"{prefix}type", type(descriptor).__name__
     for field in dataclasses.fields(descriptor):
@@ -48,14 +51,21 @@ def _fields(
             continue
         value = getattr(descriptor, field.name)
         if isinstance(descriptor, Influence | Springs | Emitter) and field.name in ("on", "particles", "obj"):
-            yield prefix + field.name, str(sorted(map(objects.index, descriptor._needs)))
+            yield prefix + field.name, str(sorted(numbers[item] for item in descriptor._needs))
         elif isinstance(descriptor, Force):
             yield prefix + field.name, value.__name__
+        elif isinstance(descriptor, Joint) and isinstance(value, SceneItem):
+            yield prefix + field.name, str(numbers[value])
+        elif isinstance(descriptor, Compound):
+            for index, (shape, *pose) in enumerate(value):
+                yield f"{prefix}parts[{index}].pose", " ".join(map(_text, pose))
+                yield from _fields(shape, f"{prefix}parts[{index}].", time, numbers)
         elif callable(value):
-            samples = [np.ravel(part) for moment in (0.0, time) for part in value(moment)]
+            answers = [value(moment) for moment in (0.0, time)]
+            samples = [np.ravel(part) for each in answers for part in (each if np.iterable(each) else [each])]
             yield prefix + field.name, _digest(np.concatenate(samples))
         elif dataclasses.is_dataclass(value):
-            yield from _fields(value, f"{prefix}{field.name}.", time, objects)
+            yield from _fields(value, f"{prefix}{field.name}.", time, numbers)
         else:
             yield prefix + field.name, _text(value)
 

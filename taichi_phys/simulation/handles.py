@@ -1,21 +1,18 @@
-"""Reading and setting the state of one object.
+"""Reading and setting the state of one cloth, or of some particles.
 
 Reading gives a read-only copy. Assigning a whole array sets the state.
 """
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, Ints, read_only, split_precision
-from taichi_phys.collision.colliders import Poses
-from taichi_phys.errors import SceneError
 from taichi_phys.particles.swarm import Swarm
 from taichi_phys.scene.matter import Matter
 from taichi_phys.simulation.world import World
 
 
-class _Handle:
+class Handle:
     __slots__ = ("_index", "_open_world")
 
     def __init__(self, world: World, index: int) -> None:
@@ -27,7 +24,7 @@ class _Handle:
         return self._open_world
 
 
-class ClothHandle(_Handle):
+class ClothHandle(Handle):
     """A cloth's state, by the vertex indices of its mesh."""
 
     __slots__ = ()
@@ -86,7 +83,7 @@ class ClothHandle(_Handle):
         return checks.checked(checks.label(sheet.cloth), field, value, check)
 
 
-class MatterHandle(_Handle):
+class MatterHandle(Handle):
     """Particles, grains or fluid: those that it started with, and then each emitter's, the oldest first."""
 
     __slots__ = ()
@@ -134,53 +131,3 @@ class MatterHandle(_Handle):
     def _checked(self, field: str, value: ArrayLike) -> Floats:
         owner = checks.label(self._world.objects[self._index])
         return checks.checked(owner, field, value, checks.points(len(self.radii)))
-
-
-class BodyHandle(_Handle):
-    """A rigid body's state. A static body can be put elsewhere; a kinematic one follows its motion."""
-
-    __slots__ = ()
-
-    @property
-    def position(self) -> Floats:
-        """Of the shape's origin, m."""
-        return read_only(np.array(self._world.colliders.poses.positions[self._index]))
-
-    @position.setter
-    def position(self, value: ArrayLike) -> None:
-        self._place(
-            "position", checks.checked(self._label, "position", value, checks.vector), self.orientation
-        )
-
-    @property
-    def orientation(self) -> Floats:
-        """A quaternion (x, y, z, w)."""
-        return read_only(np.array(self._world.colliders.poses.orientations[self._index]))
-
-    @orientation.setter
-    def orientation(self, value: ArrayLike) -> None:
-        orientation = checks.checked(self._label, "orientation", value, checks.quaternion)
-        self._place("orientation", self.position, orientation)
-
-    @property
-    def velocity(self) -> Floats:
-        """Over the coming frame, m/s."""
-        return read_only(np.array(self._world.colliders.velocities(self._world.time)[0][self._index]))
-
-    @property
-    def angular_velocity(self) -> Floats:
-        """Over the coming frame, in world axes, rad/s."""
-        return read_only(np.array(self._world.colliders.velocities(self._world.time)[1][self._index]))
-
-    @property
-    def _label(self) -> str:
-        return checks.label(self._world.colliders.solids[self._index])
-
-    def _place(self, field: str, position: ArrayLike, orientation: ArrayLike) -> None:
-        colliders = self._world.colliders
-        if self._index in colliders.kinematic:
-            raise SceneError(f"{self._label}: its {field} comes from its motion. Make it static to set it.")
-        poses = Poses(*(part.copy() for part in colliders.poses))
-        poses.positions[self._index], poses.orientations[self._index] = position, orientation
-        colliders.place(poses)
-        self._world.note_placement()

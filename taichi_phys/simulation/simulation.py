@@ -3,18 +3,24 @@
 from dataclasses import replace
 from typing import overload
 
+import numpy as np
+
 from taichi_phys import checks
 from taichi_phys.errors import SceneError, SimulationError, warn
 from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
+from taichi_phys.rigid.readings import ContactPoints, contact_points
 from taichi_phys.runtime.backend import init
 from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
-from taichi_phys.scene.bodies import RigidBody
+from taichi_phys.scene.bodies import RigidBody, Solid
 from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
+from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene, Solver
 from taichi_phys.simulation import checkpoint, state, totals, troubles
-from taichi_phys.simulation.handles import BodyHandle, ClothHandle, MatterHandle
+from taichi_phys.simulation.body_handles import BodyHandle, JointHandle
+from taichi_phys.simulation.handles import ClothHandle, MatterHandle
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
 
@@ -42,10 +48,14 @@ class Simulation:
     def solver(self) -> Solver:
         """The scene's solver, with the counts that were picked: the most that any kind of object takes."""
         world = self._built
-        solver, picked = world.scene.solver, world.swarm_plan.substeps
+        solver, picked = world.scene.solver, [(substeps, 1) for substeps in world.swarm_plan.substeps]
+        picked += [world.rigid_pace] if world.rigid_pace else []
         if not picked or any(isinstance(item, Cloth) for item in world.objects):
-            picked = [*picked, world.plan.substeps]
-        return replace(solver, substeps=solver.substeps or max(picked), iterations=world.plan.iterations)
+            picked.append((world.plan.substeps, world.plan.iterations))
+        substeps, iterations = map(max, zip(*picked, strict=True))
+        return replace(
+            solver, substeps=solver.substeps or substeps, iterations=solver.iterations or iterations
+        )
 
     def step(self, frames: int = 1) -> None:
         """Advance, and return when the frames are done."""
@@ -68,23 +78,41 @@ class Simulation:
     def __getitem__(self, item: RigidBody) -> BodyHandle: ...
     @overload
     def __getitem__(self, item: Matter) -> MatterHandle: ...
-    def __getitem__(self, item: Cloth | RigidBody | Matter) -> ClothHandle | BodyHandle | MatterHandle:
-        world = self._world
-        if item not in world.objects:
-            raise SceneError(
-                f"{checks.label(item)} is not in this simulation. Use what scene.add() returned, "
-                "and add it before making the Simulation."
-            )
+    @overload
+    def __getitem__(self, item: Joint) -> JointHandle: ...
+    def __getitem__(
+        self, item: Cloth | RigidBody | Matter | Joint
+    ) -> ClothHandle | BodyHandle | MatterHandle | JointHandle:
+        world, number = self._world, self._number_of(item)
         if isinstance(item, Cloth):
             return ClothHandle(world, [sheet.cloth for sheet in world.sheets].index(item))
         if isinstance(item, RigidBody):
-            return BodyHandle(world, world.colliders.solids.index(item))
+            return BodyHandle(world, world.solid_numbers[item])
         if isinstance(item, Matter):
-            return MatterHandle(world, world.objects.index(item))
+            return MatterHandle(world, number)
+        if isinstance(item, Joint) and world.rigid and world.rigid.joints:
+            return JointHandle(world, world.rigid.joints.numbers[item])
         raise SceneError(
             f"{checks.label(item)} has no state to read. Ask for a Cloth, RigidBody, Particles, "
-            "Grains or Fluid."
+            "Grains, Fluid or joint."
         )
+
+    def contacts(self, of: Solid | None = None) -> ContactPoints:
+        """Where bodies pressed on each other in the last frame; or only those `of` one, which is put first."""
+        world = self._world
+        only = (
+            None
+            if of is None
+            else self._number_of(
+                checks.checked("contacts", "of", of, checks.instance_of(Solid, "a RigidBody or a Ground"))
+            )
+        )
+        if not world.rigid:
+            return contact_points([], np.zeros(0, int), world.plan.frame, only)
+        owners = np.array([world.numbers[solid] for solid in world.colliders.solids])[
+            world.rigid.pieces.bodies
+        ]
+        return contact_points(world.rigid.contacts.readings(), owners, world.plan.frame, only)
 
     def energy(self) -> totals.Energy:
         """Of all that forces move, and of its pins."""
@@ -116,6 +144,14 @@ class Simulation:
     def _world(self) -> World:
         self._built.memory.require_open("Simulation")
         return self._built
+
+    def _number_of(self, item: object) -> int:
+        if not isinstance(item, SceneItem) or item not in self._world.numbers:
+            raise SceneError(
+                f"{checks.label(item)} is not in this simulation. Use what scene.add() returned, "
+                "and add it before making the Simulation."
+            )
+        return self._world.numbers[item]
 
     def _record(self) -> None:
         self._recorded_on = self._built.memory

@@ -21,8 +21,19 @@ LIP_GAP = 0.01
 """Of the way to its triangles' centres."""
 
 
+def read_all(world: World) -> State:
+    return read(world) | (world.rigid.read() if world.rigid else {})
+
+
+def write_all(world: World, state: State) -> None:
+    write(world, state)
+    if world.rigid:
+        world.rigid.write(state)
+
+
 def read(world: World) -> State:
-    poses = world.colliders.poses
+    """All but the dynamic bodies' own state, which outlasts a rebuild."""
+    poses = world.poses
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
     for swarm in world.swarms:
         state |= swarm.read()
@@ -59,8 +70,10 @@ def layout(
     rows |= {f"cloth{index}.bending_dampers": len(sheet.hinges.corners) for index, sheet in enumerate(sheets)}
     for swarm, roster in zip(world.swarms, world.swarm_plan.rosters(time), strict=True):
         rows |= swarm.rows_of(len(roster.all_slots(time)), stored)
+    pairs = len(np.atleast_1d(stored.get("contacts.pairs", ())))
+    rows |= {"contacts.pairs": pairs, "contacts.manifolds": pairs}
     return {
-        name: ((rows.get(name, len(now)), *now.shape[1:]), now.dtype) for name, now in read(world).items()
+        name: ((rows.get(name, len(now)), *now.shape[1:]), now.dtype) for name, now in read_all(world).items()
     }
 
 

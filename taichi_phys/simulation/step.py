@@ -12,6 +12,7 @@ def record_frame(recorder: Recorder, world: World) -> None:
         record_clear(recorder, system.flock.pulls)
     for attraction in world.attractions:
         attraction.record(recorder, world.plan.frame)
+    recorder.call(world.move_bodies)
     for swarm in world.swarms:
         swarm.record_frame(recorder)
     if world.cloth:

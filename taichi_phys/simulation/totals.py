@@ -7,7 +7,8 @@ import numpy as np
 
 from taichi_phys.arrays import Floats, dots, read_only
 from taichi_phys.motion.fields import potential
-from taichi_phys.scene.forces import acts_on
+from taichi_phys.rigid.system import RigidSystem
+from taichi_phys.scene.forces import Attractor, acts_on
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.simulation.world import World
 
@@ -33,7 +34,8 @@ class Momentum:
 
 
 def energy(world: World) -> Energy:
-    kinetic, stored = 0.0, sum(attraction.energy() for attraction in world.attractions)
+    kinetic, stored = _of_bodies(world, world.rigid) if world.rigid else (0.0, 0.0)
+    stored += sum(attraction.energy() for attraction in world.attractions)
     stored += sum(swarm.elastic_energy() for swarm in world.swarms)
     for part, (item, masses, positions, velocities) in enumerate(_objects(world)):
         kinetic += float(masses @ dots(velocities, velocities)) / 2
@@ -51,7 +53,22 @@ def momentum(world: World) -> Momentum:
     for _, masses, positions, velocities in _objects(world):
         linear += masses @ velocities
         angular += masses @ np.cross(positions, velocities)
+    if world.rigid:
+        masses, positions, velocities, _ = (bodies := world.rigid.bodies).motion()
+        linear += masses @ velocities
+        angular += masses @ np.cross(positions, velocities) + bodies.angular_momenta().sum(axis=0)
     return Momentum(read_only(linear), read_only(angular))
+
+
+def _of_bodies(world: World, rigid: RigidSystem) -> tuple[float, float]:
+    """The kinetic and the potential energy."""
+    rigid.refresh()
+    masses, positions, velocities, spins = (bodies := rigid.bodies).motion()
+    kinetic = masses @ dots(velocities, velocities) + dots(spins, bodies.angular_momenta()).sum()
+    stored = (rigid.joints.energy() if rigid.joints else 0.0) - masses @ positions @ world.gravity
+    for force in (force for force in world.forces if isinstance(force, Attractor)):
+        stored += masses * [acts_on(force, body) for body in bodies.movers] @ potential(force, positions)
+    return float(kinetic) / 2, float(stored)
 
 
 def _objects(world: World) -> Iterator[tuple[SceneItem, Floats, Floats, Floats]]:

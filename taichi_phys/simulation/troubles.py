@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from taichi_phys import checks
+from taichi_phys.motion.points import DIVERGED_SPEED
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.simulation.world import World
 
@@ -23,6 +24,8 @@ def divergence(world: World) -> str | None:
         for swarm in world.swarms
         if (place := swarm.committer.take_first_diverged()) is not None
     ]
+    if world.rigid and (body := world.rigid.take_first_diverged()):
+        messages.insert(0, message(body, DIVERGED_SPEED, world.rigid.pace.substeps))
     if world.cloth and (point := world.points.committer.take_first_diverged()) is not None:
         sheet = next(
             sheet for span, sheet in zip(world.spans, world.sheets, strict=True) if point < span.stop

@@ -11,9 +11,8 @@ from taichi_phys.collision.colliders import Colliders, Poses, Track
 from taichi_phys.errors import SceneError
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import pacing
-from taichi_phys.particles.attraction import Attraction
 from taichi_phys.particles.barrier import Barrier
-from taichi_phys.particles.cloth_flight import ClothFlight, drag_rate
+from taichi_phys.particles.cloth_flight import drag_rate
 from taichi_phys.particles.cloth_system import ClothSystem
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.contact import Contacts
@@ -21,13 +20,17 @@ from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm import Setting, Swarm
 from taichi_phys.particles.swarm_pacing import MOST_SUBSTEPS
+from taichi_phys.rigid.layout import SPIN
+from taichi_phys.rigid.system import RigidSystem
 from taichi_phys.runtime.memory import Memory
-from taichi_phys.scene.bodies import Solid
+from taichi_phys.scene.bodies import Solid, is_dynamic
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.forces import Influence, MutualGravity, Wind, acts_on
+from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.scene import Scene
 from taichi_phys.scene.seam import Seam
+from taichi_phys.simulation.attraction import Attraction, Pulled
 from taichi_phys.simulation.swarms import SwarmPlan
 
 
@@ -35,8 +38,9 @@ class World:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.objects = scene, scene.objects
         self.gravity = np.asarray(scene.gravity, float)
+        self.numbers = {item: index for index, item in enumerate(self.objects)}
         for item in self.objects:
-            if absent := [needed for needed in item._needs if needed not in self.objects]:
+            if absent := [needed for needed in item._needs if needed not in self.numbers]:
                 raise SceneError(
                     f"{checks.label(item)}: {checks.label(absent[0])} is not in the scene. Add it."
                 )
@@ -45,6 +49,14 @@ class World:
         """As they are before any tear."""
         self.plan = self._cloth_plan()
         self.swarm_plan = SwarmPlan(scene)
+        solids = [item for item in self.objects if isinstance(item, Solid)]
+        self.solid_numbers = {solid: index for index, solid in enumerate(solids)}
+        self.colliders = Colliders(solids, self.plan.frame, with_trees=bool(self.swarm_plan.substeps))
+        self.rigid = (
+            RigidSystem(scene, self.colliders, self.solid_numbers) if any(map(is_dynamic, solids)) else None
+        )
+        """It has memory of its own, and outlasts a rebuild."""
+        self.rigid_pace = self.rigid.pace if self.rigid else None
         self.memory, self.sheets = Memory(), list[Sheet]()
         self.build(self.whole_sheets, 0.0)
         self.reset()
@@ -58,7 +70,13 @@ class World:
     @property
     def poses(self) -> Poses:
         """Of the grounds and bodies, in the order of `colliders.solids`."""
-        return self.colliders.poses
+        return self.rigid.poses(self.colliders.poses) if self.rigid else self.colliders.poses
+
+    @property
+    def broken_joints(self) -> set[Joint]:
+        if not (joints := self.rigid and self.rigid.joints):
+            return set()
+        return {joints.joints[index] for index in np.flatnonzero(joints.broken.read())}
 
     def _cloth_plan(self) -> pacing.Pacing:
         solver, sheets, gravity = self.scene.solver, self.whole_sheets, float(np.linalg.norm(self.gravity))
@@ -81,8 +99,7 @@ class World:
         """Each sheet's range of points."""
         parts, plan = list(zip(self.spans, sheets, strict=True)), self.plan
 
-        solids = [item for item in self.objects if isinstance(item, Solid)]
-        self.colliders = Colliders(solids, plan.frame, with_trees=bool(self.swarm_plan.substeps))
+        self.colliders.tracks.clear()
         self.track = Track(memory, self.colliders, plan.substeps)
         scenery = Scenery(memory, self.track, sheets)
         masses, inverses = _joined([s.masses for s in sheets]), _joined([s.inverse_masses for s in sheets])
@@ -98,10 +115,8 @@ class World:
             memory, self.objects, self.gravity, self.colliders, plan.frame, self.scene.solver.iterations or 1
         )
         self.swarms = self.swarm_plan.build(setting, until)
-        self.pulled: list[Swarm | ClothFlight] = [*self.swarms]
-        """The systems that forces other than gravity and wind can act on."""
-        if self.cloth and self.cloth.flight:
-            self.pulled.append(self.cloth.flight)
+        flights = [system.flight for system in (self.cloth, self.rigid) if system and system.flight]
+        self.pulled: list[Pulled] = [*self.swarms, *flights]
         self.attractions = [
             Attraction(memory, f, self.pulled) for f in self.forces if isinstance(f, MutualGravity)
         ]
@@ -111,6 +126,8 @@ class World:
             self.build(self.whole_sheets, 0.0)
         self.frame = 0
         self.colliders.reset()
+        if self.rigid:
+            self.rigid.reset()
         if self.cloth:
             self.points.write_positions(np.concatenate([sheet.start_positions() for sheet in self.sheets]))
             self.points.write_velocities(np.concatenate([sheet.start_velocities() for sheet in self.sheets]))
@@ -131,6 +148,18 @@ class World:
     def is_built_for(self, sheets: list[Sheet], until: float) -> bool:
         return sheets == self.sheets and all(swarm.roster.is_sized_for(until) for swarm in self.swarms)
 
+    def place(self, solid: int, pose: Poses) -> None:
+        """Put a static or a dynamic body somewhere else."""
+        moves = is_dynamic(self.colliders.solids[solid])
+        if self.rigid:
+            self.rigid.bodies.place(solid, pose)
+            self.rigid.bodies.wake(solid if moves else None)
+        if self.colliders.tracks or not moves:
+            poses = Poses(*(part.copy() for part in self.colliders.poses))
+            poses.positions[solid], poses.orientations[solid] = pose
+            self.colliders.place(poses)
+            self.note_placement()
+
     def note_placement(self) -> None:
         """Something was put where it is, and did not move there."""
         if self.barrier:
@@ -140,6 +169,9 @@ class World:
 
     def close(self) -> None:
         self.memory.close()
+        if self.rigid:
+            self.rigid.memory.close()
+        self.rigid = None
         self.whole_sheets, self.sheets, self.cloth, self.barrier = [], [], None, None
         self.swarms, self.pulled, self.attractions = [], [], []
 
@@ -148,9 +180,20 @@ class World:
         end = (self.frame + 1) * self.plan.frame
         if self.cloth:
             self.cloth.head_for(end)
-        self.colliders.head_for(self.colliders.sampled(end))
+        self._heading = self.colliders.sampled(end)
+        if self.rigid:
+            self.rigid.start_frame(self.frame, self._heading)
         for swarm in self.swarms:
             swarm.head_for_frame(self.frame)
+
+    def move_bodies(self) -> None:
+        """Through the frame. Cloth and particles then meet them as if they followed a motion."""
+        heading, spins = self._heading, None
+        if self.rigid:
+            self.rigid.run_frame(self.frame)
+            if self.colliders.tracks and not self.rigid.has_diverged:
+                heading, spins = self.rigid.poses(heading), self.rigid.bodies.rows[:-1, SPIN, :3]
+        self.colliders.head_for(heading, spins)
 
 
 def _joined(parts: list[Floats]) -> Floats:

@@ -6,18 +6,23 @@ frame, for its middle, and held.
 
 import functools
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from taichi_phys.motion.gravitation import Gravitation
 from taichi_phys.particles.cloth_flight import ClothFlight
 from taichi_phys.particles.particle_system import ParticleSystem
 from taichi_phys.particles.swarm import Swarm
+from taichi_phys.rigid.flight import BodyFlight
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.forces import MutualGravity
 
+Pulled: TypeAlias = Swarm | ClothFlight | BodyFlight
+"""The systems that forces other than gravity and wind can act on."""
+
 
 class Attraction:
-    def __init__(self, memory: Memory, force: MutualGravity, systems: Sequence[Swarm | ClothFlight]) -> None:
+    def __init__(self, memory: Memory, force: MutualGravity, systems: Sequence[Pulled]) -> None:
         self._memory, self._force = memory, force
         self._systems = [system for system in systems if len(system.bodies(force).slots)]
 

@@ -1,0 +1,69 @@
+"""Quaternions (x, y, z, w) in kernels, and the free turning of a rigid body."""
+
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+from taichi_phys.runtime.vectors import cross, dot, length, times
+
+LONGEST_TURN = 0.2
+"""Radians in one step of the midpoint rule, so that three fixed-point iterations solve it."""
+
+MOST_TURNS = 64
+
+
+@func
+def rotated(quaternion: Vec4, vector: Vec3) -> Vec3:
+    twice = 2 * cross(quaternion, vector)
+    return vector + quaternion.w * twice + cross(quaternion, twice)
+
+
+@func
+def inverse(quaternion: Vec4) -> Vec4:
+    return quaternion * Vec4(-1.0, -1.0, -1.0, 1.0)
+
+
+@func
+def product(a: Vec4, b: Vec4) -> Vec4:
+    """`b`, and then `a`."""
+    return Vec4(a.w * b.xyz + b.w * a.xyz + cross(a, b), a.w * b.w - dot(a, b))
+
+
+@func
+def matrix_of(quaternion: Vec4) -> Template:
+    x, y, z, w = quaternion
+    return 2 * ti.Matrix(
+        [
+            [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
+            [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
+            [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
+        ]
+    )
+
+
+@func
+def stretch(angle_squared: float) -> float:
+    """tan(θ/2) / (θ/2): what makes Cayley's rotation, (turn/2, 1), go through the whole angle."""
+    return 1 + angle_squared * (1 / 12 + angle_squared / 120)
+
+
+@func
+def turned(quaternion: Vec4, turn: Vec3) -> Vec4:
+    """By a small rotation vector in world axes."""
+    result = product(Vec4(turn * (stretch(dot(turn, turn)) / 2), 1.0), quaternion)
+    return result / ti.sqrt(dot(result, result) + result.w**2)
+
+
+@func
+def spun(quaternion: Vec4, spin: Vec3, inertia: Template, ease: Template, step: float) -> Template:
+    """The orientation and the spin after a step with no torque. `ease` is the inverse of the inertia.
+
+    Euler's equations by the implicit midpoint rule, with Cayley's rotation, keep the energy and the angular
+    momentum exactly (Austin 1993).
+    """
+    turns = min(int(length(spin) * (step / LONGEST_TURN)) + 1, MOST_TURNS)
+    own, short = rotated(inverse(quaternion), spin), step / turns
+    for _ in range(turns):
+        middle, half = own, short * stretch(min(dot(own, own) * short**2, 1.0)) / 2
+        for _iteration in range(3 if length(own) * half < 0.5 else 0):
+            middle = own + half * times(ease, cross(times(inertia, middle), middle))
+        own, quaternion = 2 * middle - own, product(quaternion, Vec4(half * middle, 1.0))
+        quaternion /= ti.sqrt(dot(quaternion, quaternion) + quaternion.w**2)
+    return quaternion, rotated(quaternion, own)

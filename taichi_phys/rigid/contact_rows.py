@@ -1,0 +1,146 @@
+"""One manifold's rows: four pushes, friction, and rolling resistance. Pure functions, with no branches.
+
+All of them act on the twist of a relative to b, at the manifold's centre and in its axes (n, t₁, t₂), which
+is ordered (vₙ, ω₁, ω₂, v₁, v₂, ωₙ). A wrench is the impulse on a, in the same order.
+"""
+
+from taichi_phys.collision.clipping import POINTS
+from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, ti
+from taichi_phys.runtime.vectors import back, cross, dot, stacked, times
+
+AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, RESPONSE, LEVERS, GAPS = 0, 9, 12, 15, 23, 31, 52, 60
+FRICTION, ROLLING, SLOP, PARTING, RESTITUTION, CONSTANTS = range(64, 70)
+"""Where each part starts in a manifold's constants. Symmetric matrices keep their lower halves.
+
+YIELD_A   its inverse mass and inertia, times the count that Jacobi's method splits it into; and one over that
+RESPONSE  the twist for each unit of wrench
+LEVERS    for each point, its speed along the normal for a unit of ω₁ and of ω₂
+ROLLING   the moment that resists rolling for each unit of load, m
+PARTING   the top speed at which an overlap is undone
+"""
+
+RUB, TWIRL, ROLL, IMPULSES = 4, 6, 7, 9
+"""After the four pushes in a manifold's impulses: friction, its moment about the normal, and rolling."""
+
+TOTALS = 6
+"""Sums over a span, of the pushes and the friction. They follow the impulses."""
+
+PATCH = 0.6
+"""Pressure that is even over a patch rubs at about this share of its corners' radius."""
+
+TINY = 1e-30
+
+Law = ti.types.struct(per_step=float, rate=float, softness=float, slop=float, grip=float, spares_open=float)
+"""How a pass treats its rows.
+
+rate         the share of an overlap that it undoes in a second
+softness     how much of its own impulse a row gives way by (Catto 2011)
+slop         1 if the slop is left alone, else 0
+grip         1 if there is friction, else 0
+spares_open  1 if points that bear nothing and do not touch are left out
+"""
+
+
+@macro
+def vector(values: Template, first: int, count: int = 3) -> Template:
+    parts = [ti.lang.impl.subscript(None, values, first + part) for part in range(count)]
+    return ti.lang.matrix.make_matrix(parts, ti.f32)
+
+
+@macro
+def symmetric(values: Template, first: int, size: int) -> Template:
+    def entry(row: int, column: int) -> Template:
+        return ti.lang.impl.subscript(None, values, first + row * (row + 1) // 2 + column)
+
+    rows = [[entry(max(row, column), min(row, column)) for column in range(size)] for row in range(size)]
+    return ti.lang.matrix.make_matrix(rows, ti.f32)
+
+
+@macro
+def axes_of(constants: Template) -> Template:
+    return stacked(*(vector(constants, AXES + 3 * row) for row in range(3)))
+
+
+@func
+def twist_of(constants: Template, motions: Template) -> Template:
+    """From a's velocity and spin, and b's."""
+    velocity_a, spin_a, velocity_b, spin_b = motions
+    at_a, at_b = cross(spin_a, vector(constants, ARM_A)), cross(spin_b, vector(constants, ARM_B))
+    axes = axes_of(constants)
+    linear, angular = times(axes, velocity_a - velocity_b + at_a - at_b), times(axes, spin_a - spin_b)
+    return ti.Vector([linear.x, angular.y, angular.z, linear.y, linear.z, angular.x])
+
+
+@func
+def motions_from(constants: Template, wrench: Template) -> Template:
+    """What it adds to a's velocity and spin, and to b's."""
+    axes = axes_of(constants)
+    force, torque = (
+        back(axes, Vec3(wrench[0], wrench[3], wrench[4])),
+        back(axes, Vec3(wrench[5], wrench[1], wrench[2])),
+    )
+    return [
+        constants[YIELD_A] * force,
+        times(symmetric(constants, YIELD_A + 1, 3), torque + cross(vector(constants, ARM_A), force)),
+        -constants[YIELD_B] * force,
+        -times(symmetric(constants, YIELD_B + 1, 3), torque + cross(vector(constants, ARM_B), force)),
+    ]
+
+
+@func
+def measure_response(constants: Template) -> None:
+    for row in range(6):
+        wrench = ti.select(ti.Vector([0, 1, 2, 3, 4, 5]) == row, 1.0, 0.0)
+        twist = twist_of(constants, motions_from(constants, wrench))
+        for column in range(row + 1):
+            constants[RESPONSE + row * (row + 1) // 2 + column] = twist[column]
+
+
+@func
+def wrench_of(constants: Template, impulses: Template) -> Template:
+    tilt = vector(impulses, ROLL, 2)
+    for point in ti.static(range(POINTS)):
+        tilt += impulses[point] * vector(constants, LEVERS + 2 * point, 2)
+    load = impulses[0] + impulses[1] + impulses[2] + impulses[3]
+    return ti.Vector([load, tilt.x, tilt.y, impulses[RUB], impulses[RUB + 1], impulses[TWIRL]])
+
+
+@func
+def resisted(held: Vec2, slip: Vec2, xx: float, xy: float, yy: float, most: float) -> Vec2:
+    """Coulomb's cone. One mass serves both directions, so that the impulse ends up against the slip."""
+    ease = (xx + yy) / 2 + ti.sqrt(((xx - yy) / 2) ** 2 + xy * xy)
+    wanted = held - slip * (1 / (ease + TINY))
+    return wanted * min(most / ti.sqrt(wanted.x**2 + wanted.y**2 + TINY), 1.0)
+
+
+@func
+def solved(constants: Template, impulses: Template, twist: Template, drift: Vec3, law: Template) -> Template:
+    """The impulses after one sweep. `drift` is how the pair has moved in this span, as a twist's start."""
+    response, pressing, after = symmetric(constants, RESPONSE, 6), vector(twist, 0), impulses
+    load, spread = 0.0, 0.0
+    for point in ti.static(range(POINTS)):
+        lever = Vec3(1.0, vector(constants, LEVERS + 2 * point, 2))
+        effect, held = times(response, lever), impulses[point]
+        gap, ease = constants[GAPS + point] + dot(lever, drift), dot(lever, effect)
+        overlap = law.rate * min(gap + law.slop * constants[SLOP], 0.0)
+        bias = law.per_step * max(gap, 0.0) + max(overlap + law.softness * ease * held, -constants[PARTING])
+        push = max(held - (dot(lever, pressing) + bias) / (ease * (1 + law.softness) + TINY), 0.0)
+        push = ti.select(law.spares_open * gap > held * 1e30, 0.0, push)
+        after[point], pressing = push, pressing + (push - held) * effect
+        load, spread = load + push, spread + push * ti.sqrt(lever.y**2 + lever.z**2)
+
+    most = law.grip * constants[ROLLING] * load
+    held_roll = vector(impulses, ROLL, 2)
+    after[ROLL], after[ROLL + 1] = resisted(
+        held_roll, pressing.yz, response[1, 1], response[1, 2], response[2, 2], most
+    )
+    pressed = wrench_of(constants, after - impulses)
+    rubbing = vector(twist, 3) + Vec3([dot(response[row, :], pressed) for row in ti.static(range(3, 6))])
+
+    friction, held_rub = law.grip * constants[FRICTION], vector(impulses, RUB, 2)
+    rub = resisted(held_rub, rubbing.xy, response[3, 3], response[3, 4], response[4, 4], friction * load)
+    twirl = rubbing.z + response[5, 3] * (rub - held_rub).x + response[5, 4] * (rub - held_rub).y
+    most += PATCH * friction * spread
+    after[RUB], after[RUB + 1] = rub
+    after[TWIRL] = ti.math.clamp(impulses[TWIRL] - twirl / (response[5, 5] + TINY), -most, most)
+    return after

@@ -1,0 +1,180 @@
+"""Restitution, one impact at a time, in the order in which they happen within a substep.
+
+Each is between two bodies and so cannot add energy, and a blow runs down a row of balls as in Newton's
+cradle. An impulse at the time τ changes the velocity for the whole substep, and so the start is moved back
+by τ times that change. The speed is that at the time of impact, so a bounce neither gains nor loses height.
+"""
+
+from taichi_phys.collision.clipping import POINTS
+from taichi_phys.rigid import contact_rows as row
+from taichi_phys.rigid.colouring import COLOURS
+from taichi_phys.rigid.contact_rows import CONSTANTS, IMPULSES, TINY
+from taichi_phys.rigid.layout import AWAKE, MOVE, ROWS, START, VELOCITY, at, status_of
+from taichi_phys.rigid.slots import STATE, field, zeros
+from taichi_phys.runtime.language import (
+    LANES,
+    IntArray,
+    LaneArray,
+    Template,
+    Vec2,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
+from taichi_phys.runtime.vectors import dot, length, times
+
+SETTLED = 3.0
+"""Nothing bounces that is slower than gravity makes it in this many substeps."""
+
+MOST_FALL = 50.0
+"""m/s² beyond gravity. More than this is another contact's doing, not a steady pull."""
+
+SWEEPS = 8
+
+OWNER_BITS = 24
+"""A bid is how early the impact is, and then these bits of its manifold's index."""
+
+
+@func
+def _strikes(bodies: Template, constants: Template, a: int, b: int, gravity: Vec3, step: float) -> Template:
+    """For each point, when it strikes (or later than any does) and how fast; and the twist at the start."""
+    twists = ti.Matrix.zero(float, 3, 6)
+    for index in range(3):
+        first = ti.select(index == 0, START, ti.select(index == 1, VELOCITY, MOVE))
+        motions = [
+            at(bodies, body, first + part).xyz for body in ti.static((a, b)) for part in ti.static(range(2))
+        ]
+        twist = row.twist_of(constants, motions)
+        for part in ti.static(range(6)):
+            twists[index, part] = twist[part]
+    slowest = (
+        SETTLED * step * abs(dot(gravity, row.vector(constants, row.AXES))) + 1e-3 * constants[row.PARTING]
+    )
+    moments, speeds, most_fall = Vec4(4 * step), Vec4(0.0), length(gravity) + MOST_FALL
+    for point in range(POINTS):
+        lever = Vec3(1.0, constants[row.LEVERS + 2 * point], constants[row.LEVERS + 2 * point + 1])
+        before, now, drift = [dot(lever, twists[index, :]) for index in ti.static(range(3))]
+        gap = max(constants[row.GAPS + point] + drift, 0.0)
+        if gap + step * now < 0 and -before > slowest:
+            fall = ti.math.clamp((before - now) / step, -most_fall, most_fall)
+            speeds[point] = ti.sqrt(max(before**2 + 2 * fall * gap, 0.0))
+            moments[point] = min(2 * gap / (speeds[point] - before), 2 * step)
+    return moments, speeds, twists[0, :]
+
+
+@func
+def _bounce(constants: Template, speeds: Vec4, twist: Template) -> Template:
+    """The impulses: those that would stop the points that have a speed, and more; and then friction."""
+    response, impulses, pressing = row.symmetric(constants, row.RESPONSE, 6), zeros(IMPULSES), Vec3(0.0)
+    for turn in range(SWEEPS * POINTS):
+        point = turn % POINTS
+        if speeds[point] > 0:
+            lever = Vec3(1.0, constants[row.LEVERS + 2 * point], constants[row.LEVERS + 2 * point + 1])
+            effect = times(response, lever)
+            change = max(
+                (speeds[point] - dot(lever, pressing)) / (dot(lever, effect) + TINY), -impulses[point]
+            )
+            impulses[point], pressing = impulses[point] + change, pressing + change * effect
+    impulses *= 1 + constants[row.RESTITUTION]
+    wrench, rub = row.wrench_of(constants, impulses), Vec2(0.0)
+    slip = Vec2([twist[k] + dot(response[k, :], wrench) for k in ti.static((3, 4))])
+    xx, xy, yy = response[3, 3], response[3, 4], response[4, 4]
+    for _ in range(SWEEPS):
+        left = slip + rub.x * Vec2(xx, xy) + rub.y * Vec2(xy, yy)
+        rub = row.resisted(rub, left, xx, xy, yy, constants[row.FRICTION] * wrench[0])
+    impulses[row.RUB], impulses[row.RUB + 1] = rub
+    return impulses
+
+
+@kernel
+def strike(
+    serial: Template,
+    bodies: Vec4Array,
+    pairs: IntArray,
+    all_constants: LaneArray,
+    all_states: LaneArray,
+    starts: IntArray,
+    owners: IntArray,
+    offers: IntArray,
+    bids: IntArray,
+    gravity_x: float,
+    gravity_y: float,
+    gravity_z: float,
+    step: float,
+    struck: IntArray,
+) -> None:
+    """One round: the impacts bid for their bodies, and each that is the earliest for both takes place."""
+    ti.loop_config(serialize=serial)
+    for body in range(bids.shape[0]):
+        bids[body] = 0
+    for is_deciding in ti.static((False, True)):
+        ti.loop_config(serialize=serial)
+        for slot in range(starts[COLOURS + 1]):
+            a, b = pairs[2 * slot], pairs[2 * slot + 1]
+            one, other = (
+                ti.select(status_of(bodies, a) == AWAKE, a, b),
+                ti.select(status_of(bodies, b) == AWAKE, b, a),
+            )
+            goes = field(all_constants, CONSTANTS, slot, row.RESTITUTION) > 0
+            if ti.static(is_deciding):
+                goes = (offers[slot] > 0) & (bids[one] == offers[slot]) & (bids[other] == offers[slot])
+            offers[slot] = 0
+            if goes:
+                constants = zeros(CONSTANTS)
+                for index in range(CONSTANTS):
+                    constants[index] = field(all_constants, CONSTANTS, slot, index)
+                moments, speeds, twist = _strikes(
+                    bodies, constants, a, b, Vec3(gravity_x, gravity_y, gravity_z), step
+                )
+                moment = moments.min()
+                if ti.static(is_deciding):
+                    is_joint = (moments - moment) * speeds <= constants[row.SLOP] / 4
+                    _apply(
+                        bodies,
+                        all_states,
+                        slot,
+                        a,
+                        b,
+                        constants,
+                        ti.select(is_joint, speeds, 0.0),
+                        twist,
+                        moment,
+                    )
+                    struck[0] = 1
+                elif moment <= 2 * step:
+                    offers[slot] = (127 - int(63 * moment / step)) << OWNER_BITS | owners[
+                        slot
+                    ] & 2**OWNER_BITS - 1
+                    ti.atomic_max(bids[one], offers[slot])
+                    ti.atomic_max(bids[other], offers[slot])
+
+
+@func
+def _apply(
+    bodies: Template,
+    all_states: Template,
+    slot: int,
+    a: int,
+    b: int,
+    constants: Template,
+    speeds: Vec4,
+    twist: Template,
+    moment: float,
+) -> None:
+    for index in range(7):  # an impact meets the whole of each mass
+        constants[row.YIELD_A + index] *= constants[row.YIELD_A + 7]
+        constants[row.YIELD_B + index] *= constants[row.YIELD_B + 7]
+    row.measure_response(constants)
+    impulses = _bounce(constants, speeds, twist)
+    for index in range(row.TOTALS):
+        total = field(all_states, STATE, slot, IMPULSES + index) + impulses[index]
+        all_states[(slot >> 3) * STATE + IMPULSES + index][slot & LANES - 1] = total
+    motions = row.motions_from(constants, row.wrench_of(constants, impulses))
+    for index in ti.static(range(4)):
+        first, change = ROWS * (a if ti.static(index < 2) else b) + index % 2, Vec4(motions[index], 0.0)
+        bodies[first + VELOCITY] = bodies[first + VELOCITY] + change
+        bodies[first + START] = bodies[first + START] + change
+        bodies[first + MOVE] = bodies[first + MOVE] - moment * change

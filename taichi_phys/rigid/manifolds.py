@@ -1,0 +1,221 @@
+"""The narrow phase: a manifold for each candidate, with the impulses that the last one ended with.
+
+A pair that has hardly moved keeps its manifold, which is quick, and lets a pile be truly still.
+"""
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints
+from taichi_phys.collision import kinds
+from taichi_phys.collision.clipping import POINTS
+from taichi_phys.collision.cores import FAR, core_of
+from taichi_phys.collision.kinds import BODY, BOX, CYLINDER, GROUND, KIND, MESH, SIZE
+from taichi_phys.collision.meeting import meet, near_part, triangle_of
+from taichi_phys.collision.pieces import Pieces
+from taichi_phys.motion.rotations import inverse, matrix_of, product, rotated
+from taichi_phys.rigid.bodies import Bodies
+from taichi_phys.rigid.layout import ASLEEP, AWAKE, BUILD, COVER, DRIVEN, ORIENTATION, REST, at, way_between
+from taichi_phys.rigid.search import HORIZON, STEP, Search
+from taichi_phys.runtime.language import (
+    FloatArray,
+    Int4Array,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
+from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.vectors import dot, length, unit
+
+STAGE = "narrow phase"
+
+NORMAL, PLACE, TURN, POINT, PRESS, RUB, ROLL, ROWS = 0, 1, 2, 3, 7, 8, 9, 10
+"""A manifold's rows. Its geometry is in b's axes, at the pose for which it was made.
+
+NORMAL  from b to a, and the gap
+PLACE   with TURN, a's pose
+POINT   four rows: a point of a, from its centre of mass, and its gap
+PRESS   each point's impulse in a substep
+RUB     in world axes, friction's impulse; and its moment about the normal
+ROLL    in world axes, the moment that resists rolling
+"""
+
+COUNT = 3
+"""In a candidate: how many points it has, or -1 if its pieces were too far apart to look."""
+
+BODY_A, BODY_B, IS_NEAR, SLOT = range(4)
+"""A manifold's `ends`."""
+
+REUSE_FLAT, REUSE_ROUND = 5e-3, 5e-4
+"""Of a pair's size: how far it may move and keep its manifold. A round shape would roll as on a facet."""
+
+KNOCK = 0.5
+"""Of its size. If a body could be knocked this much further than it is covered, the search is redone."""
+
+
+class Manifolds:
+    def __init__(
+        self, memory: Memory, bodies: Bodies, pieces: Pieces, search: Search, stirred: Buffer
+    ) -> None:
+        self._memory, self._search = memory, search
+        self.rows, self.ends = memory.zeros(0, 4), memory.zeros(0, 4, dtype=int)
+        self.past_count, self.past_rows = 0, memory.zeros(0, 4)
+        self.past_candidates = memory.zeros(0, 4, dtype=int)
+        self.past_firsts = memory.zeros(len(search.firsts), dtype=int)
+        self.threatened = memory.zeros(1, dtype=int)
+        shapes = bodies.table, pieces.table, pieces.ids, pieces.geometry, pieces.heights
+        now = search.total, search.firsts, search.candidates, self.rows, self.ends
+        past = self.past_firsts, self.past_candidates, self.past_rows
+        self._arguments = *shapes, *now, *past, search.times, search.threats, self.threatened, stirred
+
+    def record(self, recorder: Recorder) -> None:
+        recorder.call(self._make_room)
+        recorder.add(STAGE, _touch, *self._arguments, nanoseconds=lambda: self._search.count, serial=False)
+
+    def _make_room(self) -> None:
+        self._memory.reserve(self.rows, ROWS * self._search.count)
+        self._memory.reserve(self.ends, self._search.count)
+
+    def make_room_to_keep(self) -> None:
+        self.past_count = self._search.count
+        self._memory.reserve(self.past_rows, ROWS * self.past_count)
+        self._memory.reserve(self.past_candidates, self.past_count)
+        self.past_firsts.copy_from(self._search.firsts)
+
+    def read_past(self) -> tuple[Ints, Floats]:
+        rows = self.past_rows.read()[: ROWS * self.past_count].reshape(-1, ROWS, 4)
+        return self.past_candidates.read()[: self.past_count], rows
+
+    def write_past(self, candidates: Ints, rows: Floats) -> None:
+        self.past_count = len(candidates)
+        self._memory.fill_start(self.past_candidates, candidates)
+        self._memory.fill_start(self.past_rows, rows.reshape(-1, 4))
+        self.past_firsts.write(np.searchsorted(candidates[:, 0], np.arange(len(self.past_firsts))))
+
+
+@func
+def relative_pose(bodies: Template, a: int, b: int) -> Template:
+    """Of a, in b's axes."""
+    into_b = inverse(at(bodies, b, ORIENTATION))
+    return rotated(into_b, way_between(bodies, b, a)), product(into_b, at(bodies, a, ORIENTATION))
+
+
+@func
+def size_of_pair(size_a: float, size_b: float) -> float:
+    """The ground has none."""
+    return ti.select(size_b > 0, min(size_a, size_b), size_a)
+
+
+@func
+def _recall(past_firsts: Template, past_candidates: Template, candidate: Template, rank: int) -> int:
+    """Where the same pair was last time, or -1. It is most likely to have the same rank among a's."""
+    first, found = past_firsts[candidate.x], -1
+    count = past_firsts[candidate.x + 1] - first
+    for tried in range(count):
+        index = first + (rank + tried) % count
+        if (past_candidates[index].yz == candidate.yz).all():
+            found = index
+            break
+    return found
+
+
+@func
+def _inherit(rows: Template, first: int, count: int, past_rows: Template, past: int, past_count: int) -> Vec4:
+    """Each old point hands its impulse to the nearest new one."""
+    press = Vec4(0.0)
+    for old in range(past_count if count > 0 else 0):
+        nearest, closest = 0, FAR
+        for new in range(count):
+            apart = length(rows[first + POINT + new] - past_rows[past + POINT + old])
+            if apart < closest:
+                nearest, closest = new, apart
+        press[nearest] += past_rows[past + PRESS][old]
+    return press
+
+
+@kernel
+def _touch(
+    serial: Template,
+    bodies: Vec4Array,
+    table: Vec4Array,
+    ids: Int4Array,
+    geometry: Vec4Array,
+    heights: FloatArray,
+    total: IntArray,
+    firsts: IntArray,
+    candidates: Int4Array,
+    rows: Vec4Array,
+    ends: Int4Array,
+    past_firsts: IntArray,
+    past_candidates: Int4Array,
+    past_rows: Vec4Array,
+    periods: FloatArray,
+    threats: FloatArray,
+    threatened: IntArray,
+    stirred: IntArray,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for index in range(total[0]):
+        candidate, first = candidates[index], ROWS * index
+        piece_a, piece_b = candidate.x, candidate.y
+        a, b, kind = ids[piece_a][BODY], ids[piece_b][BODY], ids[piece_b][KIND]
+        extent = table[kinds.ROWS * piece_a + SIZE]
+        size = size_of_pair(extent.y, table[kinds.ROWS * piece_b + SIZE].y)
+        place, turn = relative_pose(bodies, a, b)
+        cover_a, cover_b = at(bodies, a, COVER), at(bodies, b, COVER)
+        into_b, slack = inverse(at(bodies, b, ORIENTATION)), cover_a.w + cover_b.w
+        travel_a, travel_b = rotated(into_b, cover_a.xyz), rotated(into_b, cover_b.xyz)
+        margin = slack + length(travel_a) + length(travel_b)
+
+        past = _recall(past_firsts, past_candidates, candidate, index - firsts[piece_a])
+        count, is_kept, guess = 0, False, Vec3(0.0)
+        for row in range(ROWS):
+            rows[first + row] = ti.select(past < 0, 0.0, past_rows[ROWS * max(past, 0) + row])
+        if past >= 0:
+            count, guess = past_candidates[past][COUNT], rows[first + NORMAL].xyz
+            shift = place - rows[first + PLACE].xyz
+            swing = 2 * extent.z * length(product(turn, inverse(rows[first + TURN])))
+            tolerance = size * ti.select(min(ids[piece_a][KIND], kind) <= CYLINDER, REUSE_ROUND, REUSE_FLAT)
+            is_apart = rows[first + NORMAL].w + dot(guess, shift) - swing > margin
+            is_kept = ti.select(count < 0, is_apart, length(shift) + swing < tolerance)
+
+        if not is_kept:
+            core_a = core_of(table, ids, piece_a, matrix_of(turn), Vec3(0.0))
+            core_b = core_of(table, ids, piece_b, ti.Matrix.identity(float, 3), -place)
+            wings, past_count = ti.Vector.zero(float, 9), count
+            if kind >= MESH:
+                core_b = triangle_of(geometry, heights, ids[piece_b], core_b, candidate.z, wings)
+            elif (kind == BOX) | (kind == GROUND):
+                core_b = near_part(core_b, 2 * (extent.z + margin))
+            if dot(guess, guess) < 0.5:
+                guess = unit(core_a.origin - core_b.origin + Vec3(0.0, 0.0, 1e-4 * size))
+            share, normal, gap, count, points = meet(
+                geometry, core_a, core_b, wings, kind, guess, travel_a - travel_b, size, margin
+            )
+            rows[first + NORMAL], rows[first + TURN] = Vec4(normal, gap), turn
+            rows[first + PLACE] = Vec4(place + share * (travel_a - travel_b), 0.0)
+            for point in range(POINTS):
+                rows[first + POINT + point] = points[point, :]
+            rows[first + PRESS] = _inherit(rows, first, count, past_rows, ROWS * past, past_count)
+
+        normal = rows[first + NORMAL].xyz
+        gap = rows[first + NORMAL].w + dot(normal, place - rows[first + PLACE].xyz)
+        closing = ti.Vector([-dot(normal, travel_a), dot(normal, travel_b)])
+        is_near = (count > 0) & (gap < slack + ti.max(closing, 0.0).sum())
+        candidates[index][COUNT], ends[index] = count, ti.Vector([a, b, int(is_near), -1])
+        for side in range(2 if is_near else 0):
+            own, other = ti.select(side, b, a), ti.select(side, a, b)
+            rest, status, build = at(bodies, own, REST), at(bodies, other, REST).x, at(bodies, own, BUILD)
+            if (rest.x == ASLEEP) & ((status == AWAKE) | (status == DRIVEN)):
+                stirred[int(rest.z)] = 1
+            if (gap < closing.sum()) & (build.x > 0):
+                knock = 2 * closing[1 - side] * (periods[STEP] / periods[HORIZON])
+                knock *= build.x / (build.x + at(bodies, other, BUILD).x)
+                if knock > at(bodies, own, COVER).w + KNOCK * build.y:
+                    ti.atomic_max(threats[own], knock)
+                    threatened[0] = 1
