@@ -48,7 +48,7 @@ EASING, PARTICLES_LAG, SPLASH_LAG = 0.4, 0.04, 0.25
 """Particles push the sides out by fits and starts, so the picture follows over this many seconds. It lags
 by at most so many sizes of the action: for point masses and bodies, and for grains and fluid."""
 
-LOST = 0.25
+LOST = 0.05
 """A loose body that has fallen this many sizes of the action below all the scenery is let go."""
 
 EMPTY_STAGE = np.array([(-0.5, -0.5, 0), (0.5, 0.5, 0.5)])
