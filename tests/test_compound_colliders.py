@@ -67,6 +67,16 @@ def test_cloth_that_starts_through_a_compound_names_it_once_and_flags_its_solid(
     assert sim._world.barrier.tangles.flags[1].tolist() == [False, True]
 
 
+def test_a_dynamic_body_sweeps_up_cloth_and_particles_and_is_not_slowed():
+    slab = tp.ConvexHull(box_mesh(SLAB).vertices + FAR)
+    body = tp.RigidBody(slab, position=-FAR, velocity=(0, 0, 1.2), angular_velocity=(0, 0, 1))
+    cloth, bead = patch(position=(0, 0, 0.15)), tp.Particles([(0.3, 0, 0.15)], radius=0.01)
+    sim = simulate(body, cloth, bead, gravity=(0, 0, 0))
+    sim.step(10)
+    assert sim[cloth].positions[:, 2] == pytest.approx(0.3 + cloth.fabric.thickness / 2, abs=5e-3)
+    assert sim[bead].positions[0, 2] == pytest.approx(0.31, abs=1e-3)
+
+
 def table_for(body, end, spins=None, substeps=8):
     colliders = Colliders([body], 1 / 60, with_trees=True)
     track = Track(Memory(), colliders, substeps)
