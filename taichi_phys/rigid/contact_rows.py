@@ -8,13 +8,14 @@ from taichi_phys.collision.clipping import POINTS
 from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, ti
 from taichi_phys.runtime.vectors import back, cross, dot, stacked, times
 
-AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, RESPONSE, LEVERS, GAPS = 0, 9, 12, 15, 23, 31, 52, 60
-FRICTION, ROLLING, SLOP, PARTING, RESTITUTION, CONSTANTS = range(64, 70)
+AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, RESPONSE, LEVERS, GAPS, TOGETHER = 0, 9, 12, 15, 23, 31, 52, 60, 64
+FRICTION, ROLLING, SLOP, PARTING, RESTITUTION, CONSTANTS = range(74, 80)
 """Where each part starts in a manifold's constants. Symmetric matrices keep their lower halves.
 
 YIELD_A   its inverse mass and inertia, times the count that Jacobi's method splits it into; and one over that
 RESPONSE  the twist for each unit of wrench
-LEVERS    for each point, its speed along the normal for a unit of ω₁ and of ω₂
+LEVERS    each point's speed along the normal for a unit of ω₁; and then for ω₂
+TOGETHER  the pushes that change the points' speeds by a unit
 ROLLING   the moment that resists rolling for each unit of load, m
 PARTING   the top speed at which an overlap is undone
 """
@@ -27,6 +28,15 @@ TOTALS = 6
 
 PATCH = 0.6
 """Pressure that is even over a patch rubs at about this share of its corners' radius."""
+
+GIVE = 0.03
+"""Four points have three ways to move. This share is added to what each does to itself, to invert that."""
+
+EDGE_SOFTNESS = 0.6
+"""One or two points may be this much stiffer than three or four, whose springs add up."""
+
+NO_POINT = 1e9
+"""The gap of a point that a manifold does not have."""
 
 TINY = 1e-30
 
@@ -97,12 +107,41 @@ def measure_response(constants: Template) -> None:
 
 
 @func
+def measure_together(constants: Template, count: int) -> None:
+    """Invert the points' effects on each other, by Gauss–Jordan elimination."""
+    response, matrix = symmetric(constants, RESPONSE, 3), ti.Matrix.zero(float, POINTS, POINTS)
+    for row in range(count):
+        for column in range(count):
+            effect = dot(lever_of(constants, row), times(response, lever_of(constants, column)))
+            matrix[row, column] = effect * ti.select(row == column, 1 + GIVE, 1.0)
+    for pivot in range(count):
+        scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1.0
+        for column in range(count):
+            matrix[pivot, column] *= scale
+        for row in range(count):
+            if row != pivot:
+                share, matrix[row, pivot] = matrix[row, pivot], 0.0
+                for column in range(count):
+                    matrix[row, column] -= share * matrix[pivot, column]
+    for row in range(POINTS):
+        for column in range(row + 1):
+            constants[TOGETHER + row * (row + 1) // 2 + column] = matrix[row, column]
+
+
+@func
+def lever_of(constants: Template, point: int) -> Vec3:
+    """A point's speed along the normal, for the first three parts of a twist."""
+    return Vec3(1.0, constants[LEVERS + point], constants[LEVERS + POINTS + point])
+
+
+@func
 def wrench_of(constants: Template, impulses: Template) -> Template:
-    tilt = vector(impulses, ROLL, 2)
-    for point in ti.static(range(POINTS)):
-        tilt += impulses[point] * vector(constants, LEVERS + 2 * point, 2)
-    load = impulses[0] + impulses[1] + impulses[2] + impulses[3]
-    return ti.Vector([load, tilt.x, tilt.y, impulses[RUB], impulses[RUB + 1], impulses[TWIRL]])
+    pushes = vector(impulses, 0, POINTS)
+    ahead, aside = [
+        impulses[ROLL + k] + pushes.dot(vector(constants, LEVERS + k * POINTS, POINTS))
+        for k in ti.static(range(2))
+    ]
+    return ti.Vector([pushes.sum(), ahead, aside, impulses[RUB], impulses[RUB + 1], impulses[TWIRL]])
 
 
 @func
@@ -116,18 +155,37 @@ def resisted(held: Vec2, slip: Vec2, xx: float, xy: float, yy: float, most: floa
 @func
 def solved(constants: Template, impulses: Template, twist: Template, drift: Vec3, law: Template) -> Template:
     """The impulses after one sweep. `drift` is how the pair has moved in this span, as a twist's start."""
-    response, pressing, after = symmetric(constants, RESPONSE, 6), vector(twist, 0), impulses
-    load, spread = 0.0, 0.0
+    response, pressing, held = (
+        symmetric(constants, RESPONSE, 6),
+        vector(twist, 0),
+        vector(impulses, 0, POINTS),
+    )
+    ahead, aside = vector(constants, LEVERS, POINTS), vector(constants, LEVERS + POINTS, POINTS)
+    effects = [
+        response[row, 0] + response[row, 1] * ahead + response[row, 2] * aside for row in ti.static(range(3))
+    ]
+    eases = effects[0] + effects[1] * ahead + effects[2] * aside
+    gaps = vector(constants, GAPS, POINTS) + drift.x + drift.y * ahead + drift.z * aside
+    softness = law.softness * ti.select(constants[GAPS + 2] < NO_POINT, 1.0, EDGE_SOFTNESS)
+    overlaps = law.rate * min(gaps + law.slop * constants[SLOP], 0.0)
+    biases = law.per_step * max(gaps, 0.0) + max(overlaps + softness * eases * held, -constants[PARTING])
+    biases += ti.select(law.spares_open * gaps > held * 1e30, NO_POINT, 0.0)
+    excess = pressing.x + pressing.y * ahead + pressing.z * aside + biases
+
+    # All the points at once, if all of them then push: one by one, a box that lands flat would be set rocking.
+    together = -(symmetric(constants, TOGETHER, POINTS) @ excess)
+    change = ti.select((held + together).min() >= 0, together, 0.0)
+    stiffness, after = 1 / (eases * (1 + softness) + TINY), impulses
+    excess += softness * eases * change
+    moved = Vec3([effect.dot(change) for effect in ti.static(effects)])
     for point in ti.static(range(POINTS)):
-        lever = Vec3(1.0, vector(constants, LEVERS + 2 * point, 2))
-        effect, held = times(response, lever), impulses[point]
-        gap, ease = constants[GAPS + point] + dot(lever, drift), dot(lever, effect)
-        overlap = law.rate * min(gap + law.slop * constants[SLOP], 0.0)
-        bias = law.per_step * max(gap, 0.0) + max(overlap + law.softness * ease * held, -constants[PARTING])
-        push = max(held - (dot(lever, pressing) + bias) / (ease * (1 + law.softness) + TINY), 0.0)
-        push = ti.select(law.spares_open * gap > held * 1e30, 0.0, push)
-        after[point], pressing = push, pressing + (push - held) * effect
-        load, spread = load + push, spread + push * ti.sqrt(lever.y**2 + lever.z**2)
+        left = excess[point] + moved.x + moved.y * ahead[point] + moved.z * aside[point]
+        after[point] = max(held[point] + change[point] - left * stiffness[point], 0.0)
+        moved += (after[point] - held[point] - change[point]) * Vec3(
+            [effect[point] for effect in ti.static(effects)]
+        )
+    pushes, pressing = vector(after, 0, POINTS), pressing + moved
+    load, spread = pushes.sum(), pushes.dot(ti.sqrt(ahead * ahead + aside * aside))
 
     most = law.grip * constants[ROLLING] * load
     held_roll = vector(impulses, ROLL, 2)

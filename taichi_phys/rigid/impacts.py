@@ -55,7 +55,7 @@ def _strikes(bodies: Template, constants: Template, a: int, b: int, gravity: Vec
     )
     moments, speeds, most_fall = Vec4(4 * step), Vec4(0.0), length(gravity) + MOST_FALL
     for point in range(POINTS):
-        lever = Vec3(1.0, constants[row.LEVERS + 2 * point], constants[row.LEVERS + 2 * point + 1])
+        lever = row.lever_of(constants, point)
         before, now, drift = [dot(lever, twists[index, :]) for index in ti.static(range(3))]
         gap = max(constants[row.GAPS + point] + drift, 0.0)
         if gap + step * now < 0 and -before > slowest:
@@ -72,7 +72,7 @@ def _bounce(constants: Template, speeds: Vec4, twist: Template) -> Template:
     for turn in range(SWEEPS * POINTS):
         point = turn % POINTS
         if speeds[point] > 0:
-            lever = Vec3(1.0, constants[row.LEVERS + 2 * point], constants[row.LEVERS + 2 * point + 1])
+            lever = row.lever_of(constants, point)
             effect = times(response, lever)
             change = max(
                 (speeds[point] - dot(lever, pressing)) / (dot(lever, effect) + TINY), -impulses[point]

@@ -44,7 +44,7 @@ GIVE      the softness; that when errors are left alone; and the diagonal entry 
 """
 
 SHIFT, LENGTH, TILT, ROTATION, TWIST, SWING = range(6)
-"""Measures. SHIFT is between the anchors along an axis, and TILT between the Z axes about X or Y."""
+"""Measures. SHIFT is between the anchors along an axis; TILT between the Z axes about X or Y."""
 
 LOCK, LIMIT, SPRING, MOTOR = range(4)
 """Laws. Their terms are: a value; the least and the greatest; stiffness, damping and rest; and as for LIMIT."""

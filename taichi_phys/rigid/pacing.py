@@ -1,12 +1,14 @@
 """The substeps and iterations that bodies get when the solver leaves them unset."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, lengths
+from taichi_phys.arrays import Floats, lengths, unit
 from taichi_phys.geometry import topology
 from taichi_phys.rigid.flight import drags_on, sail_of
 from taichi_phys.rigid.joint_kinds import anchors_of
@@ -21,6 +23,12 @@ PER_FALL = 105.0
 BORNE_RATIO = 30.0
 """Beyond this ratio of masses, substeps grow with its root."""
 
+DEPTH = 10
+"""So they do beyond a heap of this many bodies."""
+
+STOREYS = 16.5
+"""A column on springs buckles under a load that goes with the cube of its height. This many are half way."""
+
 SMALL = 0.1
 """The share of the bodies that may be smaller or lighter than what is planned for."""
 
@@ -31,7 +39,12 @@ SWING_LOAD = 3.0
 """A swinging load pulls with this many times its weight."""
 
 ITERATIONS = {"soft": 1, "baumgarte": 4, "split_impulse": 4}
-JACOBI_FACTOR = 3
+JACOBI_FACTOR, COLD_FACTOR = 2, 8
+
+MOST_SHORTFALL = 8
+"""Iterations make up for too few substeps, by the square, and up to this factor."""
+
+MOST_SUBSTEPS = 10_000
 
 
 class Pace(NamedTuple):
@@ -47,13 +60,41 @@ def choose(scene: Scene) -> Pace:
     masses = np.array([mass_of(body) for body in bodies])
     size = np.quantile(np.cbrt([body._form.bulk.volume for body in bodies]), SMALL, method="lower")
     ratio = masses.max() / np.quantile(masses, SMALL, method="lower")
-    rate = PER_FALL * math.sqrt(gravity / size * max(ratio / BORNE_RATIO, 1))
+    storeys, depth = _heights(bodies, unit(np.asarray(scene.gravity, float)), size) if gravity else (0, 0)
+    rate = PER_FALL * math.sqrt(
+        gravity / size * max(ratio / BORNE_RATIO, (storeys / STOREYS) ** 3, depth / DEPTH, 1)
+    )
     rate = max(rate, _zigzag_rate(bodies, masses, joints, gravity), LEAST_RATE)
     rate = max(min(rate, MOST_RATE), *(_drag_rate(body, forces, gravity) for body in bodies if forces), 0)
+    wanted = solver.dt * rate
+    substeps = solver.substeps or min(math.ceil(wanted - 1e-6), MOST_SUBSTEPS)
     iterations = ITERATIONS[solver.stabilization] * (JACOBI_FACTOR if solver.method == "jacobi" else 1)
-    return Pace(
-        solver.substeps or min(math.ceil(solver.dt * rate - 1e-6), 10_000), solver.iterations or iterations
-    )
+    iterations *= 1 if solver.warm_start else COLD_FACTOR
+    shortfall = min(max(round((wanted / substeps) ** 2), 1), MOST_SHORTFALL)
+    return Pace(substeps, solver.iterations or iterations * shortfall)
+
+
+def _heights(bodies: Sequence[RigidBody], down: Floats, size: float) -> tuple[int, int]:
+    """The most bodies that start one on another, and the most that start one above another."""
+    if len(bodies) <= DEPTH:
+        return 0, 0
+    centres, spreads = np.array([*map(start_centre, bodies)]), np.array([b._form.bulk.spread for b in bodies])
+    own_down = Rotation.from_quat([body.orientation for body in bodies]).inv().apply(down)
+    halves, levels = np.sqrt(3 * np.einsum("bi,bij,bj->b", own_down, spreads, own_down)), centres @ down
+    across = np.delete(centres - np.outer(levels, down), np.abs(down).argmax(), axis=1) / size
+    tallest = deepest = 0
+    for shift in itertools.product(
+        (0.25, 0.75), repeat=2
+    ):  # a stack may stand on the line between two columns
+        columns = np.floor(across + shift)
+        order = np.lexsort([levels, *columns.T])
+        is_apart = np.diff(levels[order]) > 1.4 * (halves[order][1:] + halves[order][:-1])
+        is_beside = np.diff(columns[order], axis=0).any(axis=1)
+        stack, column = (
+            np.bincount(np.r_[0, ends.cumsum()]).max() for ends in (is_apart | is_beside, is_beside)
+        )
+        tallest, deepest = max(tallest, stack), max(deepest, column)
+    return tallest, deepest
 
 
 def _zigzag_rate(

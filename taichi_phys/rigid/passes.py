@@ -5,13 +5,13 @@ from typing import NamedTuple
 from taichi_phys.rigid.layout import PUSH, VELOCITY
 from taichi_phys.scene.scene import Solver
 
-SOFT_RATE, BAUMGARTE_RATE, SPLIT_RATE = 0.1, 0.1, 0.2
-"""The share of an overlap that a substep undoes."""
+SOFT_RATE, BAUMGARTE_RATE, SPLIT_RATE = 0.02, 0.1, 0.2
+"""The share of an overlap that a substep undoes. For a soft contact, less damps a tall stack's sway more."""
 
-STIFFNESS = 1.0
+STIFFNESS = 0.9
 """Of a soft contact, in its effective mass over the step squared, for each iteration.
 
-Warm starting makes the slowest motions of a stack grow if this passes 2, and is damped less as it nears that.
+With warm starting, the slowest motions of a stack are damped less as this rises, and grow at about 1.2.
 """
 
 

@@ -10,7 +10,7 @@ from taichi_phys.motion.rotations import inverse, matrix_of, product
 from taichi_phys.rigid import contact_rows as row
 from taichi_phys.rigid import manifolds
 from taichi_phys.rigid.colouring import COLOURS
-from taichi_phys.rigid.contact_rows import CONSTANTS, IMPULSES, TOTALS, measure_response
+from taichi_phys.rigid.contact_rows import CONSTANTS, IMPULSES, NO_POINT, TOTALS
 from taichi_phys.rigid.layout import BUILD, ORIENTATION, SURFACE, at, position_of, yielding
 from taichi_phys.rigid.manifolds import (
     BODY_A,
@@ -47,9 +47,6 @@ PARTING = 0.8
 
 READING_ROWS = 2 + POINTS
 """What a span leaves for the user: the normal, friction's impulse, and each point with its push."""
-
-NO_POINT = 1e9
-"""The gap of a point that a manifold does not have."""
 
 
 @macro
@@ -99,7 +96,7 @@ def _measure(
     axes = _axes(times(rotation, normal))
     for index in range(count):
         offset = times(axes, times(rotation, times(since, rows[first + POINT + index] - centre)))
-        constants[row.LEVERS + 2 * index], constants[row.LEVERS + 2 * index + 1] = offset.z, -offset.y
+        constants[row.LEVERS + index], constants[row.LEVERS + POINTS + index] = offset.z, -offset.y
     for axis in ti.static(range(3)):
         _put(constants, row.AXES + 3 * axis, axes[axis, :])
     _put(constants, row.ARM_A, times(rotation, times(since, centre)))
@@ -140,7 +137,8 @@ def fill(
                 )
                 _put(constants, ti.select(side, row.YIELD_B, row.YIELD_A), parts * half)
                 constants[ti.select(side, row.YIELD_B, row.YIELD_A) + 7] = 1 / parts
-            measure_response(constants)
+            row.measure_response(constants)
+            row.measure_together(constants, candidates[owner][COUNT])
             surface_a, surface_b = at(bodies, a, SURFACE), at(bodies, b, SURFACE)
             radius = abs(dot(axes[0, :], row.vector(constants, row.ARM_A)))
             constants[row.FRICTION], constants[row.RESTITUTION] = (

@@ -13,12 +13,13 @@ from taichi_phys.runtime.language import (
     Template,
     Vec4,
     Vec4Array,
+    func,
     kernel,
     macro,
     ti,
 )
 
-MOST_BLOCKS = 2**22
+MOST_BLOCKS = 2**21
 """Keeps every index within 31 bits."""
 
 
@@ -37,27 +38,29 @@ def _column(array: Template, fields: int, count: int, tick: Template, lane: Temp
 
 
 @macro
-def _cells(scratch: Template, first: int, count: int, lane: Template, apart: bool) -> list[Template]:
-    """A lane's values: one in each row if they lie `apart`, else side by side as in memory."""
-    places = [
-        (first + part) * _width() + lane if apart else first * _width() + 4 * lane + part
-        for part in range(count)
-    ]
-    return [ti.lang.impl.subscript(None, scratch, place) for place in places]
+def _scratch(rows: int) -> list[Template]:
+    """Each row is an array of its own. LLVM gives up proving that one with many uses overlaps no buffer."""
+    return [zeros(_width()) for _ in range(rows)]
 
 
 @macro
-def _get(scratch: Template, first: int, count: int, lane: Template, apart: bool = True) -> Template:
-    return ti.lang.matrix.make_matrix(_cells(scratch, first, count, lane, apart), ti.f32)
+def _get(rows: list[Template], lane: Template) -> Template:
+    return ti.lang.matrix.make_matrix([ti.lang.impl.subscript(None, row, lane) for row in rows], ti.f32)
 
 
 @macro
-def _set(
-    scratch: Template, first: int, count: int, lane: Template, value: Template, apart: bool = True
-) -> None:
+def _set(rows: list[Template], lane: Template, value: Template) -> None:
     value = ti.lang.impl.expr_init(value)
-    for part, cell in enumerate(_cells(scratch, first, count, lane, apart)):
-        cell._assign(ti.lang.impl.subscript(None, value, part))
+    for part, own in enumerate(rows):
+        ti.lang.impl.subscript(None, own, lane)._assign(ti.lang.impl.subscript(None, value, part))
+
+
+@func
+def _store(array: Template, index: int, tick: int, values: Template, kept: float) -> None:
+    if ti.static(backend.on_cpu()):
+        array[index] = kept * array[index] + values
+    else:
+        array[index][tick & LANES - 1] = kept * array[index][tick & LANES - 1] + values[0]
 
 
 @kernel
@@ -90,7 +93,10 @@ def sweep(
     ti.loop_config(serialize=serial)
     for unbounded in range(starts[first_group] >> shift, starts[end_group] >> shift):
         tick = unbounded & (MOST_BLOCKS * LANES // _width() - 1)  # tells LLVM that no index wraps
-        gathered, impulses, changes = zeros(32 * _width()), zeros(IMPULSES * _width()), zeros(14 * _width())
+        gathered, changes = [
+            [_scratch(width) for _ in ti.static(range(count))] for width, count in ti.static([(3, 8), (4, 4)])
+        ]
+        impulses = _scratch(IMPULSES)
         if carried < 0:
             for lane in range(_width()):
                 a, b = pairs[2 * (tick * _width() + lane)], pairs[2 * (tick * _width() + lane) + 1]
@@ -103,52 +109,36 @@ def sweep(
                     for part in ti.static(range(2))
                 ]
                 for index in ti.static(range(8)):
-                    _set(gathered, 4 * index, 4, lane, values[index], False)
+                    _set(gathered[index], lane, values[index])
             for lane in range(_width()):
                 constants = _column(all_constants, CONSTANTS, CONSTANTS, tick, lane)
                 before = _column(all_states, STATE, IMPULSES, tick, lane)
                 twist, drift = [
-                    row.twist_of(
-                        constants,
-                        [_get(gathered, first + 4 * k, 3, lane, False) for k in ti.static(range(4))],
-                    )
-                    for first in ti.static((0, 16))
+                    row.twist_of(constants, [_get(gathered[first + k], lane) for k in ti.static(range(4))])
+                    for first in ti.static((0, 4))
                 ]
                 law = Law(per_step, rate, softness, slop, grip, spares_open)
-                after = row.solved(constants, before, twist, row.vector(drift, 0), law)
-                _set(impulses, 0, IMPULSES, lane, after)
+                _set(impulses, lane, row.solved(constants, before, twist, row.vector(drift, 0), law))
         for lane in range(_width()):
             constants = _column(all_constants, CONSTANTS, CONSTANTS, tick, lane)
             before = _column(all_states, STATE, IMPULSES, tick, lane)
-            after = _get(impulses, 0, IMPULSES, lane) + max(carried, 0.0) * before
+            after = _get(impulses, lane) + max(carried, 0.0) * before
             motions = row.motions_from(
                 constants, row.wrench_of(constants, after - float(carried < 0) * before)
             )
-            _set(impulses, 0, IMPULSES, lane, after)
-            for index in ti.static(range(4)):
-                share = constants[(row.YIELD_A if index < 2 else row.YIELD_B) + 7]
-                _set(changes, 3 * index, 3, lane, share * motions[index])
             load = after[0] + after[1] + after[2] + after[3]
-            _set(
-                changes,
-                12,
-                2,
-                lane,
-                float(load * ti.Vector([constants[row.YIELD_A], constants[row.YIELD_B]]) > 0),
-            )
-        for index in range(IMPULSES):
-            first = (tick >> 3 - shift) * STATE + index
-            for lane in range(_width()):
-                all_states[first][tick * _width() + lane & LANES - 1] = impulses[index * _width() + lane]
-        for index in range(TOTALS if tallied > 0 else 0):
-            first = (tick >> 3 - shift) * STATE + IMPULSES + index
-            for lane in range(_width()):
-                place = tick * _width() + lane & LANES - 1
-                all_states[first][place] = all_states[first][place] + impulses[index * _width() + lane]
+            _set(impulses, lane, after)
+            for index in ti.static(range(4)):
+                own = ti.static(row.YIELD_A if index < 2 else row.YIELD_B)
+                _set(changes[index], lane, Vec4(constants[own + 7] * motions[index], load * constants[own]))
+        states = (tick >> 3 - shift) * STATE
+        for index in ti.static(range(IMPULSES)):
+            _store(all_states, states + index, tick, impulses[index], 0.0)
+        if tallied > 0:
+            for index in ti.static(range(TOTALS)):
+                _store(all_states, states + IMPULSES + index, tick, impulses[index], 1.0)
         for lane in range(_width()):
-            slot = tick * _width() + lane
-            held = _get(changes, 12, 2, lane)
-            moves = [Vec4(_get(changes, 3 * k, 3, lane), held[k // 2]) for k in ti.static(range(4))]
+            slot, moves = tick * _width() + lane, [_get(changes[k], lane) for k in ti.static(range(4))]
             if first_group == COLOURS:
                 for index in ti.static(range(4)):
                     shares[4 * (slot - starts[COLOURS]) + index] = moves[index]

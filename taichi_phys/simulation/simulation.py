@@ -98,7 +98,7 @@ class Simulation:
         )
 
     def contacts(self, of: Solid | None = None) -> ContactPoints:
-        """Where bodies pressed on each other in the last frame; or only those `of` one, which is put first."""
+        """Where bodies pressed on each other in the last frame; or those `of` one, which is put first."""
         world = self._world
         only = (
             None
