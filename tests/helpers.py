@@ -112,3 +112,25 @@ def tank(length, width, height=1.0, motion=None, friction=0.5):
         placed = moving if motion else {"position": centre, "static": True}
         walls.append(tp.RigidBody(tp.Box(size), friction=friction, **placed))
     return walls
+
+
+def turn(axis, degrees):
+    return Rotation.from_euler(axis, degrees, degrees=True).as_quat()
+
+
+def cube(side=0.5, **options):
+    return tp.RigidBody(tp.Box((side, side, side)), **options)
+
+
+def path_of(sim, body, frames, field="position"):
+    """Its value after each frame."""
+    return np.array([(sim.step(), getattr(sim[body], field))[1] for _ in range(frames)])
+
+
+def fastest(sim, bodies):
+    return max(np.linalg.norm(sim[body].velocity) for body in bodies)
+
+
+def tilted_gravity(degrees):
+    """Makes the ground a slope that falls towards +X."""
+    return G * np.sin(np.radians(degrees)), 0, -G * np.cos(np.radians(degrees))

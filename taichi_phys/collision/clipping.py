@@ -15,6 +15,9 @@ SQUARE = 0.9995
 GLANCING = 0.3
 """A face that is less square to the normal than this cosine is not clipped to."""
 
+SEAM = 1 / 16
+"""Of the slop. An outline is this much wider, so that nothing slips between two triangles."""
+
 ALONGSIDE = 0.1
 """Two round edges touch along a line if they stray from each other by less than this share of their size."""
 
@@ -106,6 +109,7 @@ def touching_points(
         start = corner_at(corners, outline + index)
         edge = corner_at(corners, outline + ti.select(index + 1 < sides, index + 1, 0)) - start
         inward, target = ti.select(is_line, edge, cross(sign * normal, edge)), 3 * ROOM - outline - first
+        start -= SEAM * slop * unit(inward)
         count, first = _clip(corners, first, count, target, start, inward), target
 
     slope, taken = outward / max(sign * dot(outward, normal), GLANCING), 0

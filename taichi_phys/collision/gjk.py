@@ -17,6 +17,9 @@ PRECISION = 1e-5
 STAND_OFF = 0.02
 """Of the pair's size. Nearer than this, rounding would tilt the normal."""
 
+SHALLOW = 0.002
+"""Of the pair's size. For a deeper overlap, each core's own axes are tried as ways out."""
+
 
 @func
 def _extremes(geometry: Template, a: Template, b: Template, normal: Vec3) -> Template:
@@ -74,7 +77,7 @@ def separate(
         normal, separation, witness = _search(geometry, a, b, lift, normal, enough, PRECISION * size)
         if not delves or separation > min(STAND_OFF * size, enough) or separation < before + PRECISION * size:
             break
-        for probe in range(12 if attempt == 0 and separation < -STAND_OFF * size else 0):
+        for probe in range(12 if attempt == 0 and separation < -SHALLOW * size else 0):
             own = ti.select(ti.Vector([0, 1, 2]) == probe % 3, ti.select(probe & 1, 1.0, -1.0), 0.0)
             axis = times(ti.select(probe < 6, b.matrix, a.matrix), own)
             if length(axis) > 0:

@@ -15,7 +15,7 @@ SLOP = 0.004
 MOST_ADVANCES = 8
 
 LEVEL = 0.02
-"""The sine within which a triangle's side is square to a normal."""
+"""The sine within which a normal leans squarely over a triangle's side."""
 
 
 @func
@@ -68,7 +68,7 @@ def _without_snag(triangle: Template, wings: Template, up: Vec3, normal: Vec3) -
     heights = Vec3(0.0, back(triangle.matrix, normal).xy)
     allowed, side, winding = normal, -1, back(triangle.matrix, up).z
     for index in range(3):
-        is_level = abs(dot(unit(_side(triangle, index)), normal)) < LEVEL
+        is_level = abs(dot(unit(_side(triangle, index)), normal)) < LEVEL * length(cross(normal, up))
         if is_level and heights[index] >= heights[(index + 2) % 3]:
             side = index
     for index in range(3):
@@ -94,7 +94,7 @@ def meet(
     size: float,
     margin: float,
 ) -> Template:
-    """Follow a along its travel to just past the first touch, or to where it is plain that it misses.
+    """Follow a along its travel to just past the first touch, or else to where it comes nearest.
 
     Returns how much of the travel that took; the normal and the gap there; a count of points, which is -1
     if the gap at the start is over `margin`; and each point of a, from where it then is, with its gap.
@@ -104,6 +104,7 @@ def meet(
     are_polyhedra = ((a.kind == BOX) | (a.kind == HULL)) & ((b.kind == BOX) | (b.kind == HULL))
     normal, separation, witness, share, goal, is_far = guess, 0.0, Vec3(0.0), 0.0, 0.0, False
     up, is_sure, moved = Vec3(0.0, 0.0, 1.0), True, a
+    nearing, leaving = ti.Vector([0.0, 0.0]), ti.Vector([0.0, 0.0])  # each a share, and the approach there
     if b.kind == TRIANGLE:
         up = times(b.matrix, up)
         up *= ti.select((dot(up, start - b.origin) < 0) & (whole_kind != HEIGHTFIELD), -1.0, 1.0)
@@ -124,14 +125,17 @@ def meet(
         gap, approach = separation - radii, -dot(normal, travel)
         if advance == 0:
             goal, is_far = min(gap, 0.0) - 2 * slop, gap > margin
-        if (
-            is_far
-            or approach * (1 - share) <= gap - goal
-            or gap < goal + slop
-            or advance == MOST_ADVANCES - 1
-        ):
+        is_clear = gap - max(approach * (1 - share), -approach * share) > min(gap, 0.0) - slop / 32
+        if is_far or is_clear or gap < goal + slop or advance == MOST_ADVANCES - 1:
             break
-        share += (gap - goal) / approach
+        if approach > 0:
+            nearing = ti.Vector([share, approach])
+        else:
+            leaving = ti.Vector([share, approach])
+        share = min(nearing.x + (gap - goal) / max(approach, 1e-30), 1.0)
+        if leaving.y < 0:  # it passes by, and the plane at its nearest is the one that it never crosses
+            between = nearing.x + (leaving.x - nearing.x) * nearing.y / (nearing.y - leaving.y)
+            share = ti.select(approach > 0, min(share, between), between)
 
     if b.kind == TRIANGLE and not is_far and dot(normal, up) < 1 - 1e-6:
         allowed = _without_snag(b, wings, up, normal)

@@ -4,9 +4,9 @@ from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 from taichi_phys.runtime.vectors import cross, dot, length, times
 
 LONGEST_TURN = 0.2
-"""Radians in one step of the midpoint rule, so that three fixed-point iterations solve it."""
+"""Radians in one step of the midpoint rule, so that each fixed-point iteration gains a digit."""
 
-MOST_TURNS = 64
+MOST_TURNS, MOST_ITERATIONS, SOLVED = 1024, 7, 1e-7
 
 
 @func
@@ -59,11 +59,21 @@ def spun(quaternion: Vec4, spin: Vec3, inertia: Template, ease: Template, step: 
     momentum exactly (Austin 1993).
     """
     turns = min(int(length(spin) * (step / LONGEST_TURN)) + 1, MOST_TURNS)
-    own, short = rotated(inverse(quaternion), spin), step / turns
+    short = step / turns
     for _ in range(turns):
-        middle, half = own, short * stretch(min(dot(own, own) * short**2, 1.0)) / 2
-        for _iteration in range(3 if length(own) * half < 0.5 else 0):
-            middle = own + half * times(ease, cross(times(inertia, middle), middle))
-        own, quaternion = 2 * middle - own, product(quaternion, Vec4(half * middle, 1.0))
+        own, half = (
+            rotated(inverse(quaternion), spin),
+            short * stretch(min(dot(spin, spin) * short**2, 1.0)) / 2,
+        )
+        change = Vec3(0.0)
+        for _iteration in range(MOST_ITERATIONS if length(own) * half < 0.5 else 0):
+            before, change = change, half * times(ease, cross(times(inertia, own + change), own + change))
+            if dot(change - before, change - before) <= SOLVED**2 * dot(own, own):
+                break
+        # Only the change is taken back to world axes, or the rounding of the round trip would build up.
+        turn = half * (own + change)
+        tilt = 2 * cross(turn, change) / (1 + dot(turn, turn))
+        spin += rotated(quaternion, 2 * change + tilt + cross(turn, tilt))
+        quaternion = product(quaternion, Vec4(turn, 1.0))
         quaternion /= ti.sqrt(dot(quaternion, quaternion) + quaternion.w**2)
-    return quaternion, rotated(quaternion, own)
+    return quaternion, spin

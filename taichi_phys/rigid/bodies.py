@@ -75,6 +75,7 @@ class Bodies:
         moments = np.array([body._form.moments for body in self.movers])
         rows[dynamic, layout.SWING, 3] = moments[:, 1] > moments[:, 0] * (1 + 1e-6)
         rows[:, layout.LAYERS, :2] = [(1 << solid.layer, layer_mask(solid.ignores)) for solid in solids]
+        rows[:, layout.LAYERS, 2] = np.bincount(pieces.bodies)
 
     def inertias(self) -> Floats:
         """Of the dynamic bodies, in their own axes."""

@@ -30,7 +30,10 @@ PATCH = 0.6
 """Pressure that is even over a patch rubs at about this share of its corners' radius."""
 
 GIVE = 0.03
-"""Four points have three ways to move. This share is added to what each does to itself, to invert that."""
+"""Four points have three ways to move. Their effects on each other are this much weaker, to invert them."""
+
+NEARLY = 0.05
+"""Of that step. If no point would pull by more, the step is taken, and those points let go."""
 
 EDGE_SOFTNESS = 0.6
 """One or two points may be this much stiffer than three or four, whose springs add up."""
@@ -40,11 +43,14 @@ NO_POINT = 1e9
 
 TINY = 1e-30
 
-Law = ti.types.struct(per_step=float, rate=float, softness=float, slop=float, grip=float, spares_open=float)
+Law = ti.types.struct(
+    per_step=float, rate=float, softness=float, haste=float, slop=float, grip=float, spares_open=float
+)
 """How a pass treats its rows.
 
 rate         the share of an overlap that it undoes in a second
 softness     how much of its own impulse a row gives way by (Catto 2011)
+haste        how many times faster it also undoes what the load does not account for, if that shows
 slop         1 if the slop is left alone, else 0
 grip         1 if there is friction, else 0
 spares_open  1 if points that bear nothing and do not touch are left out
@@ -113,7 +119,7 @@ def measure_together(constants: Template, count: int) -> None:
     for row in range(count):
         for column in range(count):
             effect = dot(lever_of(constants, row), times(response, lever_of(constants, column)))
-            matrix[row, column] = effect * ti.select(row == column, 1 + GIVE, 1.0)
+            matrix[row, column] = effect / ti.select(row == column, 1.0, 1 + GIVE)
     for pivot in range(count):
         scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1.0
         for column in range(count):
@@ -168,13 +174,15 @@ def solved(constants: Template, impulses: Template, twist: Template, drift: Vec3
     gaps = vector(constants, GAPS, POINTS) + drift.x + drift.y * ahead + drift.z * aside
     softness = law.softness * ti.select(constants[GAPS + 2] < NO_POINT, 1.0, EDGE_SOFTNESS)
     overlaps = law.rate * min(gaps + law.slop * constants[SLOP], 0.0)
-    biases = law.per_step * max(gaps, 0.0) + max(overlaps + softness * eases * held, -constants[PARTING])
+    overlaps += softness * eases * held
+    overlaps += law.haste * min(overlaps + law.rate * constants[SLOP] / 4, 0.0)
+    biases = law.per_step * max(gaps, 0.0) + max(overlaps, -constants[PARTING])
     biases += ti.select(law.spares_open * gaps > held * 1e30, NO_POINT, 0.0)
     excess = pressing.x + pressing.y * ahead + pressing.z * aside + biases
 
-    # All the points at once, if all of them then push: one by one, a box that lands flat would be set rocking.
+    # All the points at once, if they all then push. One by one, they would rock a box that lands flat.
     together = -(symmetric(constants, TOGETHER, POINTS) @ excess)
-    change = ti.select((held + together).min() >= 0, together, 0.0)
+    change = ti.select((held + together).min() >= -NEARLY * abs(together).max(), max(together, -held), 0.0)
     stiffness, after = 1 / (eases * (1 + softness) + TINY), impulses
     excess += softness * eases * change
     moved = Vec3([effect.dot(change) for effect in ti.static(effects)])

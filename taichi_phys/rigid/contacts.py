@@ -91,15 +91,16 @@ class Contacts:
         self._find, self._fill = replay_of(record_search), replay_of(record_fill)
         self._keep, self._strike = replay_of(record_keep), replay_of(record_strike)
 
-    def find(self, substeps: int) -> None:
-        """For a span of at most so many."""
+    def find(self, substeps: int) -> int:
+        """For a span of so many. Returns how many they will do for at most."""
         self._search.times.write(np.array([substeps * self._step, self._step]))
         self._find.run()
-        if self.manifolds.threatened.take_flag():
+        if early := self.manifolds.threatened.first():
             self._find.run()
             self.manifolds.threatened.take_flag()
-            self._search.threats.write(np.zeros(self._bodies.count))
+            self._search.threats.write(np.zeros((self._bodies.count, 4)))
         self._fill.run()
+        return max(substeps - max(early - 1, 0), 1)
 
     def _make_room(self) -> None:
         memory, count = self._memory, self._colouring.slots

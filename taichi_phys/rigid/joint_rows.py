@@ -47,7 +47,7 @@ SHIFT, LENGTH, TILT, ROTATION, TWIST, SWING = range(6)
 """Measures. SHIFT is between the anchors along an axis; TILT between the Z axes about X or Y."""
 
 LOCK, LIMIT, SPRING, MOTOR = range(4)
-"""Laws. Their terms are: a value; the least and the greatest; stiffness, damping and rest; and as for LIMIT."""
+"""Laws. Their terms: a value; the least and the greatest; stiffness, damping and rest; and as for LIMIT."""
 
 LOOK, START, TURN = range(3)
 """Why rows are aimed: for the host to read, at a frame's start, or because the bodies have moved."""
@@ -205,6 +205,8 @@ def aim(
             bounds, softness = _held(
                 int(kind.z), terms, motors[joint], heard, ease, scale, strength.w / step, step
             )
+            if kind.z == SPRING:  # in the substep that has moved it, it stays as it was, or it would damp
+                bounds.w = rows[ROWS * row + BOUNDS].z
             loose = ti.select(kind.z <= LIMIT, strength.z * ease, softness)
             rows[ROWS * row + LINEAR] = Vec4(linear, value)
             rows[ROWS * row + ANGULAR_A], rows[ROWS * row + ANGULAR_B] = (

@@ -7,7 +7,7 @@ from taichi_phys.motion.rotations import matrix_of
 from taichi_phys.runtime.language import Template, Vec3, func, macro, ti
 from taichi_phys.runtime.vectors import composed, stacked, transposed
 
-VELOCITY, SPIN, MOVE, TURN, PUSH, PUSH_SPIN, START, START_SPIN, TURNED, LEAD, COVER = range(11)
+VELOCITY, SPIN, MOVE, TURN, PUSH, PUSH_SPIN, START, START_SPIN, TURNED, HALT, LEAD, COVER = range(12)
 """What changes within a span: the substeps that one search for contacts serves.
 
 VELOCITY  its w is above zero once a contact or a joint has held the body in this substep
@@ -15,24 +15,25 @@ MOVE      with TURN, the sum of the velocities times the step since the span beg
 PUSH      with PUSH_SPIN, the split impulses' velocity, which moves the body and is then forgotten
 START     with START_SPIN, the velocity before this substep's forces
 TURNED    how much of TURN the orientation already has
+HALT      the share of the span that is left after its first violent impact
 LEAD      what free flight adds to the substep's move, beyond the step times the velocity at its end
 COVER     the travel that the search allowed for, and how far from that line
 """
 
-ANCHOR, OFFSET, ORIENTATION, REST, FORCE, TORQUE = range(11, 17)
+ANCHOR, OFFSET, ORIENTATION, REST, FORCE, TORQUE = range(12, 18)
 """ANCHOR, OFFSET and MOVE sum to the position. REST has the status, the seconds for which the body has been
 still, and its island while it sleeps. FORCE and TORQUE are the user's, for one frame; the last's w is what
 joints raise the inertia by (see joint_rows.py).
 """
 
-INERTIA, EASE, BUILD, SURFACE, SWING, LAYERS, ROWS = 17, 20, 23, 24, 25, 26, 27
+INERTIA, EASE, BUILD, SURFACE, SWING, LAYERS, ROWS = 18, 21, 24, 25, 26, 27, 28
 """Constants.
 
 INERTIA  three rows in body axes, and EASE their inverse
 BUILD    the inverse mass; the size; the reach; the speed under which it is still, or -1 if it never sleeps
 SURFACE  the square root of the friction, the restitution, and the rolling resistance
 SWING    how far its surface moves for a radian about each of its axes; and 1 if its inertia is not a ball's
-LAYERS   a bit for its layer, and one for each that it ignores
+LAYERS   a bit for its layer; one for each that it ignores; and its count of pieces
 """
 
 FIXED, DRIVEN, ASLEEP, AWAKE = range(4)

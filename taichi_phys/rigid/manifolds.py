@@ -14,7 +14,19 @@ from taichi_phys.collision.meeting import meet, near_part, triangle_of
 from taichi_phys.collision.pieces import Pieces
 from taichi_phys.motion.rotations import inverse, matrix_of, product, rotated
 from taichi_phys.rigid.bodies import Bodies
-from taichi_phys.rigid.layout import ASLEEP, AWAKE, BUILD, COVER, DRIVEN, ORIENTATION, REST, at, way_between
+from taichi_phys.rigid.layout import (
+    ASLEEP,
+    AWAKE,
+    BUILD,
+    COVER,
+    DRIVEN,
+    HALT,
+    LAYERS,
+    ORIENTATION,
+    REST,
+    at,
+    way_between,
+)
 from taichi_phys.rigid.search import HORIZON, STEP, Search
 from taichi_phys.runtime.language import (
     FloatArray,
@@ -54,8 +66,15 @@ BODY_A, BODY_B, IS_NEAR, SLOT = range(4)
 REUSE_FLAT, REUSE_ROUND = 5e-3, 5e-4
 """Of a pair's size: how far it may move and keep its manifold. A round shape would roll as on a facet."""
 
-KNOCK = 0.5
-"""Of its size. If a body could be knocked this much further than it is covered, the search is redone."""
+ENTANGLED = 0.25
+"""Of a pair's size. Pieces that overlap this deeply started so. Each would push its own way out, and they
+would lock, so they all push the bodies' centres apart.
+"""
+
+VIOLENT = 0.5
+"""Of its size in a substep. After an impact at this speed, a body could be through something before the
+next search. So the search is redone, for paths that end at the impact and may go on from there in any way.
+"""
 
 
 class Manifolds:
@@ -68,6 +87,7 @@ class Manifolds:
         self.past_candidates = memory.zeros(0, 4, dtype=int)
         self.past_firsts = memory.zeros(len(search.firsts), dtype=int)
         self.threatened = memory.zeros(1, dtype=int)
+        """How many substeps before the span's end the first violent impact comes, or zero."""
         shapes = bodies.table, pieces.table, pieces.ids, pieces.geometry, pieces.heights
         now = search.total, search.firsts, search.candidates, self.rows, self.ends
         past = self.past_firsts, self.past_candidates, self.past_rows
@@ -138,6 +158,12 @@ def _inherit(rows: Template, first: int, count: int, past_rows: Template, past: 
     return press
 
 
+@func
+def _are_intricate(bodies: Template, a: int, b: int) -> bool:
+    """Whether both can move, and one has several pieces."""
+    return (max(at(bodies, a, LAYERS).z, at(bodies, b, LAYERS).z) > 1) & (at(bodies, b, BUILD).x > 0)
+
+
 @kernel
 def _touch(
     serial: Template,
@@ -155,7 +181,7 @@ def _touch(
     past_candidates: Int4Array,
     past_rows: Vec4Array,
     periods: FloatArray,
-    threats: FloatArray,
+    threats: Vec4Array,
     threatened: IntArray,
     stirred: IntArray,
 ) -> None:
@@ -182,7 +208,9 @@ def _touch(
             swing = 2 * extent.z * length(product(turn, inverse(rows[first + TURN])))
             tolerance = size * ti.select(min(ids[piece_a][KIND], kind) <= CYLINDER, REUSE_ROUND, REUSE_FLAT)
             is_apart = rows[first + NORMAL].w + dot(guess, shift) - swing > margin
-            is_kept = ti.select(count < 0, is_apart, length(shift) + swing < tolerance)
+            is_kept = ti.select(
+                count < 0, is_apart, length(shift) + swing + length(travel_a - travel_b) < tolerance
+            )
 
         if not is_kept:
             core_a = core_of(table, ids, piece_a, matrix_of(turn), Vec3(0.0))
@@ -194,11 +222,15 @@ def _touch(
                 core_b = near_part(core_b, 2 * (extent.z + margin))
             if dot(guess, guess) < 0.5:
                 guess = unit(core_a.origin - core_b.origin + Vec3(0.0, 0.0, 1e-4 * size))
+            travel = (travel_a - travel_b) * (1 - max(at(bodies, a, HALT).x, at(bodies, b, HALT).x))
             share, normal, gap, count, points = meet(
-                geometry, core_a, core_b, wings, kind, guess, travel_a - travel_b, size, margin
+                geometry, core_a, core_b, wings, kind, guess, travel, size, margin
             )
+            if gap < -ENTANGLED * size and _are_intricate(bodies, a, b):
+                share, normal, count = 0.0, unit(place + 1e-3 * size * Vec3(1.0, 2.0, 3.0)), 1
+                points[0, :] = Vec4(0.0, 0.0, 0.0, gap)
             rows[first + NORMAL], rows[first + TURN] = Vec4(normal, gap), turn
-            rows[first + PLACE] = Vec4(place + share * (travel_a - travel_b), 0.0)
+            rows[first + PLACE] = Vec4(place + share * travel, 0.0)
             for point in range(POINTS):
                 rows[first + POINT + point] = points[point, :]
             rows[first + PRESS] = _inherit(rows, first, count, past_rows, ROWS * past, past_count)
@@ -214,8 +246,9 @@ def _touch(
             if (rest.x == ASLEEP) & ((status == AWAKE) | (status == DRIVEN)):
                 stirred[int(rest.z)] = 1
             if (gap < closing.sum()) & (build.x > 0):
-                knock = 2 * closing[1 - side] * (periods[STEP] / periods[HORIZON])
-                knock *= build.x / (build.x + at(bodies, other, BUILD).x)
-                if knock > at(bodies, own, COVER).w + KNOCK * build.y:
-                    ti.atomic_max(threats[own], knock)
-                    threatened[0] = 1
+                substeps, left = periods[HORIZON] / periods[STEP], 1 - max(gap, 0.0) / (closing.sum() + 1e-30)
+                knock = 2 * closing[1 - side] / substeps * build.x / (build.x + at(bodies, other, BUILD).x)
+                if max(knock, closing[side] / substeps) > VIOLENT * build.y:
+                    ti.atomic_max(threats[own].x, knock)
+                    ti.atomic_max(threats[own].y, left)
+                    ti.atomic_max(threatened[0], int(ti.ceil(left * substeps)))

@@ -135,8 +135,9 @@ def commit(serial: Template, bodies: Vec4Array, count: int, frame: float, first_
     ti.loop_config(serialize=serial)
     for body in range(count):
         first = ROWS * body
-        rest, build = bodies[first + REST], bodies[first + BUILD]
+        rest, build, went = bodies[first + REST], bodies[first + BUILD], 0.0
         if (rest.x == AWAKE) | (rest.x == DRIVEN):
+            went = length(bodies[first + MOVE]) + build.z * length(bodies[first + TURN])
             offset = bodies[first + OFFSET] + bodies[first + MOVE]
             bodies[first + ANCHOR], bodies[first + OFFSET] = rebased(bodies[first + ANCHOR], offset)
             bodies[first + MOVE], bodies[first + TURN], bodies[first + TURNED] = (
@@ -149,5 +150,5 @@ def commit(serial: Template, bodies: Vec4Array, count: int, frame: float, first_
             if not speed < DIVERGED_SPEED:
                 ti.atomic_min(first_diverged[0], body)
             if frame > 0:
-                bodies[first + REST].y = ti.select(speed <= build.w, rest.y + frame, 0.0)
+                bodies[first + REST].y = ti.select(max(speed, went / frame) <= build.w, rest.y + frame, 0.0)
                 bodies[first + FORCE], bodies[first + TORQUE] = Vec4(0.0), Vec4(0.0)

@@ -8,6 +8,8 @@ from taichi_phys.scene.scene import Solver
 SOFT_RATE, BAUMGARTE_RATE, SPLIT_RATE = 0.02, 0.1, 0.2
 """The share of an overlap that a substep undoes. For a soft contact, less damps a tall stack's sway more."""
 
+HASTE = 6.0
+
 STIFFNESS = 0.9
 """Of a soft contact, in its effective mass over the step squared, for each iteration.
 
@@ -23,6 +25,7 @@ class Pass(NamedTuple):
     per_step: float = 0.0
     rate: float = 0.0
     softness: float = 0.0
+    haste: float = 0.0
     slop: float = 0.0
     grip: float = 1.0
     spares_open: float = 0.0
@@ -41,7 +44,9 @@ class Passes(NamedTuple):
 def passes_of(solver: Solver, step: float, iterations: int) -> Passes:
     plain, push, relax = Pass(per_step=1 / step), list[Pass](), list[Pass]()
     if solver.stabilization == "soft":
-        solve = [plain._replace(rate=SOFT_RATE / step, softness=softness_for(iterations))] * iterations
+        solve = [
+            plain._replace(rate=SOFT_RATE / step, softness=softness_for(iterations), haste=HASTE)
+        ] * iterations
         relax = [plain._replace(spares_open=1.0)] * iterations
     elif solver.stabilization == "baumgarte":
         solve = [plain._replace(rate=BAUMGARTE_RATE / step, slop=1.0)] * iterations

@@ -18,6 +18,7 @@ from taichi_phys.rigid.layout import (
     BUILD,
     COVER,
     FORCE,
+    HALT,
     LAYERS,
     ORIENTATION,
     REST,
@@ -65,8 +66,8 @@ class Search:
     ) -> None:
         """`joined` lists bodies that do not collide, and the joint that must be `broken` before they do."""
         self._memory, self._bodies, self._pieces, self._gravity = memory, bodies, pieces, gravity
-        self.times, self.threats = memory.zeros(2), memory.zeros(bodies.count)
-        """The span's length and the step; and for each body, how far a fast one could knock it in a step."""
+        self.times, self.threats = memory.zeros(2), memory.zeros(bodies.count, 4)
+        """The span's length and the step; and for each body, how far a knock could send it, and its HALT."""
         self._boxes = memory.zeros(bvh.ROWS * pieces.count, 4)
         typical = 2 * float(np.median(pieces.sizes[bodies.dynamic]))
         self._tree, self._tally = (
@@ -113,7 +114,7 @@ def _bound(
     geometry: Vec4Array,
     boxes: Vec4Array,
     periods: FloatArray,
-    threats: FloatArray,
+    threats: Vec4Array,
     gravity_x: float,
     gravity_y: float,
     gravity_z: float,
@@ -127,7 +128,8 @@ def _bound(
         if at(bodies, body, REST).x >= ASLEEP:
             pull = length(Vec3(gravity_x, gravity_y, gravity_z) + build.x * at(bodies, body, FORCE).xyz)
             slack += SLACK * build.y + pull * horizon * (horizon + step) / 2 + length(velocity) * step
-        bodies[ROWS * body + COVER], threats[body] = Vec4(horizon * velocity, slack + threats[body]), 0.0
+        bodies[ROWS * body + COVER] = Vec4(horizon * velocity, slack + threats[body].x)
+        bodies[ROWS * body + HALT].x, threats[body] = threats[body].y, Vec4(0.0)
     ti.loop_config(serialize=serial)
     for piece in range(ids.shape[0]):
         body, entry, size = ids[piece][BODY], ids[piece][ENTRY], table[kinds.ROWS * piece + SIZE]

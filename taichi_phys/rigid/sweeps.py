@@ -79,6 +79,7 @@ def sweep(
     per_step: float,
     rate: float,
     softness: float,
+    haste: float,
     slop: float,
     grip: float,
     spares_open: float,
@@ -117,7 +118,7 @@ def sweep(
                     row.twist_of(constants, [_get(gathered[first + k], lane) for k in ti.static(range(4))])
                     for first in ti.static((0, 4))
                 ]
-                law = Law(per_step, rate, softness, slop, grip, spares_open)
+                law = Law(per_step, rate, softness, haste, slop, grip, spares_open)
                 _set(impulses, lane, row.solved(constants, before, twist, row.vector(drift, 0), law))
         for lane in range(_width()):
             constants = _column(all_constants, CONSTANTS, CONSTANTS, tick, lane)

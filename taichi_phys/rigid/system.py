@@ -84,9 +84,9 @@ class RigidSystem:
         left = self.pace.substeps
         self.contacts.forget_readings()
         while left:
-            self.contacts.find(left)
+            longest = self.contacts.find(left)
             substep, taken = self._substep(self.contacts.plan), 0
-            while taken < left:
+            while taken < longest:
                 substep.run()
                 taken += 1
                 if self._expired.take_flag():
