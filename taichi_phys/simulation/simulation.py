@@ -1,9 +1,12 @@
 """A scene in motion."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError, SimulationError, warn
@@ -12,7 +15,7 @@ from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.rigid.readings import ContactPoints, contact_points
 from taichi_phys.runtime.backend import init
 from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
-from taichi_phys.scene.bodies import RigidBody, Solid
+from taichi_phys.scene.bodies import RigidBody, Solid, layers
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
@@ -24,6 +27,10 @@ from taichi_phys.simulation.handles import ClothHandle, MatterHandle
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
 
+if TYPE_CHECKING:
+    from taichi_phys.simulation.ray_hits import RayHits
+    from taichi_phys.simulation.raycast import RayCaster
+
 
 class Simulation:
     """Runs a scene. Several may live at once, on the one back end of the process."""
@@ -32,6 +39,7 @@ class Simulation:
         checks.checked("Simulation", "scene", scene, checks.instance_of(Scene, "a Scene"))
         self._backend = init(backend)
         self._built, self._told = World(scene), set[str]()
+        self._caster: RayCaster | None = None
         self._record()
 
     @property
@@ -114,6 +122,37 @@ class Simulation:
         ]
         return contact_points(world.rigid.contacts.readings(), owners, world.plan.frame, only)
 
+    def raycast(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        *,
+        max_distance: ArrayLike = math.inf,
+        ignores: int | Iterable[int] = (),
+        exclude: SceneItem | Iterable[SceneItem] = (),
+    ) -> "RayHits":
+        """What each ray meets first, within `max_distance` m (one value, or one for each ray).
+
+        `origins` and `directions` are (3,) or (..., 3), and broadcast. Directions need not be unit.
+        Rays pass through bodies and grounds on the layers in `ignores`, and the objects in `exclude`.
+
+        A ray does not hit the ground, the convex part or the particle that it starts inside. Cloth,
+        heightfields and static or kinematic meshes are surfaces with two sides. A mesh on a dynamic body is
+        hit as it collides: as its hull, or its convex parts.
+        """
+        # Imported here, so that a program with no rays starts no later for them.
+        from taichi_phys.simulation.ray_checks import checked_rays, scene_items
+        from taichi_phys.simulation.raycast import RayCaster
+
+        world, rays = self._world, checked_rays(origins, directions, max_distance)
+        ignored = checks.checked("raycast", "ignores", ignores, layers)
+        items = checks.checked("raycast", "exclude", exclude, scene_items)
+        excluded = [
+            self._number_of(item, f"raycast: exclude at index {index}: ") for index, item in enumerate(items)
+        ]
+        self._caster = self._caster or RayCaster(world)
+        return self._caster.cast(rays, ignored, excluded)
+
     def energy(self) -> totals.Energy:
         """Of all that forces move, and of its pins."""
         return totals.energy(self._world)
@@ -132,6 +171,9 @@ class Simulation:
     def close(self) -> None:
         """Free its memory. Closing again does nothing."""
         self._frame = Recorder().finish()
+        if self._caster:
+            self._caster.close()
+        self._caster = None
         self._built.close()
 
     def __enter__(self) -> "Simulation":
@@ -145,10 +187,10 @@ class Simulation:
         self._built.memory.require_open("Simulation")
         return self._built
 
-    def _number_of(self, item: object) -> int:
+    def _number_of(self, item: object, context: str = "") -> int:
         if not isinstance(item, SceneItem) or item not in self._world.numbers:
             raise SceneError(
-                f"{checks.label(item)} is not in this simulation. Use what scene.add() returned, "
+                f"{context}{checks.label(item)} is not in this simulation. Use what scene.add() returned, "
                 "and add it before making the Simulation."
             )
         return self._world.numbers[item]
