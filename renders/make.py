@@ -1,4 +1,4 @@
-"""Draws gallery.jpg: one moment of each of nine shipped scenes."""
+"""Draws gallery.jpg: one moment of each of sixteen shipped scenes."""
 
 import runpy
 import tempfile
@@ -11,17 +11,24 @@ import taichi_phys as tp
 HERE = Path(__file__).parent
 MOMENTS = {
     "drape": 2.0,
+    "pyramid": 1.05,
     "dam_break": 0.55,
+    "dominoes": 1.3,
+    "ragdoll": 1.0,
     "flag": 1.5,
+    "tumble": 1.3,
     "hourglass": 1.8,
-    "galaxy": 2.6,
     "fountain": 2.5,
+    "galaxy": 2.6,
+    "cradle": 0.4,
     "twist": 2.0,
+    "bridge": 1.1,
     "sandpile": 3.0,
     "tear": 1.5,
+    "double_pendulum": 2.0,
 }
 """s."""
-WIDTH, HEIGHT, COLUMNS = 600, 400, 3
+WIDTH, HEIGHT, COLUMNS = 480, 320, 4
 
 gallery = Image.new("RGB", (COLUMNS * WIDTH, len(MOMENTS) // COLUMNS * HEIGHT))
 for index, (name, seconds) in enumerate(MOMENTS.items()):
