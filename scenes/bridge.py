@@ -11,8 +11,8 @@ SPAN, WIDTH, HEIGHT, SAG = 5.0, 1.2, 1.6, 0.4
 WOODS = "#b07d4a", "#96653a"
 
 
-def build(planks: int = 20, crates: int = 8, mass: float = 200.0, break_force: float = 500_000.0) -> tp.Scene:
-    """`mass` is the ball's, kg. A hinge gives way if a jolt exceeds `break_force`, N: try 40000."""
+def build(planks: int = 20, crates: int = 8, mass: float = 200.0, break_force: float = 100_000.0) -> tp.Scene:
+    """`mass` is the ball's, kg. A hinge gives way beyond `break_force`, N: try 15000."""
     if planks < 2:
         raise tp.SceneError(f"bridge: planks must be 2 or more, not {planks}.")
     scene = tp.Scene(camera=tp.Camera((1.5, -6.5, 3.5), look_at=(0, 0, 1.2)))

@@ -231,10 +231,22 @@ def test_a_joint_breaks_only_beyond_its_strength_and_takes_no_more_than_that():
     sim[bodies[4]].velocity = 10, 0, 0
     sim.step(30)
     assert [sim[joint].broken for joint in [*joints, struck]] == [False, True, False, True, True]
-    assert sim[bodies[1]].velocity[2] == pytest.approx(-G / 2, rel=0.01) and not sim[joints[1]].force.any()
-    assert sim[bodies[4]].velocity[0] > 9.8
+    assert sim[bodies[1]].velocity[2] == pytest.approx(-G * 29 / 60, rel=0.01) and not sim[joints[1]].force.any()
+    assert sim[bodies[4]].velocity[0] == pytest.approx(10 - 100 / 60 / 2, rel=1e-3)
     sim.reset()
     assert not sim[struck].broken
+
+
+def test_a_chain_snaps_in_one_place():
+    links = [cube(0.1, position=(0, 0, -0.1 * k - 0.05), mass=0.1 if k < 9 else 20) for k in range(10)]
+    joints = [
+        tp.BallJoint(link, links[k - 1] if k else None, (0, 0, -0.1 * k), break_force=1000 - 50 * (k == 4))
+        for k, link in enumerate(links)
+    ]
+    sim = simulate(*links, *joints)
+    sim[links[-1]].velocity = 0, 0, -5
+    sim.step(5)
+    assert [sim[joint].broken for joint in joints] == [k == 4 for k in range(10)]
 
 
 def test_joined_bodies_collide_if_asked_or_once_the_joint_breaks():

@@ -21,6 +21,16 @@ SHALLOW = 0.002
 """Of the pair's size. For a deeper overlap, each core's own axes are tried as ways out."""
 
 
+Margin = ti.types.struct(slack=float, travel_a=ti.math.vec3, travel_b=ti.math.vec3)
+"""Each core may go any part of its travel, and they may close by the slack besides."""
+
+
+@func
+def allowance(margin: Template, normal: Vec3) -> float:
+    """The most that they can close along a normal."""
+    return margin.slack + max(-dot(normal, margin.travel_a), 0.0) + max(dot(normal, margin.travel_b), 0.0)
+
+
 @func
 def _extremes(geometry: Template, a: Template, b: Template, normal: Vec3) -> Template:
     """The lowest point of a, and the way to it from the highest of b."""
@@ -30,7 +40,7 @@ def _extremes(geometry: Template, a: Template, b: Template, normal: Vec3) -> Tem
 
 @func
 def _search(
-    geometry: Template, a: Template, b: Template, lift: Vec3, guess: Vec3, enough: float, precision: float
+    geometry: Template, a: Template, b: Template, lift: Vec3, guess: Vec3, margin: Template, precision: float
 ) -> Template:
     """With a moved by `lift`: the best normal that was met, the separation along it, and a's nearest point.
 
@@ -44,7 +54,7 @@ def _search(
             best, separation = normal, dot(way, normal)
         if step == 0:
             ways, points, witness = stacked(way, way, way), stacked(point, point, point), point
-        if distance - dot(way + lift, normal) < precision or separation > enough:
+        if distance - dot(way + lift, normal) < precision or separation > allowance(margin, best):
             break
         dropped = -1
         for corner in range(ti.select(step < 3, step, 0), min(step + 1, 3)):
@@ -64,9 +74,9 @@ def _search(
 
 @func
 def separate(
-    geometry: Template, a: Template, b: Template, guess: Vec3, size: float, enough: float, delves: int
+    geometry: Template, a: Template, b: Template, guess: Vec3, size: float, margin: Template, delves: int
 ) -> Template:
-    """The normal, the separation, and a's nearest or deepest point. It may stop at a separation of `enough`.
+    """The normal, the separation, and a's nearest or deepest point. It may stop once beyond the margin.
 
     If it `delves` into an overlap, a is lifted clear along the best normal so far, and the nearest points
     give a better one. That ends at the nearest way out, or for a deep overlap at one that is near it.
@@ -74,8 +84,12 @@ def separate(
     normal, separation, witness, lift = guess, -FAR, Vec3(0.0), Vec3(0.0)
     for attempt in range(MOST_LIFTS):
         before = separation
-        normal, separation, witness = _search(geometry, a, b, lift, normal, enough, PRECISION * size)
-        if not delves or separation > min(STAND_OFF * size, enough) or separation < before + PRECISION * size:
+        normal, separation, witness = _search(geometry, a, b, lift, normal, margin, PRECISION * size)
+        if (
+            not delves
+            or separation > min(STAND_OFF * size, allowance(margin, normal))
+            or separation < before + PRECISION * size
+        ):
             break
         for probe in range(12 if attempt == 0 and separation < -SHALLOW * size else 0):
             own = ti.select(ti.Vector([0, 1, 2]) == probe % 3, ti.select(probe & 1, 1.0, -1.0), 0.0)

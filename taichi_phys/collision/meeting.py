@@ -2,7 +2,7 @@
 
 from taichi_phys.collision.clipping import POINTS, touching_points
 from taichi_phys.collision.cores import FAR, Core, corner_at, furthest, placed, put_corner
-from taichi_phys.collision.gjk import separate
+from taichi_phys.collision.gjk import allowance, separate
 from taichi_phys.collision.kinds import BOX, GROUND, HEIGHTFIELD, HULL, ROUND, TRIANGLE
 from taichi_phys.collision.sat import best_axis
 from taichi_phys.collision.triangle_sets import triangle_corner
@@ -92,12 +92,12 @@ def meet(
     guess: Vec3,
     travel: Vec3,
     size: float,
-    margin: float,
+    margin: Template,
 ) -> Template:
     """Follow a along its travel to just past the first touch, or else to where it comes nearest.
 
     Returns how much of the travel that took; the normal and the gap there; a count of points, which is -1
-    if the gap at the start is over `margin`; and each point of a, from where it then is, with its gap.
+    if the gap at the start is beyond the margin; and each point of a, from where it then is, with its gap.
     Going a little past the touch shows a mere graze, as at the seam between two tiles, for what it is.
     """
     slop, radii, start = SLOP * size, a.radius + b.radius, a.origin
@@ -110,7 +110,8 @@ def meet(
         up *= ti.select((dot(up, start - b.origin) < 0) & (whole_kind != HEIGHTFIELD), -1.0, 1.0)
         normal = up
     for advance in range(MOST_ADVANCES):
-        moved.origin, enough = start + share * travel, ti.select(advance == 0, margin + radii, FAR)
+        moved.origin, enough = start + share * travel, margin
+        enough.slack += ti.select(advance == 0, radii, FAR)
         if b.kind == GROUND:
             normal, witness = up, placed(moved, furthest(geometry, moved, -up))
             separation = witness.z - (b.origin.z + b.matrix[2, 2])
@@ -124,7 +125,7 @@ def meet(
                 )
         gap, approach = separation - radii, -dot(normal, travel)
         if advance == 0:
-            goal, is_far = min(gap, 0.0) - 2 * slop, gap > margin
+            goal, is_far = min(gap, 0.0) - 2 * slop, gap > allowance(margin, normal)
         is_clear = gap - max(approach * (1 - share), -approach * share) > min(gap, 0.0) - slop / 32
         if is_far or is_clear or gap < goal + slop or advance == MOST_ADVANCES - 1:
             break

@@ -47,7 +47,9 @@ class ParticleSystem(Swarm):
             if SCHEMES[particles.integrator].is_implicit:
                 web = self._webs[index]
                 self._webs[index] = spring_solve.resolvable(web, inverse_masses[span], self.clock.step)
-        elsewhere = [item for item in setting.items if isinstance(item, Cloth | Grains | Fluid) or is_dynamic(item)]
+        elsewhere = [
+            item for item in setting.items if isinstance(item, Cloth | Grains | Fluid) or is_dynamic(item)
+        ]
         is_pulled = any(acts_on(force, item) for force in self._gravities for item in elsewhere)
         self._changes_each_frame = bool(self.nozzles or self.breeze or is_pulled)
         self._networks = [self._network(indices) for indices in groups.values()]

@@ -65,8 +65,8 @@ class Contacts:
         struck = bodies.table, self._pairs, self._constants, self._states, colours.starts, colours.owners
         bids = memory.zeros(bodies.count + 1, dtype=int)
 
-        def record_search(recorder: Recorder) -> None:
-            search.record(recorder)
+        def record_search(recorder: Recorder, regrouping: bool = False) -> None:
+            search.record(recorder, regrouping)
             manifolds.record(recorder)
 
         def record_fill(recorder: Recorder) -> None:
@@ -74,9 +74,7 @@ class Contacts:
             recorder.call(colours.run)
             recorder.call(self._make_room)
             outputs = self._pairs, self._constants, self._states
-            recorder.add(
-                STAGE, slots.fill, *filled, *outputs, nanoseconds=lambda: colours.slots, serial=False
-            )
+            recorder.add(STAGE, slots.fill, *filled, *outputs, nanoseconds=lambda: 700 * colours.slots)
 
         def record_keep(recorder: Recorder) -> None:
             arguments = bodies.table, search.total, *kept, self._readings
@@ -89,12 +87,13 @@ class Contacts:
             )
 
         self._find, self._fill = replay_of(record_search), replay_of(record_fill)
+        self._find_first = replay_of(lambda recorder: record_search(recorder, regrouping=True))
         self._keep, self._strike = replay_of(record_keep), replay_of(record_strike)
 
     def find(self, substeps: int) -> int:
         """For a span of so many. Returns how many they will do for at most."""
         self._search.times.write(np.array([substeps * self._step, self._step]))
-        self._find.run()
+        (self._find if self._has_readings else self._find_first).run()
         if early := self.manifolds.threatened.first():
             self._find.run()
             self.manifolds.threatened.take_flag()

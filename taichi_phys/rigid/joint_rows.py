@@ -23,7 +23,7 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.vectors import cross, dot, length, times, unit
 
-ARM_A, ARM_B, FRAME_A, FRAME_B, STRENGTH, ANGLE, FORCE, TORQUE, JOINT_ROWS = range(9)
+ARM_A, ARM_B, FRAME_A, FRAME_B, STRENGTH, ANGLE, FORCE, TORQUE, STRAIN, _, JOINT_ROWS = range(11)
 """A joint's rows in its table.
 
 ARM_A     the anchor from a's centre of mass, in its axes; and 1 if a has other joints too
@@ -31,6 +31,7 @@ FRAME_A   the joint's axes in a's, as a quaternion. Z is the joint's axis
 STRENGTH  the force and the torque that break it; its softness; the share of an error that a substep undoes
 ANGLE     the twist, through any number of turns
 FORCE     with TORQUE, the frame's impulse on a
+STRAIN    two rows: the same, since a joint of its group last broke
 """
 
 KIND, TERMS, LINEAR, ANGULAR_A, ANGULAR_B, EFFECT_A, EFFECT_B, BOUNDS, GIVE, ROWS = range(10)
@@ -175,7 +176,8 @@ def aim(
         ease_a, ease_b = ease_a / at(bodies, a, layout.TORQUE).w, ease_b / at(bodies, b, layout.TORQUE).w
         size, strength = max(at(bodies, a, BUILD).z, at(bodies, b, BUILD).z), joints[own + STRENGTH]
         if reason == START:
-            joints[own + FORCE], joints[own + TORQUE] = Vec4(0.0), Vec4(0.0)
+            for part in range(FORCE, JOINT_ROWS):
+                joints[own + part] = Vec4(0.0)
         force, torque = Vec3(0.0), Vec3(0.0)
         turns = (reason == TURN) & (lightness_a + lightness_b > 0)
         if turns:

@@ -4,22 +4,16 @@ Sweeping over single joints leaves a chain with a heavy load, or an arm with a l
 lightest link. Here limits and motors are found by an active set: a step goes as far as the first bound.
 """
 
-from taichi_phys.rigid import layout
+from taichi_phys.rigid.joint_loads import push, tally
 from taichi_phys.rigid.joint_rows import (
     ANGULAR_A,
     ANGULAR_B,
     BOUNDS,
     EFFECT_A,
     ENDLESS,
-    FORCE,
     GIVE,
-    JOINT_ROWS,
-    KIND,
-    LENGTH,
     LINEAR,
     ROWS,
-    STRENGTH,
-    TORQUE,
 )
 from taichi_phys.rigid.layout import SPIN, VELOCITY, at
 from taichi_phys.runtime.language import (
@@ -27,14 +21,12 @@ from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
     Template,
-    Vec3,
-    Vec4,
     Vec4Array,
     func,
     kernel,
     ti,
 )
-from taichi_phys.runtime.vectors import dot, length
+from taichi_phys.runtime.vectors import dot
 
 BODY_A, BODY_B, FIRST, BASE = range(4)
 """A row's `places`: its bodies, the first row that it shares one with, and where its column 0 would be."""
@@ -47,17 +39,6 @@ MOST_ROUNDS = 12
 
 LEAST_PIVOT = 1e-6
 """Of the diagonal. A row that repeats others would have none."""
-
-
-@func
-def _push(bodies: Template, rows: Template, places: Template, row: int, impulse: float) -> None:
-    for side in ti.static(range(2)):
-        effect, first = rows[ROWS * row + EFFECT_A + side], layout.ROWS * places[row][side]
-        if effect.w > 0:
-            signed = (1 - 2 * side) * impulse
-            change = Vec4(signed * effect.w * rows[ROWS * row + LINEAR].xyz, float(impulse != 0))
-            bodies[first + VELOCITY] = bodies[first + VELOCITY] + change
-            bodies[first + SPIN] = bodies[first + SPIN] + Vec4(signed * effect.xyz, 0.0)
 
 
 @func
@@ -158,7 +139,7 @@ def solve(
     group_starts: IntArray,
     first_group: int,
     end_group: int,
-    step: float,
+    frame: float,
     carried: float,
     corrects: int,
     tallied: int,
@@ -192,38 +173,20 @@ def solve(
                     if steps[row] != 0 and abs(bound - held) <= abs(share * steps[row]) * (1 + 1e-6):
                         wanted, flags[row] = bound, flags[row] | BARRED
                 impulses[row] = ti.math.clamp(wanted, bounds.x, bounds.y)
-                _push(bodies, rows, places, row, impulses[row] - held)
+                push(bodies, rows, places, row, impulses[row] - held)
             was_cut_short = share < 1
             if not has_bounds:
                 break
-        for joint in range(group_starts[group], group_starts[group + 1] if tallied else 0):
-            _tally(bodies, ends[joint], joints, broken, rows, places, impulses, joint, step)
-
-
-@func
-def _tally(
-    bodies: Template,
-    ends: Template,
-    joints: Template,
-    broken: Template,
-    rows: Template,
-    places: Template,
-    impulses: Template,
-    joint: int,
-    step: float,
-) -> None:
-    """A joint that breaks gives back what it bore beyond its strength."""
-    force, torque, own = Vec3(0.0), Vec3(0.0), JOINT_ROWS * joint
-    for row in range(ends.z, ends.w):
-        force += impulses[row] * rows[ROWS * row + LINEAR].xyz
-        if rows[ROWS * row + KIND].x > LENGTH:
-            torque += impulses[row] * rows[ROWS * row + ANGULAR_A].xyz
-    strength = step * joints[own + STRENGTH]
-    overload = max(length(force) / strength.x, length(torque) / strength.y, 1.0)
-    joints[own + FORCE] = joints[own + FORCE] + Vec4(force / overload, 0.0)
-    joints[own + TORQUE] = joints[own + TORQUE] + Vec4(torque / overload, 0.0)
-    if overload > 1:
-        broken[joint] = 1
-        for row in range(ends.z, ends.w):
-            _push(bodies, rows, places, row, impulses[row] * (1 / overload - 1))
-            impulses[row], rows[ROWS * row + BOUNDS] = 0.0, Vec4(0.0)
+        if tallied:
+            tally(
+                bodies,
+                ends,
+                joints,
+                broken,
+                rows,
+                places,
+                impulses,
+                group_starts[group],
+                group_starts[group + 1],
+                frame,
+            )

@@ -155,7 +155,7 @@ class Joints:
             arguments = (
                 phase.start,
                 phase.stop,
-                self._step,
+                self._frame,
                 law.carried,
                 not law.spares_open,
                 bool(law.tallied),

@@ -15,7 +15,7 @@ MOVE      with TURN, the sum of the velocities times the step since the span beg
 PUSH      with PUSH_SPIN, the split impulses' velocity, which moves the body and is then forgotten
 START     with START_SPIN, the velocity before this substep's forces
 TURNED    how much of TURN the orientation already has
-HALT      the share of the span that is left after its first violent impact
+HALT      the share of the span that is left after its first violent impact; and 1 if it has contacts
 LEAD      what free flight adds to the substep's move, beyond the step times the velocity at its end
 COVER     the travel that the search allowed for, and how far from that line
 """

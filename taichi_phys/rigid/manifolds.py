@@ -9,10 +9,12 @@ from taichi_phys.arrays import Floats, Ints
 from taichi_phys.collision import kinds
 from taichi_phys.collision.clipping import POINTS
 from taichi_phys.collision.cores import FAR, core_of
+from taichi_phys.collision.gjk import Margin, allowance
 from taichi_phys.collision.kinds import BODY, BOX, CYLINDER, GROUND, KIND, MESH, SIZE
 from taichi_phys.collision.meeting import meet, near_part, triangle_of
 from taichi_phys.collision.pieces import Pieces
 from taichi_phys.motion.rotations import inverse, matrix_of, product, rotated
+from taichi_phys.rigid import layout
 from taichi_phys.rigid.bodies import Bodies
 from taichi_phys.rigid.layout import (
     ASLEEP,
@@ -95,7 +97,7 @@ class Manifolds:
 
     def record(self, recorder: Recorder) -> None:
         recorder.call(self._make_room)
-        recorder.add(STAGE, _touch, *self._arguments, nanoseconds=lambda: self._search.count, serial=False)
+        recorder.add(STAGE, _touch, *self._arguments, nanoseconds=lambda: 1000 * self._search.count)
 
     def _make_room(self) -> None:
         self._memory.reserve(self.rows, ROWS * self._search.count)
@@ -196,7 +198,7 @@ def _touch(
         cover_a, cover_b = at(bodies, a, COVER), at(bodies, b, COVER)
         into_b, slack = inverse(at(bodies, b, ORIENTATION)), cover_a.w + cover_b.w
         travel_a, travel_b = rotated(into_b, cover_a.xyz), rotated(into_b, cover_b.xyz)
-        margin = slack + length(travel_a) + length(travel_b)
+        margin = Margin(slack, travel_a, travel_b)
 
         past = _recall(past_firsts, past_candidates, candidate, index - firsts[piece_a])
         count, is_kept, guess = 0, False, Vec3(0.0)
@@ -207,7 +209,7 @@ def _touch(
             shift = place - rows[first + PLACE].xyz
             swing = 2 * extent.z * length(product(turn, inverse(rows[first + TURN])))
             tolerance = size * ti.select(min(ids[piece_a][KIND], kind) <= CYLINDER, REUSE_ROUND, REUSE_FLAT)
-            is_apart = rows[first + NORMAL].w + dot(guess, shift) - swing > margin
+            is_apart = rows[first + NORMAL].w + dot(guess, shift) - swing > allowance(margin, guess)
             is_kept = ti.select(
                 count < 0, is_apart, length(shift) + swing + length(travel_a - travel_b) < tolerance
             )
@@ -219,7 +221,7 @@ def _touch(
             if kind >= MESH:
                 core_b = triangle_of(geometry, heights, ids[piece_b], core_b, candidate.z, wings)
             elif (kind == BOX) | (kind == GROUND):
-                core_b = near_part(core_b, 2 * (extent.z + margin))
+                core_b = near_part(core_b, 2 * (extent.z + slack + length(travel_a) + length(travel_b)))
             if dot(guess, guess) < 0.5:
                 guess = unit(core_a.origin - core_b.origin + Vec3(0.0, 0.0, 1e-4 * size))
             travel = (travel_a - travel_b) * (1 - max(at(bodies, a, HALT).x, at(bodies, b, HALT).x))
@@ -238,11 +240,12 @@ def _touch(
         normal = rows[first + NORMAL].xyz
         gap = rows[first + NORMAL].w + dot(normal, place - rows[first + PLACE].xyz)
         closing = ti.Vector([-dot(normal, travel_a), dot(normal, travel_b)])
-        is_near = (count > 0) & (gap < slack + ti.max(closing, 0.0).sum())
+        is_near = (count > 0) & (gap < allowance(margin, normal))
         candidates[index][COUNT], ends[index] = count, ti.Vector([a, b, int(is_near), -1])
         for side in range(2 if is_near else 0):
             own, other = ti.select(side, b, a), ti.select(side, a, b)
             rest, status, build = at(bodies, own, REST), at(bodies, other, REST).x, at(bodies, own, BUILD)
+            bodies[layout.ROWS * own + HALT].y = 1.0
             if (rest.x == ASLEEP) & ((status == AWAKE) | (status == DRIVEN)):
                 stirred[int(rest.z)] = 1
             if (gap < closing.sum()) & (build.x > 0):

@@ -11,6 +11,7 @@ from taichi_phys.rigid.layout import (
     EASE,
     FIXED,
     FORCE,
+    HALT,
     INERTIA,
     LEAD,
     MOVE,
@@ -35,11 +36,11 @@ from taichi_phys.rigid.layout import (
 from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.vectors import dot, length, times
 
-STRAY = 0.04
+STRAY = 0.08
 """Of a body's size. If it would go this far beyond what the search allowed for, contacts are sought again."""
 
-MOST_SWING = 0.3
-"""Of its size. So they are if turning moves its surface this far, since contacts take turns to be small."""
+CURVE = 0.08
+"""Of its size. Contacts take a turning surface to go straight, so they are also sought if it curves this far."""
 
 DRIVE_ROWS = 5
 """For a kinematic body: its ANCHOR, OFFSET, ORIENTATION, VELOCITY and SPIN."""
@@ -124,7 +125,13 @@ def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expire
             stray, turn = length(ahead - along * cover.xyz) - cover.w, turn + step * spin
             if length(turn) * bodies[first + BUILD].z > STRAY * size:
                 swing = swing_of(bodies, body, turn)
-                stray = max(stray + swing, swing - (MOST_SWING - STRAY) * size)
+                stray += min(swing, 2 * bodies[first + BUILD].z)
+                if (
+                    (bodies[first + HALT].y > 0)
+                    & (velocity.w > 0)
+                    & (swing * length(turn) / 2 > CURVE * size)
+                ):
+                    expired[0] = 1
             if stray > STRAY * size:
                 expired[0] = 1
 

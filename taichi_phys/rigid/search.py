@@ -28,7 +28,7 @@ from taichi_phys.rigid.layout import (
     at,
     position_of,
 )
-from taichi_phys.rigid.moving import MOST_SWING, swing_of
+from taichi_phys.rigid.moving import swing_of
 from taichi_phys.runtime.language import (
     FloatArray,
     Int4Array,
@@ -48,6 +48,12 @@ from taichi_phys.runtime.vectors import back, length
 
 SLACK = 0.01
 """Of a body's size: the least margin round it."""
+
+SWEEP = 0.25
+"""Of its reach: the most that is allowed for a body's turning, beyond a step's worth."""
+
+VEER = 0.1
+"""Of its travel: what is allowed for a body being turned aside."""
 
 ENDLESS = 1e15
 
@@ -83,12 +89,14 @@ class Search:
         self.firsts = memory.zeros(pieces.dynamic_count + 1, dtype=int)
         """Where the candidates of each piece a start."""
 
-    def record(self, recorder: Recorder) -> None:
+    def record(self, recorder: Recorder, regrouping: bool) -> None:
+        """The tree need only be regrouped once a frame."""
         bodies, pieces, tree = self._bodies, self._pieces, self._tree
         shapes = bodies.table, pieces.table, pieces.ids, pieces.geometry, self._boxes
         arguments = *shapes, self.times, self.threats, *self._gravity
         recorder.add(STAGE, _bound, *arguments, nanoseconds=100 * pieces.count)
-        tree.record_build(recorder)
+        if regrouping:
+            tree.record_build(recorder)
         tree.record_refit(recorder)
         tree.record_pairs(recorder)
         recorder.call(lambda: self._tally.expect(tree.pair_count))
@@ -124,12 +132,16 @@ def _bound(
     for body in range(threats.shape[0]):
         horizon, step, build = periods[HORIZON], periods[STEP], at(bodies, body, BUILD)
         velocity, swing = at(bodies, body, VELOCITY).xyz, swing_of(bodies, body, at(bodies, body, SPIN).xyz)
-        slack = min(swing * horizon, MOST_SWING * build.y + swing * step, 2 * build.z)
+        slack = min(swing * horizon, SWEEP * build.z + swing * step, 2 * build.z)
         if at(bodies, body, REST).x >= ASLEEP:
             pull = length(Vec3(gravity_x, gravity_y, gravity_z) + build.x * at(bodies, body, FORCE).xyz)
-            slack += SLACK * build.y + pull * horizon * (horizon + step) / 2 + length(velocity) * step
+            slack += (
+                SLACK * build.y
+                + pull * horizon * (horizon + step) / 2
+                + length(velocity) * (step + VEER * horizon)
+            )
         bodies[ROWS * body + COVER] = Vec4(horizon * velocity, slack + threats[body].x)
-        bodies[ROWS * body + HALT].x, threats[body] = threats[body].y, Vec4(0.0)
+        bodies[ROWS * body + HALT], threats[body] = Vec4(threats[body].y, 0.0, 0.0, 0.0), Vec4(0.0)
     ti.loop_config(serialize=serial)
     for piece in range(ids.shape[0]):
         body, entry, size = ids[piece][BODY], ids[piece][ENTRY], table[kinds.ROWS * piece + SIZE]

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import sys
+import weakref
 from typing import Any
 
 from taichi_phys import checks
@@ -20,6 +21,8 @@ CURES = {
     "metal": "It needs a Mac with Apple silicon.",
     "vulkan": "Install your GPU's Vulkan driver (Debian and Ubuntu: libvulkan1 and mesa-vulkan-drivers).",
 }
+
+_is_cpu: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
 
 def init(backend: str = "auto") -> str:
@@ -55,7 +58,10 @@ def current() -> str:
 
 
 def on_cpu() -> bool:
-    return current() == "cpu"
+    """It is asked for often, and Taichi is slow to say."""
+    if (running := program()) not in _is_cpu:
+        _is_cpu[running] = current() == "cpu"
+    return _is_cpu[running]
 
 
 def is_available(backend: str) -> bool:

@@ -43,7 +43,7 @@ class Joint(SceneItem):
     """None is the world."""
     _: KW_ONLY
     break_force: float = math.inf
-    """N. A joint that has to bear more is gone for good."""
+    """N. A joint that has to bear more, as the mean over a frame, is gone for good."""
     break_torque: float = math.inf
     """N·m, about the anchor."""
     collide: bool = False
