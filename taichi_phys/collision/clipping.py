@@ -1,7 +1,7 @@
 """From a normal to the points at which two cores touch: one's face is clipped to the other's outline."""
 
 from taichi_phys.collision.cores import FAR, MOST_CORNERS, corner_at, list_face, put_corner
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, ti
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, rolled, ti
 from taichi_phys.runtime.vectors import cross, dot, length, unit
 
 POINTS = 4
@@ -31,7 +31,7 @@ def _scratch() -> Template:
 def _clip(corners: Template, source: int, count: int, target: int, base: Vec3, inward: Vec3) -> int:
     """Keep what lies on one side of a plane (Sutherland and Hodgman 1974)."""
     kept, last = 0, corner_at(corners, source + max(count - 1, 0))
-    for index in range(count):
+    for index in rolled(count):
         corner = corner_at(corners, source + index)
         before, now = dot(last - base, inward), dot(corner - base, inward)
         if before * now < 0 and kept < ROOM:
@@ -48,7 +48,7 @@ def _clip(corners: Template, source: int, count: int, target: int, base: Vec3, i
 def _spread(corners: Template, first: int, count: int, normal: Vec3, slop: float, chosen: Template) -> int:
     """Choose up to four corners that span the greatest area. Returns how many."""
     centre = slop * Vec3(4.0, 3.0, 2.0)  # off the middle, so that a rectangle has no ties
-    for index in range(count):
+    for index in rolled(count):
         centre += corner_at(corners, first + index) / count
     taken = 0
     for turn in range(min(count, POINTS)):
@@ -56,7 +56,7 @@ def _spread(corners: Template, first: int, count: int, normal: Vec3, slop: float
         up = normal * ti.select(dot(cross(q - p, r - p), normal) < 0, -1.0, 1.0)
         out_pq, out_qr, out_rp = [cross(way, up) for way in ti.static((q - p, r - q, p - r))]
         best = ti.select(turn == 0, -1.0, slop * ti.select(turn == 1, slop, length(q - p)))
-        for index in range(count):
+        for index in rolled(count):
             corner = corner_at(corners, first + index)
             score = abs(dot(corner - p, out_pq))
             if turn < 2:
@@ -105,7 +105,7 @@ def touching_points(
     is_line = (sides == 2) & (count == 2) & (abs(dot(stray, normal)) < ALONGSIDE * size)
     if sign * dot(outward, normal) < GLANCING or not (sides > 2 or is_line):
         count = 0
-    for index in range(sides if count else 0):
+    for index in rolled(sides if count else 0):
         start = corner_at(corners, outline + index)
         edge = corner_at(corners, outline + ti.select(index + 1 < sides, index + 1, 0)) - start
         inward, target = ti.select(is_line, edge, cross(sign * normal, edge)), 3 * ROOM - outline - first
@@ -114,7 +114,7 @@ def touching_points(
 
     slope, taken = outward / max(sign * dot(outward, normal), GLANCING), 0
     deepest, least = Vec4(witness, separation), ti.select(is_sure, separation + slop, FAR)
-    for index in range(count):
+    for index in rolled(count):
         corner = corner_at(corners, first + index)
         gap = dot(corner - base, slope)
         if gap < least:
@@ -122,7 +122,7 @@ def touching_points(
     points, nearest, closest, shallowest = ti.Matrix.zero(float, POINTS, 4), 0, FAR, FAR
     if count:
         taken = _spread(corners, first, count, normal, slop, chosen)
-    for index in range(taken):
+    for index in rolled(taken):
         corner = corner_at(chosen, index)
         gap = dot(corner - base, slope)
         point = Vec4(corner + reference * gap * normal, gap)

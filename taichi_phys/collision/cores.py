@@ -3,7 +3,7 @@
 import math
 
 from taichi_phys.collision.kinds import CYLINDER, ENTRY, HULL, KIND, MAP, ROUND, ROWS, SIZE, TRIANGLE
-from taichi_phys.runtime.language import Template, Vec3, func, macro, ti
+from taichi_phys.runtime.language import Template, Vec3, func, macro, rolled, ti
 from taichi_phys.runtime.vectors import back, composed, dot, length, stacked, times, unit
 
 FAR = 1e18
@@ -36,7 +36,7 @@ def furthest(geometry: Template, core: Template, direction: Vec3) -> Vec3:
         best = unit(Vec3(own.xy, 0.0)) + Vec3(0.0, 0.0, best.z)
     elif (core.kind == HULL) | (core.kind == TRIANGLE):
         height = -FAR
-        for row in range(core.entry + 1, core.entry + 1 + int(geometry[core.entry].x)):
+        for row in rolled(core.entry + 1, core.entry + 1 + int(geometry[core.entry].x)):
             reach = dot(own, geometry[row])
             if reach > height:
                 best, height = geometry[row].xyz, reach
@@ -72,7 +72,7 @@ def list_face(geometry: Template, core: Template, direction: Vec3, corners: Temp
                 tip.x = 1.0
     else:
         best, extent = -FAR, length(tip) + 1e-30
-        for face in range(int(geometry[core.entry].y)):
+        for face in rolled(int(geometry[core.entry].y)):
             row = face_row(geometry, core, face)
             if geometry[row].w - dot(geometry[row], tip) < 2e-3 * extent:  # it holds the tip
                 outward = unit(times(core.matrix, geometry[row]))
@@ -80,7 +80,7 @@ def list_face(geometry: Template, core: Template, direction: Vec3, corners: Temp
                     best, normal = dot(outward, direction), outward
                     loop, size = core.entry + int(geometry[row + 1].x), int(geometry[row + 1].y)
         count = min(size, MOST_CORNERS)
-    for index in range(count):
+    for index in rolled(count):
         corner = Vec3(tip.xy, 2.0 * index - 1)
         if size:
             corner = geometry[loop + index * size // count].xyz

@@ -19,6 +19,7 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
     ti,
@@ -205,6 +206,7 @@ def _follow(
     return is_clear, distance, normal, s, t
 
 
+@bulky
 @kernel
 def _search(
     serial: Template,

@@ -5,7 +5,7 @@ A normal leads from b to a. The separation along it is below zero if the cores' 
 
 from taichi_phys.collision.cores import FAR, furthest, placed
 from taichi_phys.collision.nearest import nearest
-from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.language import Template, Vec3, func, rolled, ti
 from taichi_phys.runtime.vectors import dot, length, stacked, times, unit
 
 MOST_STEPS = 32
@@ -57,7 +57,7 @@ def _search(
         if distance - dot(way + lift, normal) < precision or separation > allowance(margin, best):
             break
         dropped = -1
-        for corner in range(ti.select(step < 3, step, 0), min(step + 1, 3)):
+        for corner in rolled(ti.select(step < 3, step, 0), min(step + 1, 3)):
             second, third = (corner + 1) % 3, (corner + 2) % 3
             found, towards, s, t = nearest(
                 stacked(way + lift, ways[second, :] - way, ways[third, :] - way), 0.0
@@ -91,7 +91,7 @@ def separate(
             or separation < before + PRECISION * size
         ):
             break
-        for probe in range(12 if attempt == 0 and separation < -SHALLOW * size else 0):
+        for probe in rolled(12 if attempt == 0 and separation < -SHALLOW * size else 0):
             own = ti.select(ti.Vector([0, 1, 2]) == probe % 3, ti.select(probe & 1, 1.0, -1.0), 0.0)
             axis = times(ti.select(probe < 6, b.matrix, a.matrix), own)
             if length(axis) > 0:

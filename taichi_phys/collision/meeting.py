@@ -6,7 +6,7 @@ from taichi_phys.collision.gjk import allowance, separate
 from taichi_phys.collision.kinds import BOX, GROUND, HEIGHTFIELD, HULL, ROUND, TRIANGLE
 from taichi_phys.collision.sat import best_axis
 from taichi_phys.collision.triangle_sets import triangle_corner
-from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.language import Template, Vec3, func, rolled, ti
 from taichi_phys.runtime.vectors import back, composed, cross, dot, length, stacked, times, transposed, unit
 
 SLOP = 0.004
@@ -38,7 +38,7 @@ def triangle_of(
 ) -> Template:
     """It faces the origin, unless it is part of a heightfield. Returns it, and fills in its wings."""
     corners = ti.Vector.zero(float, 18)
-    for index in range(6):
+    for index in rolled(6):
         corner = triangle_corner(geometry, heights, ids, triangle, index)
         put_corner(corners, index, corner.xyz)
         if index >= 3:
@@ -67,11 +67,11 @@ def _without_snag(triangle: Template, wings: Template, up: Vec3, normal: Vec3) -
     """
     heights = Vec3(0.0, back(triangle.matrix, normal).xy)
     allowed, side, winding = normal, -1, back(triangle.matrix, up).z
-    for index in range(3):
+    for index in rolled(3):
         is_level = abs(dot(unit(_side(triangle, index)), normal)) < LEVEL * length(cross(normal, up))
         if is_level and heights[index] >= heights[(index + 2) % 3]:
             side = index
-    for index in range(3):
+    for index in rolled(3):
         wing = corner_at(wings, index)
         holds_top = max(heights[index], heights[(index + 1) % 3]) >= heights[(index + 2) % 3]
         if ti.select(side < 0, holds_top, side == index) and dot(wing, wing) > 0:
@@ -151,7 +151,7 @@ def meet(
             geometry, moved, b, [normal, separation, witness], is_sure, size, slop
         )
     gap = ti.select(count > 0, FAR, separation - radii)
-    for index in range(count):
+    for index in rolled(count):
         for axis in ti.static(range(3)):
             points[index, axis] -= a.radius * normal[axis] + share * travel[axis]
         points[index, 3] -= radii

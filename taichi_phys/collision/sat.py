@@ -4,7 +4,7 @@ It finds the shortest way out of an overlap exactly. Normals and separations are
 """
 
 from taichi_phys.collision.cores import face_row, furthest, placed
-from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.language import Template, Vec3, func, rolled, ti
 from taichi_phys.runtime.vectors import cross, dot, length, times, unit
 
 PARALLEL = 1e-3
@@ -35,12 +35,12 @@ def best_axis(
     """
     normal, separation, witness = known
     separation -= margin
-    for side in range(2):
+    for side in rolled(2):
         own, other, sign = b, a, 1.0
         if side:
             own, other, sign = a, b, -1.0
         tip = other.origin
-        for face in range(int(geometry[own.entry].y)):
+        for face in rolled(int(geometry[own.entry].y)):
             plane = geometry[face_row(geometry, own, face)]
             outward, base = unit(times(own.matrix, plane)), placed(own, plane.w * plane.xyz)
             if dot(outward, tip - base) > separation:  # any point of the other gives an upper bound
@@ -54,11 +54,11 @@ def best_axis(
     top = dot(up, placed(b, furthest(geometry, b, up)))
     bottom, bar = top + separation, separation + margin
     edges_a, edges_b = [face_row(geometry, core, int(geometry[core.entry].y)) for core in ti.static((a, b))]
-    for row_a in range(edges_a, edges_a + int(geometry[a.entry].z)):
+    for row_a in rolled(edges_a, edges_a + int(geometry[a.entry].z)):
         start_a, way_a = _edge(geometry, a, row_a)
         if dot(up, start_a) + min(dot(up, way_a), 0.0) < top + reach:
             left_a, right_a = _normals(geometry, a, row_a)
-            for row_b in range(edges_b, edges_b + int(geometry[b.entry].z)):
+            for row_b in rolled(edges_b, edges_b + int(geometry[b.entry].z)):
                 left_b, right_b = _normals(geometry, b, row_b)
                 if (
                     dot(left_b, way_a) * dot(right_b, way_a) < 0

@@ -20,6 +20,7 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
     ti,
@@ -199,6 +200,7 @@ def _lanes_near(shapes: Template, cluster: int, boxes: Template, other: int) -> 
     return near
 
 
+@bulky
 @kernel
 def _sift(
     serial: Template,

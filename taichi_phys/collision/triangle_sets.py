@@ -16,7 +16,7 @@ from taichi_phys.collision.mesh_trees import tree_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, rolled, ti
 from taichi_phys.scene.shapes import Heightfield
 
 
@@ -80,7 +80,7 @@ def _next_in_heightfield(
     meets = after < 0
     if after >= 0:
         level, square = 0, ti.Vector([(after >> 1) // cells.y, (after >> 1) % cells.y])
-        for above in range(1, top + 1):
+        for above in rolled(1, top + 1):
             start += 2 * _squares(cells, above).x * _squares(cells, above).y
         found = ti.select(after & 1, -1, after + 1)
     while found < 0:

@@ -20,6 +20,7 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
     ti,
@@ -226,6 +227,7 @@ def _fly(
                     forced[0] = 1
 
 
+@bulky
 @kernel
 def _fly_to_row(
     serial: Template,

@@ -5,10 +5,10 @@ is ordered (vₙ, ω₁, ω₂, v₁, v₂, ωₙ). A wrench is the impulse on a
 """
 
 from taichi_phys.collision.clipping import POINTS
-from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, ti
+from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, rolled, ti
 from taichi_phys.runtime.vectors import back, cross, dot, stacked, times
 
-AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, RESPONSE, LEVERS, GAPS, TOGETHER = 0, 9, 12, 15, 23, 31, 52, 60, 64
+AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, LEVERS, RESPONSE, GAPS, TOGETHER = 0, 9, 12, 15, 23, 31, 39, 60, 64
 FRICTION, ROLLING, SLOP, PARTING, RESTITUTION, CONSTANTS = range(74, 80)
 """Where each part starts in a manifold's constants. Symmetric matrices keep their lower halves.
 
@@ -105,10 +105,10 @@ def motions_from(constants: Template, wrench: Template) -> Template:
 
 @func
 def measure_response(constants: Template) -> None:
-    for row in range(6):
+    for row in rolled(6):
         wrench = ti.select(ti.Vector([0, 1, 2, 3, 4, 5]) == row, 1.0, 0.0)
         twist = twist_of(constants, motions_from(constants, wrench))
-        for column in range(row + 1):
+        for column in rolled(row + 1):
             constants[RESPONSE + row * (row + 1) // 2 + column] = twist[column]
 
 
@@ -116,21 +116,21 @@ def measure_response(constants: Template) -> None:
 def measure_together(constants: Template, count: int) -> None:
     """Invert the points' effects on each other, by Gauss–Jordan elimination."""
     response, matrix = symmetric(constants, RESPONSE, 3), ti.Matrix.zero(float, POINTS, POINTS)
-    for row in range(count):
-        for column in range(count):
+    for row in rolled(count):
+        for column in rolled(count):
             effect = dot(lever_of(constants, row), times(response, lever_of(constants, column)))
             matrix[row, column] = effect / ti.select(row == column, 1.0, 1 + GIVE)
-    for pivot in range(count):
+    for pivot in rolled(count):
         scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1.0
-        for column in range(count):
+        for column in rolled(count):
             matrix[pivot, column] *= scale
-        for row in range(count):
+        for row in rolled(count):
             if row != pivot:
                 share, matrix[row, pivot] = matrix[row, pivot], 0.0
-                for column in range(count):
+                for column in rolled(count):
                     matrix[row, column] -= share * matrix[pivot, column]
-    for row in range(POINTS):
-        for column in range(row + 1):
+    for row in rolled(POINTS):
+        for column in rolled(row + 1):
             constants[TOGETHER + row * (row + 1) // 2 + column] = matrix[row, column]
 
 

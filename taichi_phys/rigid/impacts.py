@@ -20,8 +20,10 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
+    rolled,
     ti,
 )
 from taichi_phys.runtime.vectors import dot, length, times
@@ -42,7 +44,7 @@ OWNER_BITS = 24
 def _strikes(bodies: Template, constants: Template, a: int, b: int, gravity: Vec3, step: float) -> Template:
     """For each point, when it strikes (or later than any does) and how fast; and the twist at the start."""
     twists = ti.Matrix.zero(float, 3, 6)
-    for index in range(3):
+    for index in rolled(3):
         first = ti.select(index == 0, START, ti.select(index == 1, VELOCITY, MOVE))
         motions = [
             at(bodies, body, first + part).xyz for body in ti.static((a, b)) for part in ti.static(range(2))
@@ -54,7 +56,7 @@ def _strikes(bodies: Template, constants: Template, a: int, b: int, gravity: Vec
         SETTLED * step * abs(dot(gravity, row.vector(constants, row.AXES))) + 1e-3 * constants[row.PARTING]
     )
     moments, speeds, most_fall = Vec4(4 * step), Vec4(0.0), length(gravity) + MOST_FALL
-    for point in range(POINTS):
+    for point in rolled(POINTS):
         lever = row.lever_of(constants, point)
         before, now, drift = [dot(lever, twists[index, :]) for index in ti.static(range(3))]
         gap = max(constants[row.GAPS + point] + drift, 0.0)
@@ -69,7 +71,7 @@ def _strikes(bodies: Template, constants: Template, a: int, b: int, gravity: Vec
 def _bounce(constants: Template, speeds: Vec4, twist: Template) -> Template:
     """The impulses: those that would stop the points that have a speed, and more; and then friction."""
     response, impulses, pressing = row.symmetric(constants, row.RESPONSE, 6), zeros(IMPULSES), Vec3(0.0)
-    for turn in range(SWEEPS * POINTS):
+    for turn in rolled(SWEEPS * POINTS):
         point = turn % POINTS
         if speeds[point] > 0:
             lever = row.lever_of(constants, point)
@@ -82,13 +84,14 @@ def _bounce(constants: Template, speeds: Vec4, twist: Template) -> Template:
     wrench, rub = row.wrench_of(constants, impulses), Vec2(0.0)
     slip = Vec2([twist[k] + dot(response[k, :], wrench) for k in ti.static((3, 4))])
     xx, xy, yy = response[3, 3], response[3, 4], response[4, 4]
-    for _ in range(SWEEPS):
+    for _ in rolled(SWEEPS):
         left = slip + rub.x * Vec2(xx, xy) + rub.y * Vec2(xy, yy)
         rub = row.resisted(rub, left, xx, xy, yy, constants[row.FRICTION] * wrench[0])
     impulses[row.RUB], impulses[row.RUB + 1] = rub
     return impulses
 
 
+@bulky
 @kernel
 def strike(
     serial: Template,
@@ -124,7 +127,7 @@ def strike(
             offers[slot] = 0
             if goes:
                 constants = zeros(CONSTANTS)
-                for index in range(CONSTANTS):
+                for index in rolled(CONSTANTS):
                     constants[index] = field(all_constants, CONSTANTS, slot, index)
                 moments, speeds, twist = _strikes(
                     bodies, constants, a, b, Vec3(gravity_x, gravity_y, gravity_z), step
@@ -164,12 +167,12 @@ def _apply(
     twist: Template,
     moment: float,
 ) -> None:
-    for index in range(7):  # an impact meets the whole of each mass
+    for index in rolled(7):  # an impact meets the whole of each mass
         constants[row.YIELD_A + index] *= constants[row.YIELD_A + 7]
         constants[row.YIELD_B + index] *= constants[row.YIELD_B + 7]
     row.measure_response(constants)
     impulses = _bounce(constants, speeds, twist)
-    for index in range(row.TOTALS):
+    for index in rolled(row.TOTALS):
         total = field(all_states, STATE, slot, IMPULSES + index) + impulses[index]
         all_states[(slot >> 3) * STATE + IMPULSES + index][slot & LANES - 1] = total
     motions = row.motions_from(constants, row.wrench_of(constants, impulses))

@@ -17,8 +17,10 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
+    rolled,
     ti,
 )
 from taichi_phys.runtime.vectors import cross, dot, length, times, unit
@@ -119,6 +121,7 @@ def _held(
     return bounds, softness
 
 
+@bulky
 @kernel
 def aim(
     serial: Template,
@@ -145,9 +148,9 @@ def aim(
     ti.loop_config(serialize=serial)
     for joint in range(ends.shape[0]):
         pull = 0.0
-        for row in range(ends[joint].z, ends[joint].w):
+        for row in rolled(ends[joint].z, ends[joint].w):
             pull += ti.select(rows[ROWS * row + KIND].x <= LENGTH, impulses[row] ** 2, 0.0)
-        for side in range(2):
+        for side in rolled(2):
             body, arm = ends[joint][side], joints[JOINT_ROWS * joint + ARM_A + side]
             moments = (
                 at(bodies, body, INERTIA).x
@@ -176,19 +179,19 @@ def aim(
         ease_a, ease_b = ease_a / at(bodies, a, layout.TORQUE).w, ease_b / at(bodies, b, layout.TORQUE).w
         size, strength = max(at(bodies, a, BUILD).z, at(bodies, b, BUILD).z), joints[own + STRENGTH]
         if reason == START:
-            for part in range(FORCE, JOINT_ROWS):
+            for part in rolled(FORCE, JOINT_ROWS):
                 joints[own + part] = Vec4(0.0)
         force, torque = Vec3(0.0), Vec3(0.0)
         turns = (reason == TURN) & (lightness_a + lightness_b > 0)
         if turns:
             motors[joint].y = motors[joint].y + step * motors[joint].x
-            for row in range(first, end):  # what locks bear keeps its direction, as their axes turn
+            for row in rolled(first, end):  # what locks bear keeps its direction, as their axes turn
                 if rows[ROWS * row + KIND].z == LOCK:
                     force += impulses[row] * rows[ROWS * row + LINEAR].xyz
                     if rows[ROWS * row + KIND].x > LENGTH:
                         torque += impulses[row] * rows[ROWS * row + ANGULAR_A].xyz
 
-        for row in range(first, end):
+        for row in rolled(first, end):
             kind, terms = rows[ROWS * row + KIND], rows[ROWS * row + TERMS]
             value, direction = _measure(kind, gap, axes_a, axes_b, turn, twist)
             linear, angular_a, angular_b, scale, noise = Vec3(0.0), direction, direction, 1.0, 2 * ROUNDING

@@ -24,6 +24,7 @@ from taichi_phys.runtime.language import (
     Vec4Array,
     func,
     kernel,
+    rolled,
     ti,
 )
 from taichi_phys.runtime.vectors import dot
@@ -60,14 +61,14 @@ def _factor(
     rows: Template, places: Template, flags: Template, factor: Template, first: int, end: int
 ) -> None:
     """The diagonal holds reciprocals, and zero for a row that is left out."""
-    for row in range(first, end):
+    for row in rolled(first, end):
         base, diagonal = places[row][BASE], rows[ROWS * row + GIVE].z
         pivot, is_active = diagonal, flags[row] & ACTIVE
-        for other in range(places[row][FIRST], row):
+        for other in rolled(places[row][FIRST], row):
             entry, other_base = 0.0, places[other][BASE]
             if is_active & flags[other]:
                 entry = _coupling(rows, places, row, other)
-                for column in range(max(places[row][FIRST], places[other][FIRST]), other):
+                for column in rolled(max(places[row][FIRST], places[other][FIRST]), other):
                     entry -= factor[base + column] * factor[other_base + column]
                 entry *= factor[other_base + other]
             factor[base + other], pivot = entry, pivot - entry * entry
@@ -76,17 +77,17 @@ def _factor(
 
 @func
 def _substitute(places: Template, factor: Template, steps: Template, first: int, end: int) -> None:
-    for row in range(first, end):
+    for row in rolled(first, end):
         base, total = places[row][BASE], steps[row]
-        for column in range(places[row][FIRST], row):
+        for column in rolled(places[row][FIRST], row):
             total -= factor[base + column] * steps[column]
         steps[row] = total * factor[base + row]
-    for done in range(end - first):
+    for done in rolled(end - first):
         row = end - 1 - done
         base = places[row][BASE]
         found = steps[row] * factor[base + row]
         steps[row] = found
-        for column in range(places[row][FIRST], row):
+        for column in rolled(places[row][FIRST], row):
             steps[column] = steps[column] - factor[base + column] * found
 
 
@@ -104,7 +105,7 @@ def _choose(
 ) -> Template:
     """Put in `steps` what each row lacks. Returns if the active rows have changed, and if any has bounds."""
     changed, has_bounds = 0, 0
-    for row in range(span[0], span[1]):
+    for row in rolled(span[0], span[1]):
         a, b, bounds, give = places[row].x, places[row].y, rows[ROWS * row + BOUNDS], rows[ROWS * row + GIVE]
         speed = dot(rows[ROWS * row + LINEAR], at(bodies, a, VELOCITY) - at(bodies, b, VELOCITY))
         speed += dot(rows[ROWS * row + ANGULAR_A], at(bodies, a, SPIN))
@@ -160,12 +161,12 @@ def solve(
                 if changed:
                     _factor(rows, places, flags, factor, first, end)
                 _substitute(places, factor, steps, first, end)
-                for row in range(first, end if has_bounds else first):
+                for row in rolled(first, end if has_bounds else first):
                     bounds = rows[ROWS * row + BOUNDS]
                     room = ti.select(steps[row] > 0, bounds.y, bounds.x) - impulses[row]
                     if abs(steps[row]) > abs(room):
                         share = min(share, abs(room / steps[row]))
-            for row in range(first, end):
+            for row in rolled(first, end):
                 bounds, held = rows[ROWS * row + BOUNDS], ti.select(carried < 0, impulses[row], 0.0)
                 wanted = carried * impulses[row]
                 if carried < 0:

@@ -38,8 +38,10 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
+    rolled,
     ti,
 )
 from taichi_phys.runtime.memory import Buffer, Memory
@@ -150,9 +152,9 @@ def _recall(past_firsts: Template, past_candidates: Template, candidate: Templat
 def _inherit(rows: Template, first: int, count: int, past_rows: Template, past: int, past_count: int) -> Vec4:
     """Each old point hands its impulse to the nearest new one."""
     press = Vec4(0.0)
-    for old in range(past_count if count > 0 else 0):
+    for old in rolled(past_count if count > 0 else 0):
         nearest, closest = 0, FAR
-        for new in range(count):
+        for new in rolled(count):
             apart = length(rows[first + POINT + new] - past_rows[past + POINT + old])
             if apart < closest:
                 nearest, closest = new, apart
@@ -166,6 +168,7 @@ def _are_intricate(bodies: Template, a: int, b: int) -> bool:
     return (max(at(bodies, a, LAYERS).z, at(bodies, b, LAYERS).z) > 1) & (at(bodies, b, BUILD).x > 0)
 
 
+@bulky
 @kernel
 def _touch(
     serial: Template,
@@ -202,7 +205,7 @@ def _touch(
 
         past = _recall(past_firsts, past_candidates, candidate, index - firsts[piece_a])
         count, is_kept, guess = 0, False, Vec3(0.0)
-        for row in range(ROWS):
+        for row in rolled(ROWS):
             rows[first + row] = ti.select(past < 0, 0.0, past_rows[ROWS * max(past, 0) + row])
         if past >= 0:
             count, guess = past_candidates[past][COUNT], rows[first + NORMAL].xyz
@@ -233,7 +236,7 @@ def _touch(
                 points[0, :] = Vec4(0.0, 0.0, 0.0, gap)
             rows[first + NORMAL], rows[first + TURN] = Vec4(normal, gap), turn
             rows[first + PLACE] = Vec4(place + share * travel, 0.0)
-            for point in range(POINTS):
+            for point in rolled(POINTS):
                 rows[first + POINT + point] = points[point, :]
             rows[first + PRESS] = _inherit(rows, first, count, past_rows, ROWS * past, past_count)
 
@@ -242,7 +245,7 @@ def _touch(
         closing = ti.Vector([-dot(normal, travel_a), dot(normal, travel_b)])
         is_near = (count > 0) & (gap < allowance(margin, normal))
         candidates[index][COUNT], ends[index] = count, ti.Vector([a, b, int(is_near), -1])
-        for side in range(2 if is_near else 0):
+        for side in rolled(2 if is_near else 0):
             own, other = ti.select(side, b, a), ti.select(side, a, b)
             rest, status, build = at(bodies, own, REST), at(bodies, other, REST).x, at(bodies, own, BUILD)
             bodies[layout.ROWS * own + HALT].y = 1.0

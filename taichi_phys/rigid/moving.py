@@ -33,14 +33,14 @@ from taichi_phys.rigid.layout import (
     matrix_at,
     yielding,
 )
-from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Array, bulky, func, kernel, ti
 from taichi_phys.runtime.vectors import dot, length, times
 
 STRAY = 0.08
 """Of a body's size. If it would go this far beyond what the search allowed for, contacts are sought again."""
 
 CURVE = 0.08
-"""Of its size. Contacts take a turning surface to go straight, so they are also sought if it curves this far."""
+"""Of its size. So they are if its turning surface, which they take to go straight, curves this far."""
 
 DRIVE_ROWS = 5
 """For a kinematic body: its ANCHOR, OFFSET, ORIENTATION, VELOCITY and SPIN."""
@@ -94,6 +94,7 @@ def kick(
             bodies[first + LEAD] = Vec4(-step / 2 * change, 0.0)
 
 
+@bulky
 @kernel
 def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expired: IntArray) -> None:
     """Raises `expired` if the contacts will not do for another substep."""

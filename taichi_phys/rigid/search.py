@@ -37,8 +37,10 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
+    rolled,
     ti,
 )
 from taichi_phys.runtime.memory import Buffer, Memory
@@ -113,6 +115,7 @@ class Search:
         self._memory.reserve(self.candidates, self.count)
 
 
+@bulky
 @kernel
 def _bound(
     serial: Template,
@@ -148,7 +151,7 @@ def _bound(
         position, cover = position_of(bodies, body), at(bodies, body, COVER)
         core = core_of(table, ids, piece, matrix_of(at(bodies, body, ORIENTATION)), position)
         low, high = Vec3(ENDLESS), Vec3(-ENDLESS)
-        for row in range(entry + 1, entry + 1 + int(geometry[entry].x)):
+        for row in rolled(entry + 1, entry + 1 + int(geometry[entry].x)):
             corner = placed(core, geometry[row])
             low, high = min(low, corner), max(high, corner)
         if core.kind == GROUND:
@@ -166,12 +169,13 @@ def _collide(bodies: Template, mates: Template, a: int, b: int) -> int:
     starts, others, broken = ti.static(*mates)
     layers_a, layers_b = ti.cast(at(bodies, a, LAYERS), int), ti.cast(at(bodies, b, LAYERS), int)
     collide = int((layers_a.x & layers_b.y | layers_b.x & layers_a.y) == 0)
-    for mate in range(starts[a], starts[a + 1]):
+    for mate in rolled(starts[a], starts[a + 1]):
         if others[2 * mate] == b and not broken[others[2 * mate + 1]]:
             collide = 0
     return collide
 
 
+@bulky
 @kernel
 def _list(
     serial: Template,

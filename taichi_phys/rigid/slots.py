@@ -33,9 +33,11 @@ from taichi_phys.runtime.language import (
     Vec3,
     Vec4,
     Vec4Array,
+    bulky,
     func,
     kernel,
     macro,
+    rolled,
     ti,
 )
 from taichi_phys.runtime.vectors import back, cross, dot, stacked, times, unit
@@ -80,7 +82,7 @@ def _measure(
     place, turn = manifolds.relative_pose(bodies, a, b)
     since, normal = matrix_of(product(turn, inverse(rows[first + TURN]))), rows[first + NORMAL].xyz
     lift, least = dot(normal, place - rows[first + PLACE].xyz), FAR
-    for index in range(POINTS):
+    for index in rolled(POINTS):
         point = rows[first + POINT + index]
         gap = ti.select(
             index < count, point.w + lift + dot(normal, times(since, point) - point.xyz), NO_POINT
@@ -88,13 +90,13 @@ def _measure(
         constants[row.GAPS + index], least = gap, min(least, gap)
     # Friction acts amid the points that touch, not those that only may.
     centre, total = Vec4(0.0), 0.0
-    for index in range(count):
+    for index in rolled(count):
         weight = 1 / (1 + ((constants[row.GAPS + index] - least) / constants[row.SLOP]) ** 4)
         centre, total = centre + weight * rows[first + POINT + index], total + weight
     centre /= total
     rotation = matrix_of(at(bodies, b, ORIENTATION))
     axes = _axes(times(rotation, normal))
-    for index in range(count):
+    for index in rolled(count):
         offset = times(axes, times(rotation, times(since, rows[first + POINT + index] - centre)))
         constants[row.LEVERS + index], constants[row.LEVERS + POINTS + index] = offset.z, -offset.y
     for axis in ti.static(range(3)):
@@ -104,6 +106,7 @@ def _measure(
     return axes
 
 
+@bulky
 @kernel
 def fill(
     serial: Template,
@@ -128,7 +131,7 @@ def fill(
             size = manifolds.size_of_pair(at(bodies, a, BUILD).y, at(bodies, b, BUILD).y)
             constants[row.SLOP], constants[row.PARTING] = SLOP * size, PARTING * ti.sqrt(size)
             axes = _measure(constants, bodies, rows, first, candidates[owner][COUNT], a, b)
-            for side in range(2):
+            for side in rolled(2):
                 body = ti.select(side, b, a)
                 lightness, ease = yielding(bodies, body)
                 parts = float(ti.select(slot < starts[COLOURS], 1, max(splits[body], 1)))
@@ -150,12 +153,13 @@ def fill(
             _put(state, 0, rows[first + PRESS])
             _put(state, row.RUB, ti.Vector([rub.y, rub.z, rows[first + manifolds.RUB].w, roll.y, roll.z]))
         pairs[2 * slot], pairs[2 * slot + 1] = a, b
-        for index in range(CONSTANTS):
+        for index in rolled(CONSTANTS):
             all_constants[(slot >> 3) * CONSTANTS + index][slot & LANES - 1] = constants[index]
-        for index in range(STATE):
+        for index in rolled(STATE):
             all_states[(slot >> 3) * STATE + index][slot & LANES - 1] = state[index]
 
 
+@bulky
 @kernel
 def keep(
     serial: Template,
@@ -182,9 +186,9 @@ def keep(
         pressed, rubbed = substeps[0] * press, substeps[0] * rub.xyz
         if slot >= 0:
             state, values = zeros(STATE), zeros(9)
-            for part in range(STATE):
+            for part in rolled(STATE):
                 state[part] = field(all_states, STATE, slot, part)
-            for part in range(9):
+            for part in rolled(9):
                 values[part] = field(all_constants, CONSTANTS, slot, row.AXES + part)
             axes = row.axes_of(values)
             press, pressed = row.vector(state, 0, 4), row.vector(state, IMPULSES, 4)
@@ -192,7 +196,7 @@ def keep(
             roll = Vec4(back(axes, Vec3(0.0, row.vector(state, row.ROLL, 2))), 0.0)
             rubbed = back(axes, Vec3(0.0, row.vector(state, IMPULSES + row.RUB, 2)))
         past_candidates[index] = candidates[index]
-        for part in range(PRESS):
+        for part in rolled(PRESS):
             past_rows[first + part] = rows[first + part]
         past_rows[first + PRESS], past_rows[first + manifolds.RUB], past_rows[first + manifolds.ROLL] = (
             press,
@@ -203,7 +207,7 @@ def keep(
         rotation, normal = matrix_of(at(bodies, b, ORIENTATION)), rows[first + NORMAL].xyz
         readings[READING_ROWS * index] = Vec4(times(rotation, normal), 0.0)
         readings[READING_ROWS * index + 1] = Vec4(rubbed, 0.0)
-        for part in range(POINTS):
+        for part in rolled(POINTS):
             point = rows[first + POINT + part]
             arm = times(rotation, rows[first + PLACE].xyz + point.xyz - point.w * normal)
             readings[READING_ROWS * index + 2 + part] = Vec4(position_of(bodies, b) + arm, pressed[part])

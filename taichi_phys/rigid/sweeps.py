@@ -121,7 +121,7 @@ def sweep(
                 law = Law(per_step, rate, softness, haste, slop, grip, spares_open)
                 _set(impulses, lane, row.solved(constants, before, twist, row.vector(drift, 0), law))
         for lane in range(_width()):
-            constants = _column(all_constants, CONSTANTS, CONSTANTS, tick, lane)
+            constants = _column(all_constants, CONSTANTS, row.RESPONSE, tick, lane)
             before = _column(all_states, STATE, IMPULSES, tick, lane)
             after = _get(impulses, lane) + max(carried, 0.0) * before
             motions = row.motions_from(

@@ -1,5 +1,6 @@
 """Compiling kernels ahead of their launch, and telling the user when that takes a while."""
 
+import ast
 import contextlib
 import functools
 import gc
@@ -22,6 +23,8 @@ CACHE_MISS_SECONDS = 0.12
 _codes: weakref.WeakKeyDictionary[Any, dict[object, Any]] = weakref.WeakKeyDictionary()
 _cache_is_cold = False
 _source_lines = functools.lru_cache(1024)(ti.lang.kernel_impl.getsourcelines)
+_TRANSFORMER = ti.lang.ast.ast_transformer.ASTTransformer
+_build_for = _TRANSFORMER.build_For
 
 
 class Binary(NamedTuple):
@@ -42,7 +45,7 @@ def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
         key = function.ensure_compiled(*samples)
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
-        codes[key] = _code_of(source)
+        codes[key] = _code_of(source, getattr(function, "is_bulky", False))
     values: tuple[Any, ...] = arguments
     passed = [
         float(value) if parameter.annotation is float else value
@@ -74,6 +77,7 @@ def _quick_front_end() -> Iterator[None]:
         with (
             patched(context, "get_pos_info", _file_and_line),
             patched(ti.lang.kernel_impl, "getsourcelines", _source_lines),
+            patched(_TRANSFORMER, "build_For", staticmethod(_build_loop)),
         ):
             yield
     finally:
@@ -81,20 +85,32 @@ def _quick_front_end() -> Iterator[None]:
             gc.enable()
 
 
+def _build_loop(context: Any, node: Any) -> Any:
+    """A `rolled` loop gets an exit that is never taken, as no square is 5 modulo 8. LLVM cannot tell."""
+    if getattr(getattr(node.iter, "func", None), "id", None) == "rolled":
+        node.iter.func.id = "range"
+        if backend.on_cpu():
+            guard = ast.parse(f"if {node.target.id} * {node.target.id} == 5: break").body[0]
+            for part in ast.walk(guard):
+                ast.copy_location(part, node.target)
+            node.body.insert(0, guard)
+    return _build_for(context, node)
+
+
 def _file_and_line(context: Any, node: Any) -> str:
     return f'File "{context.file}", line {node.lineno + context.lineno_offset}:\n'
 
 
-def _code_of(source: Any) -> Any:
+def _code_of(source: Any, is_bulky: bool) -> Any:
     global _cache_is_cold
     program = backend.program()
     config = program.config()
-    fast_math, started = config.fast_math, time.perf_counter()
-    config.fast_math = False  # also under a runtime that the user started
-    try:
+    started = time.perf_counter()
+    with (
+        patched(config, "fast_math", False),  # also under a runtime that the user started
+        patched(config, "advanced_optimization", config.advanced_optimization and not is_bulky),
+    ):
         code = program.compile_kernel(config, program.get_device_caps(), source)
-    finally:
-        config.fast_math = fast_math
     if time.perf_counter() - started > CACHE_MISS_SECONDS and not _cache_is_cold:
         _cache_is_cold = True
         print(

@@ -37,6 +37,10 @@ LANES = 8
 
 Compiled: TypeAlias = Callable[..., Any]
 
+rolled = range
+"""For an inner loop of few turns. LLVM would unroll it eightfold, and turn all that into machine code at
+every start (see compiler.py)."""
+
 
 def func(function: Compiled) -> Compiled:
     return _decorated(ti.func, function)
@@ -47,6 +51,12 @@ def kernel(function: Compiled) -> Compiled:
     compiled: Any = _decorated(ti.kernel, function)
     compiled._primal.return_type = ()
     return cast(Compiled, compiled)
+
+
+def bulky(compiled: Compiled) -> Compiled:
+    """A long kernel of scalar work. Taichi's own optimiser would double its compile time, to no gain."""
+    compiled._primal.is_bulky = True  # type: ignore[attr-defined]
+    return compiled
 
 
 def macro(function: Compiled) -> Compiled:
@@ -93,8 +103,10 @@ __all__ = [
     "Vec3",
     "Vec4",
     "Vec4Array",
+    "bulky",
     "func",
     "kernel",
     "macro",
+    "rolled",
     "ti",
 ]

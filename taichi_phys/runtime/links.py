@@ -2,7 +2,7 @@
 
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.lanes import store
-from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, rolled, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, Work
 from taichi_phys.runtime.scan import chunks, scan_in_place
@@ -98,7 +98,7 @@ def _sum(
     ti.loop_config(serialize=serial)
     for point in range(points):
         total = Vec4(0.0)
-        for entry in range(starts[point], starts[point + 1]):
+        for entry in rolled(starts[point], starts[point + 1]):
             own = ti.select(links[entry] & 1, sign, 1.0)
             total += shares[links[entry] >> 1] * Vec4(own, own, own, 1.0)
         store(sums, point, total)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taichi_phys.runtime.language import IntArray, Template, func, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, func, kernel, rolled, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 
@@ -56,19 +56,19 @@ def scan_in_place(serial: Template, values: Template, chunk_starts: Template, co
     ti.loop_config(serialize=serial)
     for chunk in range((count + CHUNK - 1) // CHUNK):
         total = 0
-        for index in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
+        for index in rolled(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
             total += values[index]
         chunk_starts[chunk] = total
     ti.loop_config(serialize=serial)
     for _ in range(1):
         total = 0
-        for chunk in range((count + CHUNK - 1) // CHUNK):
+        for chunk in rolled((count + CHUNK - 1) // CHUNK):
             chunk_starts[chunk], total = total, total + chunk_starts[chunk]
         values[count] = total
     ti.loop_config(serialize=serial)
     for chunk in range((count + CHUNK - 1) // CHUNK):
         total = chunk_starts[chunk]
-        for index in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
+        for index in rolled(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
             values[index], total = total, total + values[index]
 
 

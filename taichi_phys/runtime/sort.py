@@ -1,6 +1,6 @@
 """A parallel counting sort, a byte at a time. It is stable and has no atomics, so its order never varies."""
 
-from taichi_phys.runtime.language import IntArray, Template, func, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, func, kernel, rolled, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import CHUNK, chunks, scan_in_place
@@ -68,15 +68,15 @@ def _sort_by_digit(
     """`places` has a row for each digit and a column for each chunk of the keys."""
     ti.loop_config(serialize=serial)
     for chunk in range(chunk_count):
-        for digit in range(DIGITS):
+        for digit in rolled(DIGITS):
             places[digit * chunk_count + chunk] = 0
-        for index in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
+        for index in rolled(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
             cell = (keys[index] >> shift & DIGITS - 1) * chunk_count + chunk
             places[cell] = places[cell] + 1
     scan_in_place(serial, places, chunk_starts, DIGITS * chunk_count)
     ti.loop_config(serialize=serial)
     for chunk in range(chunk_count):
-        for index in range(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
+        for index in rolled(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
             cell = (keys[index] >> shift & DIGITS - 1) * chunk_count + chunk
             place = places[cell]
             places[cell], sorted_keys[place] = place + 1, keys[index]
