@@ -110,13 +110,14 @@ def _colour(
     turn (Jones and Plassmann 1993). A slot is left as a group, and above that a rank within it.
     """
     ti.loop_config(serialize=serial)
-    for index in range(max(masks.shape[0], WAITING + 1)):
-        if index < masks.shape[0]:
-            bids[index] = 0
-            if starting:
-                masks[index], splits[index] = 0, 0
-        if index == WAITING or (starting and index < WAITING):
-            counts[index] = 0
+    for body in range(masks.shape[0]):
+        bids[body] = 0
+        if starting:
+            masks[body], splits[body] = 0, 0
+    ti.loop_config(serialize=serial)
+    for group in range(WAITING + 1):
+        if starting or group == WAITING:
+            counts[group] = 0
     if ti.static(not serial):
         for index in range(total[0]):
             a, b = _movers(bodies, ends[index])

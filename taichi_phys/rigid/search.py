@@ -220,5 +220,7 @@ def _list(
         if not storing:
             starts[pair] = found
     ti.loop_config(serialize=serial)
-    for piece in range(firsts.shape[0] * storing):
-        firsts[piece] = ti.select(pair_count[0] > 0, starts[pair_starts[piece]], 0)
+    for piece in range(firsts.shape[0]):
+        firsts[piece] = 0
+        if storing and pair_count[0] > 0:
+            firsts[piece] = starts[pair_starts[piece]]

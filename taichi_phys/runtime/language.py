@@ -1,7 +1,7 @@
 """The one import of Taichi, and the types that kernels are annotated with.
 
 Modules with kernels must not use `from __future__ import annotations`: Taichi reads the annotations.
-A parallel loop's bound must not divide an array's length, which fails to compile for Vulkan and Metal.
+A parallel loop's bound must not do sums on an array's length, which fail to compile for Vulkan and Metal.
 On Mesa's software Vulkan, a thread's loops stop after some tens of thousands of turns in all, and an inner
 loop of varying length stops early if it holds an atomic operation.
 """

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def patched(owner: object, name: str, stand_in: object) -> Iterator[None]:
-    original = getattr(owner, name)
+    original = vars(owner)[name] if isinstance(owner, type) else getattr(owner, name)  # keeps staticmethod
     setattr(owner, name, stand_in)
     try:
         yield
