@@ -19,7 +19,7 @@ def ball(radius=0.1, **options):
 
 
 @pytest.mark.parametrize("method", ["gauss_seidel", "jacobi"])
-@pytest.mark.parametrize("restitution", [0, 0.5, pytest.param(1, marks=pytest.mark.core)])
+@pytest.mark.parametrize("restitution", [0, 0.5, 1])
 def test_two_bodies_collide_as_the_closed_form_says(restitution, method):
     pairs = [
         [
@@ -214,7 +214,6 @@ FLOORS = {
 }
 
 
-@pytest.mark.core
 def test_every_shape_lands_on_every_other():
     shapes = [*CONVEX.values(), COMPOUND]
     fixed = [*shapes, box_mesh(0.4), tp.Heightfield(np.full((4, 3), 0.2), (0.5, 0.5))]
@@ -228,6 +227,29 @@ def test_every_shape_lands_on_every_other():
         np.tile((0, 0, -0.02), (len(tops), 1)), abs=2e-3
     )
     assert fastest(sim, tops) < 0.02
+
+
+@pytest.mark.core
+@pytest.mark.parametrize(
+    "options",
+    [{"iterations": 1}, {"iterations": 8, "method": "jacobi", "stabilization": "split_impulse"}],
+    ids=["soft", "jacobi"],
+)
+def test_shapes_stop_or_bounce_on_others(options):
+    """Few launches, for Vulkan in software."""
+    lowers = [*CONVEX.values(), box_mesh(0.4), tp.Heightfield(np.full((2, 2), 0.2), (3, 3))]
+    uppers = [*list(CONVEX.values())[::-1], CONVEX["sphere"], CONVEX["sphere"]]
+    floors = [tp.RigidBody(shape, position=(3 * x, 0, 0), static=True) for x, shape in enumerate(lowers)]
+    falling = [
+        tp.RigidBody(shape, position=(3 * x + 0.1 * (x > 4), 0, 0.41), velocity=(0, 0, -1), restitution=x % 2)
+        for x, shape in enumerate(uppers)
+    ]
+    pair = [ball(position=(0.21 * k, 5, 0), velocity=(1 - k, 0, 0), mass=1 + 2 * k) for k in range(2)]
+    sim = simulate(*floors, *falling, *pair, gravity=NONE, substeps=1, **options)
+    sim.step(2)
+    assert [sim[body].velocity[2] for body in falling] == pytest.approx([0, 1] * 3 + [0], abs=0.01)
+    assert [sim[body].position[2] for body in falling] == pytest.approx([0.4, 0.4233] * 3 + [0.4], abs=1e-3)
+    assert [sim[body].velocity[0] for body in pair] == pytest.approx([0.25, 0.25], abs=1e-3)
 
 
 @pytest.mark.parametrize("floor", FLOORS)
@@ -334,7 +356,6 @@ def test_a_thousand_balls_fall_into_a_box_and_none_is_lost():
     assert len(sim.contacts()) > 1500
 
 
-@pytest.mark.core
 def test_a_plate_bears_more_bodies_than_there_are_colours():
     plate = tp.RigidBody(tp.Box((2, 2, 0.1)), position=(0, 0, 0.05), mass=50)
     riders = [cube(0.2, position=site, mass=1) for site in tp.fill(tp.Box((1.8, 1.8, 0.3)), 0.3, (0, 0, 0.2))]

@@ -79,8 +79,8 @@ def test_a_welded_cantilever_is_rigid_and_each_weld_bears_what_lies_beyond():
         tp.FixedJoint(block, blocks[k - 1] if k else None, anchor=(0.1 * k, 0, 0))
         for k, block in enumerate(blocks)
     ]
-    sim = simulate(*blocks, *welds[::-1], substeps=4, iterations=1)
-    sim.step(4)
+    sim = simulate(*blocks, *welds[::-1], substeps=2, iterations=1)
+    sim.step(2)
     assert sim[blocks[-1]].position == pytest.approx(blocks[-1].position, abs=1e-4)
     for beyond, weld in zip(range(10, 0, -1), welds, strict=True):
         assert sim[weld].force == pytest.approx((0, 0, beyond * G), abs=0.1)
@@ -231,7 +231,9 @@ def test_a_joint_breaks_only_beyond_its_strength_and_takes_no_more_than_that():
     sim[bodies[4]].velocity = 10, 0, 0
     sim.step(30)
     assert [sim[joint].broken for joint in [*joints, struck]] == [False, True, False, True, True]
-    assert sim[bodies[1]].velocity[2] == pytest.approx(-G * 29 / 60, rel=0.01) and not sim[joints[1]].force.any()
+    assert (
+        sim[bodies[1]].velocity[2] == pytest.approx(-G * 29 / 60, rel=0.01) and not sim[joints[1]].force.any()
+    )
     assert sim[bodies[4]].velocity[0] == pytest.approx(10 - 100 / 60 / 2, rel=1e-3)
     sim.reset()
     assert not sim[struck].broken

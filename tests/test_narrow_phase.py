@@ -25,7 +25,9 @@ def _both_ways(table: Vec4Array, ids: Int4Array, geometry: Vec4Array, poses: Vec
     for pair in range(PAIRS):
         a = core_of(table, ids, 2 * pair, matrix_of(poses[4 * pair]), poses[4 * pair + 1].xyz)
         b = core_of(table, ids, 2 * pair + 1, matrix_of(poses[4 * pair + 2]), poses[4 * pair + 3].xyz)
-        normal, separation, _ = separate(geometry, a, b, Vec3(0.0, 0.0, 1.0), 0.3, Margin(FAR, Vec3(0.0), Vec3(0.0)), 1)
+        normal, separation, _ = separate(
+            geometry, a, b, Vec3(0.0, 0.0, 1.0), 0.3, Margin(FAR, Vec3(0.0), Vec3(0.0)), 1
+        )
         found[2 * pair] = Vec4(normal, separation)
         normal, separation, _ = best_axis(geometry, a, b, [normal, -100.0, Vec3(0.0)], 100.0, 0.0)
         found[2 * pair + 1] = Vec4(normal, separation)

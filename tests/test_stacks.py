@@ -194,7 +194,6 @@ def test_a_pile_of_fifty_replays_bit_for_bit(tmp_path, method):
     assert bits(sim, boxes) == midway
 
 
-@pytest.mark.core
 def test_joints_motors_forces_and_sleep_replay_bit_for_bit(tmp_path):
     boxes, arm = heap(4), cube(0.2, position=(3, 0, 1), restitution=0.3)
     hinge = tp.HingeJoint(arm, None, (2.5, 0, 1), (0, 1, 0), motor=tp.Motor(velocity=30))
@@ -211,6 +210,26 @@ def test_joints_motors_forces_and_sleep_replay_bit_for_bit(tmp_path):
         sim.reset()
         sim.restore(tmp_path / "machine")
     assert ends[0] == ends[1] and ends[0][1] > 2 * np.pi and ends[0][2]
+
+
+@pytest.mark.core
+def test_a_stack_bears_its_weight_sleeps_wakes_and_replays(tmp_path):
+    """Few launches, for Vulkan in software."""
+    boxes = [cube(50, position=(0, 0, 25 + 50 * level), mass=1) for level in range(2)]
+    objects = tp.Ground(), *boxes, tp.Drag(linear=0.01), cube(50, position=(0, 99, 25))
+    sim = simulate(*objects, gravity=(0, 0, -0.01), dt=0.25, substeps=1, iterations=3)
+    sim.step(5)
+    assert all(sim[box].asleep for box in boxes)
+    assert sim.contacts(boxes[1]).forces[:, 2].sum() == pytest.approx(0.01, rel=0.1)
+    sim.save(tmp_path / "stack")
+    ends = []
+    for _ in range(2):
+        sim[boxes[1]].velocity = 0.1, 0, 0
+        sim.step()
+        ends.append(bits(sim, boxes))
+        assert [sim[body].asleep for body in (*boxes, objects[-1])] == [False, False, True]
+        sim.restore(tmp_path / "stack")
+    assert ends[0] == ends[1]
 
 
 def test_a_sleeping_pile_replays_bit_for_bit_when_it_is_woken(tmp_path):

@@ -6,7 +6,7 @@ import sys
 
 import imageio.v3 as imageio
 import pytest
-from helpers import NO_VULKAN, ROOT, is_red, python
+from helpers import NO_VULKAN, ROOT, is_red, patch, python, simulate
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it takes away a part of Linux")
 
@@ -156,3 +156,18 @@ def test_an_unsupported_python_or_machine_gets_one_line_with_the_cure(pretence, 
 def test_a_supported_machine_passes_in_silence():
     result = python(ROOT / "tools/check_machine.py")
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_a_users_own_kernel_compiles_after_ours():
+    from taichi_phys.runtime.language import ti
+
+    simulate(patch()).step()
+
+    @ti.kernel
+    def total() -> int:
+        result = 0
+        for index in range(5):
+            result += index
+        return result
+
+    assert total() == 10

@@ -7,7 +7,7 @@ masses split (Tonge 2012). With `method="jacobi"` there are no colours, and that
 import numpy as np
 
 from taichi_phys.rigid.bodies import Bodies
-from taichi_phys.rigid.layout import AWAKE, status_of
+from taichi_phys.rigid.layout import AWAKE, movers_of, status_of
 from taichi_phys.rigid.manifolds import BODY_A, BODY_B, IS_NEAR, SLOT, Manifolds
 from taichi_phys.rigid.search import Search
 from taichi_phys.runtime import backend
@@ -84,13 +84,6 @@ class Colouring:
             self._linking.run()
 
 
-@func
-def _movers(bodies: Template, ends: Template) -> Template:
-    """A manifold's bodies. One that cannot move is replaced by the other."""
-    a, b = ends[BODY_A], ends[BODY_B]
-    return ti.select(status_of(bodies, a) == AWAKE, a, b), ti.select(status_of(bodies, b) == AWAKE, b, a)
-
-
 @kernel
 def _colour(
     serial: Template,
@@ -120,7 +113,7 @@ def _colour(
             counts[group] = 0
     if ti.static(not serial):
         for index in range(total[0]):
-            a, b = _movers(bodies, ends[index])
+            a, b = movers_of(bodies, ends[index][BODY_A], ends[index][BODY_B])
             if ends[index][IS_NEAR] and ends[index][SLOT] == -1 and status_of(bodies, a) == AWAKE:
                 if free & ~(masks[a] | masks[b]):
                     ti.atomic_max(bids[a], _bid(index))
@@ -129,7 +122,7 @@ def _colour(
                     ends[index][SLOT] = -2
     ti.loop_config(serialize=serial)
     for index in range(total[0]):
-        a, b = _movers(bodies, ends[index])
+        a, b = movers_of(bodies, ends[index][BODY_A], ends[index][BODY_B])
         slot = ends[index][SLOT]
         if ends[index][IS_NEAR] and slot < 0 and status_of(bodies, a) == AWAKE:
             if ti.static(serial) or slot == -2 or ((bids[a] == _bid(index)) & (bids[b] == _bid(index))):
@@ -179,5 +172,7 @@ def _place(
             group, rank = ends[index][SLOT] & 2**GROUP_BITS - 1, ends[index][SLOT] >> GROUP_BITS
             if group == COLOURS:
                 rank = ranks[index]
-                shared_ends[2 * rank], shared_ends[2 * rank + 1] = _movers(bodies, ends[index])
+                shared_ends[2 * rank], shared_ends[2 * rank + 1] = movers_of(
+                    bodies, ends[index][BODY_A], ends[index][BODY_B]
+                )
             ends[index][SLOT], owners[starts[group] + rank] = starts[group] + rank, index

@@ -14,9 +14,9 @@ from taichi_phys.rigid.passes import Pass
 from taichi_phys.rigid.search import Search
 from taichi_phys.rigid.sleep import Sleep
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.language import LANES
-from taichi_phys.runtime.memory import Memory
-from taichi_phys.runtime.recorder import THREADED_NANOSECONDS, Recorder, replay_of
+from taichi_phys.runtime.language import LANES, Compiled
+from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.recorder import THREADED_NANOSECONDS, Recorder, Replay, replay_of
 from taichi_phys.scene.scene import Solver
 
 STAGE = "rigid contacts"
@@ -46,7 +46,7 @@ class Contacts:
         self._constants, self._states, self._pushes = (memory.zeros(0, LANES) for _ in range(3))
         self._pairs, self._offers = memory.zeros(0, dtype=int), memory.zeros(0, dtype=int)
         self._shares, self._readings = memory.zeros(0, 4), memory.zeros(0, 4)
-        self._substeps, self._struck = memory.zeros(1, dtype=int), memory.zeros(1, dtype=int)
+        self._substeps, self._any_bid = memory.zeros(1, dtype=int), memory.zeros(1, dtype=int)
         self._splits_impulses = solver.stabilization == "split_impulse"
         self.bounces = any(solid.restitution for solid in bodies.solids)
         self._earlier: list[tuple[Ints, Floats]] = []
@@ -62,8 +62,17 @@ class Contacts:
             manifolds.past_candidates,
             manifolds.past_rows,
         )
-        struck = bodies.table, self._pairs, self._constants, self._states, colours.starts, colours.owners
         bids = memory.zeros(bodies.count + 1, dtype=int)
+        struck = (
+            bodies.table,
+            self._pairs,
+            self._constants,
+            colours.starts,
+            self._offers,
+            bids,
+            *gravity,
+            step,
+        )
 
         def record_search(recorder: Recorder, regrouping: bool = False) -> None:
             search.record(recorder, regrouping)
@@ -80,15 +89,17 @@ class Contacts:
             arguments = bodies.table, search.total, *kept, self._readings
             recorder.add(STAGE, slots.keep, *arguments, nanoseconds=lambda: 40 * search.count)
 
-        def record_strike(recorder: Recorder) -> None:
-            arguments = *struck, self._offers, bids, *gravity, step, self._struck
-            recorder.add(
-                "impacts", impacts.strike, *arguments, nanoseconds=self.bounces, serial=backend.on_cpu()
+        def impact(kernel: Compiled, *own: Buffer) -> Replay:
+            work, serial = self.bounces, backend.on_cpu()
+            return replay_of(
+                lambda r: r.add("impacts", kernel, *struck, *own, nanoseconds=work, serial=serial)
             )
 
         self._find, self._fill = replay_of(record_search), replay_of(record_fill)
         self._find_first = replay_of(lambda recorder: record_search(recorder, regrouping=True))
-        self._keep, self._strike = replay_of(record_keep), replay_of(record_strike)
+        self._keep = replay_of(record_keep)
+        self._bid = impact(impacts.bid, colours.owners, self._any_bid)
+        self._strike = impact(impacts.strike, self._states)
 
     def find(self, substeps: int) -> int:
         """For a span of so many. Returns how many they will do for at most."""
@@ -136,9 +147,10 @@ class Contacts:
 
     def strike(self) -> None:
         for _ in range(MOST_IMPACTS):
-            self._strike.run()
-            if not self._struck.take_flag():
+            self._bid.run()
+            if not self._any_bid.take_flag():
                 break
+            self._strike.run()
 
     def keep(self, substeps: int, is_last: bool) -> None:
         """End a span that lasted so many."""

@@ -9,7 +9,7 @@ from taichi_phys.collision.clipping import POINTS
 from taichi_phys.rigid import contact_rows as row
 from taichi_phys.rigid.colouring import COLOURS
 from taichi_phys.rigid.contact_rows import CONSTANTS, IMPULSES, TINY
-from taichi_phys.rigid.layout import AWAKE, MOVE, ROWS, START, VELOCITY, at, status_of
+from taichi_phys.rigid.layout import MOVE, ROWS, START, VELOCITY, at, movers_of
 from taichi_phys.rigid.slots import STATE, field, zeros
 from taichi_phys.runtime.language import (
     LANES,
@@ -91,6 +91,49 @@ def _bounce(constants: Template, speeds: Vec4, twist: Template) -> Template:
     return impulses
 
 
+@func
+def _load(all_constants: Template, slot: int) -> Template:
+    constants = zeros(CONSTANTS)
+    for index in rolled(CONSTANTS):
+        constants[index] = field(all_constants, CONSTANTS, slot, index)
+    return constants
+
+
+@bulky
+@kernel
+def bid(
+    serial: Template,
+    bodies: Vec4Array,
+    pairs: IntArray,
+    all_constants: LaneArray,
+    starts: IntArray,
+    offers: IntArray,
+    bids: IntArray,
+    gravity_x: float,
+    gravity_y: float,
+    gravity_z: float,
+    step: float,
+    owners: IntArray,
+    any_bid: IntArray,
+) -> None:
+    """Each impact that is due bids for its bodies."""
+    ti.loop_config(serialize=serial)
+    for body in range(bids.shape[0]):
+        bids[body] = 0
+    ti.loop_config(serialize=serial)
+    for slot in range(starts[COLOURS + 1]):
+        offers[slot] = 0
+        if field(all_constants, CONSTANTS, slot, row.RESTITUTION) > 0:
+            a, b, gravity = pairs[2 * slot], pairs[2 * slot + 1], Vec3(gravity_x, gravity_y, gravity_z)
+            moment = _strikes(bodies, _load(all_constants, slot), a, b, gravity, step)[0].min()
+            if moment <= 2 * step:
+                earliness, owner = 127 - int(63 * moment / step), owners[slot] & 2**OWNER_BITS - 1
+                offers[slot], any_bid[0] = earliness << OWNER_BITS | owner, 1
+                one, other = movers_of(bodies, a, b)
+                ti.atomic_max(bids[one], offers[slot])
+                ti.atomic_max(bids[other], offers[slot])
+
+
 @bulky
 @kernel
 def strike(
@@ -98,86 +141,36 @@ def strike(
     bodies: Vec4Array,
     pairs: IntArray,
     all_constants: LaneArray,
-    all_states: LaneArray,
     starts: IntArray,
-    owners: IntArray,
     offers: IntArray,
     bids: IntArray,
     gravity_x: float,
     gravity_y: float,
     gravity_z: float,
     step: float,
-    struck: IntArray,
+    all_states: LaneArray,
 ) -> None:
-    """One round: the impacts bid for their bodies, and each that is the earliest for both takes place."""
+    """Each impact that is the earliest for both its bodies takes place, against the whole of their masses."""
     ti.loop_config(serialize=serial)
-    for body in range(bids.shape[0]):
-        bids[body] = 0
-    for is_deciding in ti.static((False, True)):
-        ti.loop_config(serialize=serial)
-        for slot in range(starts[COLOURS + 1]):
-            a, b = pairs[2 * slot], pairs[2 * slot + 1]
-            one, other = (
-                ti.select(status_of(bodies, a) == AWAKE, a, b),
-                ti.select(status_of(bodies, b) == AWAKE, b, a),
-            )
-            goes = field(all_constants, CONSTANTS, slot, row.RESTITUTION) > 0
-            if ti.static(is_deciding):
-                goes = (offers[slot] > 0) & (bids[one] == offers[slot]) & (bids[other] == offers[slot])
-            offers[slot] = 0
-            if goes:
-                constants = zeros(CONSTANTS)
-                for index in rolled(CONSTANTS):
-                    constants[index] = field(all_constants, CONSTANTS, slot, index)
-                moments, speeds, twist = _strikes(
-                    bodies, constants, a, b, Vec3(gravity_x, gravity_y, gravity_z), step
-                )
-                moment = moments.min()
-                if ti.static(is_deciding):
-                    is_joint = (moments - moment) * speeds <= constants[row.SLOP] / 4
-                    _apply(
-                        bodies,
-                        all_states,
-                        slot,
-                        a,
-                        b,
-                        constants,
-                        ti.select(is_joint, speeds, 0.0),
-                        twist,
-                        moment,
-                    )
-                    struck[0] = 1
-                elif moment <= 2 * step:
-                    offers[slot] = (127 - int(63 * moment / step)) << OWNER_BITS | owners[
-                        slot
-                    ] & 2**OWNER_BITS - 1
-                    ti.atomic_max(bids[one], offers[slot])
-                    ti.atomic_max(bids[other], offers[slot])
-
-
-@func
-def _apply(
-    bodies: Template,
-    all_states: Template,
-    slot: int,
-    a: int,
-    b: int,
-    constants: Template,
-    speeds: Vec4,
-    twist: Template,
-    moment: float,
-) -> None:
-    for index in rolled(7):  # an impact meets the whole of each mass
-        constants[row.YIELD_A + index] *= constants[row.YIELD_A + 7]
-        constants[row.YIELD_B + index] *= constants[row.YIELD_B + 7]
-    row.measure_response(constants)
-    impulses = _bounce(constants, speeds, twist)
-    for index in rolled(row.TOTALS):
-        total = field(all_states, STATE, slot, IMPULSES + index) + impulses[index]
-        all_states[(slot >> 3) * STATE + IMPULSES + index][slot & LANES - 1] = total
-    motions = row.motions_from(constants, row.wrench_of(constants, impulses))
-    for index in ti.static(range(4)):
-        first, change = ROWS * (a if ti.static(index < 2) else b) + index % 2, Vec4(motions[index], 0.0)
-        bodies[first + VELOCITY] = bodies[first + VELOCITY] + change
-        bodies[first + START] = bodies[first + START] + change
-        bodies[first + MOVE] = bodies[first + MOVE] - moment * change
+    for slot in range(starts[COLOURS + 1]):
+        a, b = pairs[2 * slot], pairs[2 * slot + 1]
+        one, other = movers_of(bodies, a, b)
+        if (offers[slot] > 0) & (bids[one] == offers[slot]) & (bids[other] == offers[slot]):
+            constants, gravity = _load(all_constants, slot), Vec3(gravity_x, gravity_y, gravity_z)
+            moments, speeds, twist = _strikes(bodies, constants, a, b, gravity, step)
+            for index in rolled(7):
+                constants[row.YIELD_A + index] *= constants[row.YIELD_A + 7]
+                constants[row.YIELD_B + index] *= constants[row.YIELD_B + 7]
+            row.measure_response(constants)
+            is_as_early = (moments - moments.min()) * speeds <= constants[row.SLOP] / 4
+            impulses = _bounce(constants, ti.select(is_as_early, speeds, 0.0), twist)
+            for index in rolled(row.TOTALS):
+                total = field(all_states, STATE, slot, IMPULSES + index) + impulses[index]
+                all_states[(slot >> 3) * STATE + IMPULSES + index][slot & LANES - 1] = total
+            motions = row.motions_from(constants, row.wrench_of(constants, impulses))
+            for index in ti.static(range(4)):
+                first = ROWS * (a if ti.static(index < 2) else b) + index % 2
+                change = Vec4(motions[index], 0.0)
+                bodies[first + VELOCITY] = bodies[first + VELOCITY] + change
+                bodies[first + START] = bodies[first + START] + change
+                bodies[first + MOVE] = bodies[first + MOVE] - moments.min() * change

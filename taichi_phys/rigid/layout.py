@@ -51,6 +51,12 @@ def status_of(bodies: Template, body: int) -> int:
 
 
 @func
+def movers_of(bodies: Template, a: int, b: int) -> Template:
+    """The two bodies, but that one which cannot move is replaced by the other."""
+    return ti.select(status_of(bodies, a) == AWAKE, a, b), ti.select(status_of(bodies, b) == AWAKE, b, a)
+
+
+@func
 def position_of(bodies: Template, body: int) -> Vec3:
     return (at(bodies, body, ANCHOR) + (at(bodies, body, OFFSET) + at(bodies, body, MOVE))).xyz
 
