@@ -206,7 +206,9 @@ def _touch(
         past = _recall(past_firsts, past_candidates, candidate, index - firsts[piece_a])
         count, is_kept, guess = 0, False, Vec3(0.0)
         for row in rolled(ROWS):
-            rows[first + row] = ti.select(past < 0, 0.0, past_rows[ROWS * max(past, 0) + row])
+            rows[first + row] = Vec4(0.0)
+            if past >= 0:
+                rows[first + row] = past_rows[ROWS * past + row]
         if past >= 0:
             count, guess = past_candidates[past][COUNT], rows[first + NORMAL].xyz
             shift = place - rows[first + PLACE].xyz

@@ -104,9 +104,9 @@ def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expire
         status = bodies[first + REST].x
         if (status == AWAKE) | (status == DRIVEN):
             velocity, spin = bodies[first + VELOCITY], bodies[first + SPIN].xyz
-            move = bodies[first + MOVE].xyz + step * (velocity + bodies[first + PUSH]).xyz
+            move = bodies[first + MOVE].xyz + step * velocity.xyz
             move += ti.select(velocity.w > 0, 0.0, bodies[first + LEAD].xyz)
-            turn = bodies[first + TURN].xyz + step * bodies[first + PUSH_SPIN].xyz
+            turn = bodies[first + TURN].xyz
             shift, orientation = turn - bodies[first + TURNED].xyz, bodies[first + ORIENTATION]
             turn += step * spin
             if bodies[first + SWING].w > 0 or dot(spin, spin) * step**2 > 0.04:
@@ -119,7 +119,6 @@ def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expire
             bodies[first + MOVE], bodies[first + SPIN] = Vec4(move, 0.0), Vec4(spin, 0.0)
             bodies[first + TURN], bodies[first + TURNED] = Vec4(turn, 0.0), Vec4(turn, 0.0)
             bodies[first + ORIENTATION] = orientation
-            bodies[first + PUSH], bodies[first + PUSH_SPIN] = Vec4(0.0), Vec4(0.0)
 
             cover, size, ahead = bodies[first + COVER], bodies[first + BUILD].y, move + step * velocity.xyz
             along = ti.math.clamp(dot(ahead, cover) / (dot(cover, cover) + 1e-30), 0.0, 1.0)
@@ -135,6 +134,20 @@ def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expire
                     expired[0] = 1
             if stray > STRAY * size:
                 expired[0] = 1
+
+
+@kernel
+def nudge(serial: Template, bodies: Vec4Array, count: int, step: float) -> None:
+    """Move by the split impulses, and forget them."""
+    ti.loop_config(serialize=serial)
+    for body in range(count):
+        first = ROWS * body
+        move, turn = step * bodies[first + PUSH].xyz, step * bodies[first + PUSH_SPIN].xyz
+        if dot(move, move) + dot(turn, turn) > 0:
+            bodies[first + ORIENTATION] = turned(bodies[first + ORIENTATION], turn)
+            for row, change in ti.static([(MOVE, move), (TURN, turn), (TURNED, turn)]):
+                bodies[first + row] = bodies[first + row] + Vec4(change, 0.0)
+        bodies[first + PUSH], bodies[first + PUSH_SPIN] = Vec4(0.0), Vec4(0.0)
 
 
 @kernel

@@ -36,7 +36,7 @@ class Passes(NamedTuple):
     carry: Pass
     solve: list[Pass]
     push: list[Pass]
-    """On velocities of their own, which are forgotten after the advance."""
+    """After the advance, on velocities of their own that move the bodies and are then forgotten."""
     relax: list[Pass]
     """After the advance, to take back the speed that undoing overlaps gave."""
 

@@ -116,10 +116,13 @@ class RigidSystem:
         record_passes(passes.carry)
         if self.contacts.bounces and any(plan):
             recorder.call(self.contacts.strike)
-        record_passes(*passes.solve, *passes.push)
+        record_passes(*passes.solve)
         recorder.add(
             "advance", moving.advance, table, count, self._step, self._expired, nanoseconds=50 * count
         )
+        if passes.push:
+            record_passes(*passes.push)
+            recorder.add("advance", moving.nudge, table, count, self._step, nanoseconds=10 * count)
         if self.joints:
             self.joints.record_aim(recorder, joint_rows.TURN)
         record_passes(*passes.relax)
