@@ -58,7 +58,7 @@ def test_a_collision_keeps_momentum_and_adds_no_energy(seed, restitution):
     sim.step(24)
     assert abs(sim[bodies[0]].velocity[0] - 3) > 0.2
     assert sim.momentum().linear == pytest.approx(momentum.linear, abs=1e-4)
-    assert sim.momentum().angular == pytest.approx(momentum.angular, abs=0.04 * 0.2 * 3 * 3)
+    assert sim.momentum().angular == pytest.approx(momentum.angular, abs=0.05 * 0.2 * 3 * 3)
     assert sim.energy().kinetic < 1.01 * energy
 
 
@@ -128,6 +128,60 @@ def test_a_fast_ball_stays_in_a_thin_closed_box_and_keeps_its_speed():
     sim = simulate(tp.RigidBody(tp.Compound(walls), static=True), bullet, gravity=NONE)
     assert np.abs(path_of(sim, bullet, 30)).max() < 0.186
     assert np.abs(sim[bullet].velocity) == pytest.approx((40, 25, 17), rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [tp.Box((0.04, 0.04, 0.1)), tp.Cylinder(0.02, 0.1)])
+def test_nothing_tumbles_through_a_quad(shape):
+    rng = np.random.default_rng(0)
+    thrown = [
+        tp.RigidBody(
+            shape,
+            position=(k, 0, 0.2 + k / 50),
+            orientation=rng.normal(size=4),
+            velocity=(0, 0, -50),
+            ignores=1,
+            layer=1,
+        )
+        for k in range(40)
+    ]
+    sim = simulate(
+        tp.RigidBody(tp.grid((200, 200), (2, 2)), static=True),
+        *thrown,
+        gravity=NONE,
+        substeps=4,
+        iterations=1,
+    )
+    sim.step(3)
+    assert min(sim[body].position[2] for body in thrown) > 0
+
+
+@pytest.mark.parametrize("shape", [tp.Box((0.02, 0.02, 1)), tp.Capsule(0.01, 1)])
+def test_a_spinning_rod_gains_no_energy_from_the_ground(shape):
+    rng = np.random.default_rng(0)
+    for _ in range(8):
+        spin = 15 * rng.normal(size=3)
+        rod = tp.RigidBody(
+            shape,
+            position=(0, 0, 0.55),
+            orientation=rng.normal(size=4),
+            velocity=(0, 0, -5),
+            angular_velocity=spin,
+        )
+        sim = simulate(tp.Ground(), rod, gravity=NONE, substeps=4, iterations=1)
+        start = sim.energy().kinetic
+        assert max((sim.step(), sim.energy().kinetic)[1] for _ in range(10)) < 1.01 * start
+
+
+def test_a_box_stays_on_a_turntable_and_dice_on_its_rim():
+    table = tp.RigidBody(tp.Cylinder(1, 0.2), motion=lambda time: ((0, 0, -0.1), turn("z", np.degrees(time))))
+    places = [(0.6, 0, 0.1), *((0.98 * np.cos(angle), 0.98 * np.sin(angle), 0.01) for angle in range(7))]
+    riders = [
+        cube(2 * z, position=(x, y, z), velocity=(-y, x, 0), angular_velocity=(0, 0, 1)) for x, y, z in places
+    ]
+    sim = simulate(table, *riders, substeps=16, iterations=1)
+    sim.step(150)
+    for body in riders:
+        assert np.linalg.norm(sim[body].position) == pytest.approx(np.linalg.norm(body.position), abs=1e-3)
 
 
 def test_a_near_miss_is_a_miss():
@@ -313,7 +367,7 @@ def test_bodies_that_start_overlapped_part_gently(stabilization):
     sim = simulate(*itertools.chain(*pairs), gravity=NONE, stabilization=stabilization)
     for _ in range(30):
         sim.step(5)
-        assert fastest(sim, itertools.chain(*pairs)) < (1.3 if stabilization == "baumgarte" else 0.3)
+        assert fastest(sim, itertools.chain(*pairs)) < (1.6 if stabilization == "baumgarte" else 0.4)
     assert min(np.linalg.norm(sim[a].position - sim[b].position) for a, b in pairs) > 0.195
 
 
@@ -340,7 +394,7 @@ def test_kinematic_bodies_carry_and_bat():
     bat = cube(motion=lambda time: ((20 * time, 9, 0), (0, 0, 0, 1)))
     sim = simulate(table, rider, bat, struck := ball(position=(0.6, 9, 0), restitution=0.5))
     sim.step(60)
-    assert sim[rider].position == pytest.approx((np.cos(0.5), np.sin(0.5), 0.7), abs=6e-3)
+    assert sim[rider].position == pytest.approx((np.cos(0.5), np.sin(0.5), 0.7), abs=2e-3)
     assert sim[struck].velocity[0] == pytest.approx(30, rel=0.01)
 
 

@@ -261,6 +261,13 @@ def test_joined_bodies_collide_if_asked_or_once_the_joint_breaks():
     assert [sim[top].position[2] for top in tops] == pytest.approx([0.6 - G / 8, 0.5, 0.5], abs=0.01)
 
 
+def test_a_hinge_that_is_put_upside_down_rights_itself():
+    sim = simulate(body := cube(), tp.HingeJoint(body, None, NONE, Z))
+    sim[body].orientation = turn("x", 170)
+    sim.step(10)
+    assert Rotation.from_quat(sim[body].orientation.copy()).apply(Z) == pytest.approx(Z, abs=1e-3)
+
+
 def test_a_door_on_two_hinges_swings_freely_and_they_share_its_weight():
     door = tp.RigidBody(
         tp.Box((1, 0.05, 2)), position=(0.5, 0, 0), mass=20, velocity=(0, 1, 0), angular_velocity=(0, 0, 2)

@@ -11,6 +11,8 @@ FAR = 1e18
 MOST_CORNERS = 12
 """Of a face, for clipping. A circle gets this many, and a face with more keeps some at even steps."""
 
+HALF_SIDE = math.tan(math.pi / MOST_CORNERS)
+
 Core = ti.types.struct(matrix=ti.math.mat3, origin=ti.math.vec3, radius=float, kind=int, entry=int)
 
 
@@ -70,6 +72,10 @@ def list_face(geometry: Template, core: Template, direction: Vec3, corners: Temp
             count, normal = MOST_CORNERS, tip.z * unit(axis)
             if dot(tip, tip) < 1.5:
                 tip.x = 1.0
+            # For something near the rim, the outline must not cut a corner there.
+            near = -back(core.matrix, core.origin).xy / dot(core.matrix[:, 0], core.matrix[:, 0])
+            if first == 0 and 0.5 < near.norm() < 1.2 and dot(unit(axis), direction) ** 2 > 0.99:
+                tip.xy = (near + HALF_SIDE * ti.Vector([-near.y, near.x])) / near.norm()
     else:
         best, extent = -FAR, length(tip) + 1e-30
         for face in rolled(int(geometry[core.entry].y)):

@@ -90,19 +90,22 @@ def meet(
     wings: Template,
     whole_kind: int,
     guess: Vec3,
-    travel: Vec3,
+    motion: Template,
     size: float,
     margin: Template,
 ) -> Template:
     """Follow a along its travel to just past the first touch, or else to where it comes nearest.
 
-    Returns how much of the travel that took; the normal and the gap there; a count of points, which is -1
-    if the gap at the start is beyond the margin; and each point of a, from where it then is, with its gap.
+    `motion` is the travel of a's centre, each one's turn, and that centre's place; a goes as its nearest
+    point does. Returns how far it went; the normal and the gap there; a count of points, which is -1 if
+    the gap at the start is beyond the margin; and each point of a, from where it then is, with its gap.
     Going a little past the touch shows a mere graze, as at the seam between two tiles, for what it is.
     """
     slop, radii, start = SLOP * size, a.radius + b.radius, a.origin
     are_polyhedra = ((a.kind == BOX) | (a.kind == HULL)) & ((b.kind == BOX) | (b.kind == HULL))
     normal, separation, witness, share, goal, is_far = guess, 0.0, Vec3(0.0), 0.0, 0.0, False
+    travel, turn_a, turn_b, place = motion
+    swing = Vec3(0.0)
     up, is_sure, moved = Vec3(0.0, 0.0, 1.0), True, a
     nearing, leaving = ti.Vector([0.0, 0.0]), ti.Vector([0.0, 0.0])  # each a share, and the approach there
     if b.kind == TRIANGLE:
@@ -123,6 +126,9 @@ def meet(
                 normal, separation, witness = best_axis(
                     geometry, moved, b, [normal, separation, witness], slop, slop / 16
                 )
+        if advance == 0:
+            swing = cross(turn_a, witness) - cross(turn_b, place + witness - separation * normal)
+            travel += swing
         gap, approach = separation - radii, -dot(normal, travel)
         if advance == 0:
             goal, is_far = min(gap, 0.0) - 2 * slop, gap > allowance(margin, normal)
@@ -150,6 +156,8 @@ def meet(
         normal, count, points = touching_points(
             geometry, moved, b, [normal, separation, witness], is_sure, size, slop
         )
+    # Sideways, the turns only chose the normal. Left in the arms, they would not keep angular momentum.
+    went = share * (travel - swing + dot(swing, normal) * normal)
     gap = ti.select(count > 0, FAR, separation - radii)
     for index in rolled(count):
         for axis in ti.static(range(3)):
@@ -160,4 +168,4 @@ def meet(
         share > 0 and gap - share * dot(normal, travel) < goal
     ):  # it has gone by, and this plane lies behind it
         count = 0
-    return share, normal, gap, count, points
+    return went, normal, gap, count, points

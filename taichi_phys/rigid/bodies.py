@@ -73,7 +73,8 @@ class Bodies:
         rows[:, layout.SURFACE, :3] = [(s.friction**0.5, s.restitution, s.rolling_resistance) for s in solids]
         rows[:, layout.SWING, :3] = pieces.reaches[:, None] * [_swing(solid) for solid in solids]
         moments = np.array([body._form.moments for body in self.movers])
-        rows[dynamic, layout.SWING, 3] = moments[:, 1] > moments[:, 0] * (1 + 1e-6)
+        slenderness = np.sqrt(moments[:, 1] / moments[:, 0])
+        rows[dynamic, layout.SWING, 3] = np.where(slenderness > 1 + 1e-6, slenderness, 0)
         rows[:, layout.LAYERS, :2] = [(1 << solid.layer, layer_mask(solid.ignores)) for solid in solids]
         rows[:, layout.LAYERS, 2] = np.bincount(pieces.bodies)
 

@@ -8,14 +8,26 @@ from taichi_phys.collision.clipping import POINTS
 from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, rolled, ti
 from taichi_phys.runtime.vectors import back, cross, dot, stacked, times
 
-AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, LEVERS, RESPONSE, GAPS, TOGETHER = 0, 9, 12, 15, 23, 31, 39, 60, 64
-FRICTION, ROLLING, SLOP, PARTING, RESTITUTION, CONSTANTS = range(74, 80)
+AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, LEVERS, RESPONSE, GAPS, TOGETHER, APART = (
+    0,
+    9,
+    12,
+    15,
+    23,
+    31,
+    39,
+    60,
+    64,
+    74,
+)
+FRICTION, ROLLING, SLOP, PARTING, RESTITUTION, CONSTANTS = range(77, 83)
 """Where each part starts in a manifold's constants. Symmetric matrices keep their lower halves.
 
 YIELD_A   its inverse mass and inertia, times the count that Jacobi's method splits it into; and one over that
 RESPONSE  the twist for each unit of wrench
 LEVERS    each point's speed along the normal for a unit of ω₁; and then for ω₂
 TOGETHER  the pushes that change the points' speeds by a unit
+APART     from the end of b's arm to the end of a's, as the span begins
 ROLLING   the moment that resists rolling for each unit of load, m
 PARTING   the top speed at which an overlap is undone
 """
@@ -85,6 +97,14 @@ def twist_of(constants: Template, motions: Template) -> Template:
     axes = axes_of(constants)
     linear, angular = times(axes, velocity_a - velocity_b + at_a - at_b), times(axes, spin_a - spin_b)
     return ti.Vector([linear.x, angular.y, angular.z, linear.y, linear.z, angular.x])
+
+
+@func
+def veer_of(constants: Template, spin_b: Vec3, moved: Vec3) -> Vec2:
+    """What b's surface has gained in speed, since a's centre has `moved` about b's. The arms do not follow,
+    and without this a box would creep off a turntable.
+    """
+    return times(axes_of(constants), cross(spin_b, moved + vector(constants, APART))).yz
 
 
 @func

@@ -81,6 +81,9 @@ def _measure(kind: Vec4, gap: Vec3, axes_a: Template, axes_b: Template, turn: Ve
     elif kind.x == TILT:
         across = cross(times(axes_b, own), z_b)
         value, direction = dot(z_a, across), cross(z_a, across)
+        if dot(z_a, z_b) < 0.5:  # or it would be as content upside down
+            direction = times(axes_b, own)
+            value = dot(direction, unit(cross(z_b, z_a + 1e-3 * axes_b[:, 0])))
     elif kind.x == ROTATION:
         angle = 2 * ti.atan2(length(turn), abs(turn.w)) * ti.select(turn.w < 0, -1.0, 1.0)
         value, direction = angle * dot(unit(turn.xyz), own), times(axes_b, own)

@@ -32,7 +32,8 @@ INERTIA, EASE, BUILD, SURFACE, SWING, LAYERS, ROWS = 18, 21, 24, 25, 26, 27, 28
 INERTIA  three rows in body axes, and EASE their inverse
 BUILD    the inverse mass; the size; the reach; the speed under which it is still, or -1 if it never sleeps
 SURFACE  the square root of the friction, the restitution, and the rolling resistance
-SWING    how far its surface moves for a radian about each of its axes; and 1 if its inertia is not a ball's
+SWING    how far its surface moves for a radian about each of its axes; and its slenderness: the
+         root of its greatest inertia over its least, or 0 if they are equal
 LAYERS   a bit for its layer; one for each that it ignores; and its count of pieces
 """
 

@@ -26,10 +26,11 @@ from taichi_phys.rigid.layout import (
     LAYERS,
     ORIENTATION,
     REST,
+    SPIN,
     at,
     way_between,
 )
-from taichi_phys.rigid.search import HORIZON, STEP, Search
+from taichi_phys.rigid.search import HORIZON, STEP, SWEEP, Search
 from taichi_phys.runtime.language import (
     FloatArray,
     Int4Array,
@@ -54,7 +55,7 @@ NORMAL, PLACE, TURN, POINT, PRESS, RUB, ROLL, ROWS = 0, 1, 2, 3, 7, 8, 9, 10
 """A manifold's rows. Its geometry is in b's axes, at the pose for which it was made.
 
 NORMAL  from b to a, and the gap
-PLACE   with TURN, a's pose
+PLACE   with TURN, a's pose; and 1 if they are entangled
 POINT   four rows: a point of a, from its centre of mass, and its gap
 PRESS   each point's impulse in a substep
 RUB     in world axes, friction's impulse; and its moment about the normal
@@ -70,9 +71,15 @@ BODY_A, BODY_B, IS_NEAR, SLOT = range(4)
 REUSE_FLAT, REUSE_ROUND = 5e-3, 5e-4
 """Of a pair's size: how far it may move and keep its manifold. A round shape would roll as on a facet."""
 
+OVERSHOOT = 1.25
+"""Paths are followed this much further than foreseen, or a pair about to pass would be stopped short."""
+
+WALL = 4.0
+"""What cannot move, and reaches this many times as far as a body does, is a wall to it."""
+
 ENTANGLED = 0.25
-"""Of a pair's size. Pieces that overlap this deeply started so. Each would push its own way out, and they
-would lock, so they all push the bodies' centres apart.
+"""Of a pair's size. Pieces that start with so deep an overlap would each push their own way out, and
+lock, so they all push the bodies' centres apart.
 """
 
 VIOLENT = 0.5
@@ -163,6 +170,36 @@ def _inherit(rows: Template, first: int, count: int, past_rows: Template, past: 
 
 
 @func
+def _turn_of(bodies: Template, body: int, into: Vec4, seconds: float) -> Vec3:
+    """No more than a span can hold."""
+    turn = seconds * rotated(into, at(bodies, body, SPIN).xyz)
+    return turn / max(length(turn) / (2 * SWEEP), 1.0)
+
+
+@func
+def _is_wall(bodies: Template, a: int, b: int) -> bool:
+    build = at(bodies, b, BUILD)
+    return (build.x == 0) & ((build.z == 0) | (build.z > WALL * at(bodies, a, BUILD).z))
+
+
+@func
+def _guard_centre(points: Template, count: int, normal: Vec3, size: float) -> int:
+    """Add a point near a's centre, to be solved last, for the furthest if need be. Returns the new count.
+
+    A violent blow on a corner spins a body so fast that its centre would pass the wall within the substep.
+    """
+    index, level = 0, dot(points[0, :], normal) - points[0, 3]
+    for other in rolled(count):
+        index = ti.select(points[other, 3] > points[index, 3], other, index)
+    last, guard = min(count, POINTS - 1), Vec4(-size / 2 * normal, -size / 2 - level)
+    for part in ti.static(range(4)):
+        if count == POINTS:
+            points[index, part] = points[last, part]
+        points[last, part] = guard[part]
+    return last + 1
+
+
+@func
 def _are_intricate(bodies: Template, a: int, b: int) -> bool:
     """Whether both can move, and one has several pieces."""
     return (max(at(bodies, a, LAYERS).z, at(bodies, b, LAYERS).z) > 1) & (at(bodies, b, BUILD).x > 0)
@@ -229,15 +266,22 @@ def _touch(
                 core_b = near_part(core_b, 2 * (extent.z + slack + length(travel_a) + length(travel_b)))
             if dot(guess, guess) < 0.5:
                 guess = unit(core_a.origin - core_b.origin + Vec3(0.0, 0.0, 1e-4 * size))
-            travel = (travel_a - travel_b) * (1 - max(at(bodies, a, HALT).x, at(bodies, b, HALT).x))
-            share, normal, gap, count, points = meet(
-                geometry, core_a, core_b, wings, kind, guess, travel, size, margin
+            halt = max(at(bodies, a, HALT).x, at(bodies, b, HALT).x)
+            share = ti.select(halt > 0, 1 - halt, OVERSHOOT)
+            turns = [_turn_of(bodies, body, into_b, share * periods[HORIZON]) for body in ti.static((a, b))]
+            motion = [share * (travel_a - travel_b), turns[0], turns[1], place]
+            went, normal, gap, count, points = meet(
+                geometry, core_a, core_b, wings, kind, guess, motion, size, margin
             )
-            if gap < -ENTANGLED * size and _are_intricate(bodies, a, b):
-                share, normal, count = 0.0, unit(place + 1e-3 * size * Vec3(1.0, 2.0, 3.0)), 1
+            was_never_clear = (past < 0) | (rows[first + PLACE].w > 0)
+            is_entangled = was_never_clear & (gap < -ENTANGLED * size) & _are_intricate(bodies, a, b)
+            if is_entangled:
+                went, normal, count = Vec3(0.0), unit(place + 1e-3 * size * Vec3(1.0, 2.0, 3.0)), 1
                 points[0, :] = Vec4(0.0, 0.0, 0.0, gap)
+            if halt > 0 and count > 0 and _is_wall(bodies, a, b):
+                count = _guard_centre(points, count, normal, size)
             rows[first + NORMAL], rows[first + TURN] = Vec4(normal, gap), turn
-            rows[first + PLACE] = Vec4(place + share * travel, 0.0)
+            rows[first + PLACE] = Vec4(place + went, is_entangled)
             for point in rolled(POINTS):
                 rows[first + POINT + point] = points[point, :]
             rows[first + PRESS] = _inherit(rows, first, count, past_rows, ROWS * past, past_count)

@@ -42,6 +42,11 @@ STRAY = 0.08
 CURVE = 0.08
 """Of its size. So they are if its turning surface, which they take to go straight, curves this far."""
 
+LEAN = 0.4
+"""Radians, times its slenderness. Beyond this, a spin that contacts give it about its old long axis would
+be a tumble about a heavy one, with energy from nowhere.
+"""
+
 DRIVE_ROWS = 5
 """For a kinematic body: its ANCHOR, OFFSET, ORIENTATION, VELOCITY and SPIN."""
 
@@ -111,7 +116,9 @@ def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expire
             turn += step * spin
             if bodies[first + SWING].w > 0 or dot(spin, spin) * step**2 > 0.04:
                 inertia, ease = matrix_at(bodies, body, INERTIA), matrix_at(bodies, body, EASE)
-                orientation, spin = spun(orientation, spin, inertia, bodies[first + SWING].w * ease, step)
+                orientation, spin = spun(
+                    orientation, spin, inertia, min(bodies[first + SWING].w, 1.0) * ease, step
+                )
             else:
                 shift += step * spin
             if dot(shift, shift) > 0:
@@ -123,14 +130,12 @@ def advance(serial: Template, bodies: Vec4Array, count: int, step: float, expire
             cover, size, ahead = bodies[first + COVER], bodies[first + BUILD].y, move + step * velocity.xyz
             along = ti.math.clamp(dot(ahead, cover) / (dot(cover, cover) + 1e-30), 0.0, 1.0)
             stray, turn = length(ahead - along * cover.xyz) - cover.w, turn + step * spin
-            if length(turn) * bodies[first + BUILD].z > STRAY * size:
+            reach, slenderness = bodies[first + BUILD].z, bodies[first + SWING].w
+            if length(turn) * max(reach / size, slenderness) > STRAY:
                 swing = swing_of(bodies, body, turn)
-                stray += min(swing, 2 * bodies[first + BUILD].z)
-                if (
-                    (bodies[first + HALT].y > 0)
-                    & (velocity.w > 0)
-                    & (swing * length(turn) / 2 > CURVE * size)
-                ):
+                stray += min(swing, 2 * reach)
+                is_stale = (swing * length(turn) / 2 > CURVE * size) | (swing * slenderness > LEAN * reach)
+                if is_stale & (bodies[first + HALT].y > 0):
                     expired[0] = 1
             if stray > STRAY * size:
                 expired[0] = 1

@@ -14,8 +14,9 @@ from taichi_phys.rigid.flight import drags_on, sail_of
 from taichi_phys.rigid.joint_kinds import anchors_of
 from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of, start_centre
 from taichi_phys.scene.forces import Influence, Wind
-from taichi_phys.scene.joints import Joint
+from taichi_phys.scene.joints import BallJoint, HingeJoint, Joint
 from taichi_phys.scene.scene import Scene
+from taichi_phys.scene.shapes import Sphere
 
 PER_FALL = 105.0
 """Substeps in the time √(size/gravity). A contact then sinks 0.02% of a size for each body on it."""
@@ -34,6 +35,9 @@ SMALL = 0.1
 
 LEAST_RATE, MOST_RATE = 240.0, 3840.0
 """Substeps a second."""
+
+STRIDE, TURN = 0.25, 0.1
+"""The most that a thrown body goes in a substep, in sizes; and that a joint or its spring turns, in rad."""
 
 SWING_LOAD = 3.0
 """A swinging load pulls with this many times its weight."""
@@ -64,7 +68,7 @@ def choose(scene: Scene) -> Pace:
     rate = PER_FALL * math.sqrt(
         gravity / size * max(ratio / BORNE_RATIO, (storeys / STOREYS) ** 3, depth / DEPTH, 1)
     )
-    rate = max(rate, _zigzag_rate(bodies, masses, joints, gravity), LEAST_RATE)
+    rate = max(rate, _zigzag_rate(bodies, masses, joints, gravity), _motion_rate(bodies, joints), LEAST_RATE)
     rate = max(min(rate, MOST_RATE), *(_drag_rate(body, forces, gravity) for body in bodies if forces), 0)
     wanted = solver.dt * rate
     substeps = solver.substeps or min(math.ceil(wanted - 1e-6), MOST_SUBSTEPS)
@@ -117,6 +121,24 @@ def _zigzag_rate(
     moments = np.array([body._form.moments[1] for body in bodies])
     eases = np.bincount(links, arms / moments[links] + 2 / np.where(spans > 0, spans, np.inf), len(bodies))
     return math.sqrt((tensions * eases / masses * (np.bincount(links, minlength=len(bodies)) > 1)).max())
+
+
+def _motion_rate(bodies: Sequence[RigidBody], joints: Sequence[Joint]) -> float:
+    """1/s: what it takes to follow the throws, and the spins, motors and springs of jointed bodies."""
+    rates = [
+        math.hypot(*np.ravel(body.velocity)) / (STRIDE * body._form.bulk.volume ** (1 / 3))
+        for body in bodies
+        if np.any(body.velocity) and not isinstance(body.shape, Sphere)
+    ]
+    for joint in joints:
+        turns, motor = isinstance(joint, HingeJoint | BallJoint), getattr(joint, "motor", None)
+        if turns and motor and isinstance(motor.velocity, float):
+            rates.append(abs(motor.velocity) / TURN)
+        for body in (body for body in (joint.a, joint.b) if body and is_dynamic(body)):
+            inertia = mass_of(body) * (body._form.moments[1] if turns else 1)
+            spin, stiffness = math.hypot(*np.ravel(body.angular_velocity)), getattr(joint, "stiffness", 0.0)
+            rates.append(max(spin, math.sqrt(stiffness / inertia)) / TURN)
+    return max(rates, default=0.0)
 
 
 def _drag_rate(body: RigidBody, forces: Sequence[Influence], gravity: float) -> float:

@@ -101,8 +101,9 @@ def _measure(
         constants[row.LEVERS + index], constants[row.LEVERS + POINTS + index] = offset.z, -offset.y
     for axis in ti.static(range(3)):
         _put(constants, row.AXES + 3 * axis, axes[axis, :])
-    _put(constants, row.ARM_A, times(rotation, times(since, centre)))
-    _put(constants, row.ARM_B, times(rotation, rows[first + PLACE].xyz + centre.xyz - centre.w * normal))
+    arm_a, arm_b = times(since, centre), rows[first + PLACE].xyz + centre.xyz - centre.w * normal
+    for part, way in ti.static([(row.ARM_A, arm_a), (row.ARM_B, arm_b), (row.APART, place + arm_a - arm_b)]):
+        _put(constants, part, times(rotation, way))
     return axes
 
 

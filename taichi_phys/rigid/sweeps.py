@@ -118,6 +118,9 @@ def sweep(
                     row.twist_of(constants, [_get(gathered[first + k], lane) for k in ti.static(range(4))])
                     for first in ti.static((0, 4))
                 ]
+                parts = [_get(gathered[index], lane) for index in ti.static(range(8))]
+                moved = parts[4] - parts[6] + (1 - spares_open) / (2 * per_step) * (parts[0] - parts[2])
+                twist[3:5] = twist[3:5] - grip * row.veer_of(constants, parts[3], moved)
                 law = Law(per_step, rate, softness, haste, slop, grip, spares_open)
                 _set(impulses, lane, row.solved(constants, before, twist, row.vector(drift, 0), law))
         for lane in range(_width()):
