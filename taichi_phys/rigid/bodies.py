@@ -35,7 +35,7 @@ STATE = {
     "orientations": (ORIENTATION, 4),
     "velocities": (VELOCITY, 3),
     "spins": (SPIN, 3),
-    "rest": (REST, 3),
+    "rest": (REST, 4),
     "forces": (FORCE, 3),
     "torques": (TORQUE, 3),
 }

@@ -15,15 +15,16 @@ MOVE      with TURN, the sum of the velocities times the step since the span beg
 PUSH      with PUSH_SPIN, the split impulses' velocity, which moves the body and is then forgotten
 START     with START_SPIN, the velocity before this substep's forces
 TURNED    how much of TURN the orientation already has
-HALT      the share of the span that is left after its first violent impact; and 1 if it has contacts
+HALT      the share of the span that is left after its first violent impact; 1 if it has contacts; and
+          1 if it was entangled in the last span
 LEAD      what free flight adds to the substep's move, beyond the step times the velocity at its end
 COVER     the travel that the search allowed for, and how far from that line
 """
 
 ANCHOR, OFFSET, ORIENTATION, REST, FORCE, TORQUE = range(12, 18)
 """ANCHOR, OFFSET and MOVE sum to the position. REST has the status, the seconds for which the body has been
-still, and its island while it sleeps. FORCE and TORQUE are the user's, for one frame; the last's w is what
-joints raise the inertia by (see joint_rows.py).
+still, its island while it sleeps, and 1 if it is entangled. FORCE and TORQUE are the user's, for one frame;
+the last's w is what joints raise the inertia by (see joint_rows.py).
 """
 
 INERTIA, EASE, BUILD, SURFACE, SWING, LAYERS, ROWS = 18, 21, 24, 25, 26, 27, 28

@@ -11,7 +11,7 @@ from taichi_phys.collision.clipping import POINTS
 from taichi_phys.collision.cores import FAR, core_of
 from taichi_phys.collision.gjk import Margin, allowance
 from taichi_phys.collision.kinds import BODY, BOX, CYLINDER, GROUND, KIND, MESH, SIZE
-from taichi_phys.collision.meeting import meet, near_part, triangle_of
+from taichi_phys.collision.meeting import SLOP, meet, near_part, triangle_of
 from taichi_phys.collision.pieces import Pieces
 from taichi_phys.motion.rotations import inverse, matrix_of, product, rotated
 from taichi_phys.rigid import layout
@@ -79,7 +79,7 @@ WALL = 4.0
 
 ENTANGLED = 0.25
 """Of a pair's size. Pieces that start with so deep an overlap would each push their own way out, and
-lock, so they all push the bodies' centres apart.
+lock, so all that overlap push the bodies' centres apart until they are clear.
 """
 
 VIOLENT = 0.5
@@ -273,8 +273,9 @@ def _touch(
             went, normal, gap, count, points = meet(
                 geometry, core_a, core_b, wings, kind, guess, motion, size, margin
             )
-            was_never_clear = (past < 0) | (rows[first + PLACE].w > 0)
-            is_entangled = was_never_clear & (gap < -ENTANGLED * size) & _are_intricate(bodies, a, b)
+            were_entangled = at(bodies, a, HALT).z * at(bodies, b, HALT).z > 0
+            is_deep = ti.select(were_entangled, gap < -SLOP * size, (past < 0) & (gap < -ENTANGLED * size))
+            is_entangled = is_deep & _are_intricate(bodies, a, b)
             if is_entangled:
                 went, normal, count = Vec3(0.0), unit(place + 1e-3 * size * Vec3(1.0, 2.0, 3.0)), 1
                 points[0, :] = Vec4(0.0, 0.0, 0.0, gap)
@@ -295,6 +296,8 @@ def _touch(
             own, other = ti.select(side, b, a), ti.select(side, a, b)
             rest, status, build = at(bodies, own, REST), at(bodies, other, REST).x, at(bodies, own, BUILD)
             bodies[layout.ROWS * own + HALT].y = 1.0
+            if rows[first + PLACE].w > 0:
+                bodies[layout.ROWS * own + REST].w = 1.0
             if (rest.x == ASLEEP) & ((status == AWAKE) | (status == DRIVEN)):
                 stirred[int(rest.z)] = 1
             if (gap < closing.sum()) & (build.x > 0):

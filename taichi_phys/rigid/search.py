@@ -144,7 +144,11 @@ def _bound(
                 + length(velocity) * (step + VEER * horizon)
             )
         bodies[ROWS * body + COVER] = Vec4(horizon * velocity, slack + threats[body].x)
-        bodies[ROWS * body + HALT], threats[body] = Vec4(threats[body].y, 0.0, 0.0, 0.0), Vec4(0.0)
+        bodies[ROWS * body + HALT], threats[body] = (
+            Vec4(threats[body].y, 0.0, at(bodies, body, REST).w, 0.0),
+            Vec4(0.0),
+        )
+        bodies[ROWS * body + REST].w = 0.0
     ti.loop_config(serialize=serial)
     for piece in range(ids.shape[0]):
         body, entry, size = ids[piece][BODY], ids[piece][ENTRY], table[kinds.ROWS * piece + SIZE]

@@ -210,7 +210,7 @@ class RigidSystem:
 
     def accepts(self, state: Mapping[str, Array]) -> bool:
         """Whether every index in a stored state is one that kernels can follow."""
-        (status, _, island), (a, b, _, count) = state["bodies.rest"].T, state["contacts.pairs"].T
+        (status, _, island, _), (a, b, _, count) = state["bodies.rest"].T, state["contacts.pairs"].T
         in_order = (np.diff(a, prepend=0, append=self.pieces.dynamic_count - 1) >= 0).all()
         sound_pairs = in_order and ((b >= 0) & (b < self.pieces.count) & (count >= -1) & (count <= 4)).all()
         return bool(
