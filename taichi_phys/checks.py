@@ -160,6 +160,10 @@ def is_sequence(value: object) -> bool:
     return np.iterable(value) and not isinstance(value, str | bytes | Set | Mapping)
 
 
+def one_or_several(value: Any) -> list[Any]:
+    return list(value) if is_sequence(value) or isinstance(value, Set) else [value]
+
+
 def several(count: int, check: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     def check_each(values: Any) -> tuple[T, ...]:
         if not is_sequence(values) or len(items := list(values)) != count:

@@ -1,8 +1,8 @@
 """From a normal to the points at which two cores touch: one's face is clipped to the other's outline."""
 
 from taichi_phys.collision.cores import FAR, MOST_CORNERS, corner_at, list_face, put_corner
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, rolled, ti
-from taichi_phys.runtime.vectors import cross, dot, length, unit
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, rolled, ti
+from taichi_phys.runtime.vectors import cross, dot, length, unit, zeros
 
 POINTS = 4
 
@@ -20,11 +20,6 @@ SEAM = 1 / 16
 
 ALONGSIDE = 0.1
 """Two round edges touch along a line if they stray from each other by less than this share of their size."""
-
-
-@macro
-def _scratch() -> Template:
-    return ti.lang.matrix.make_matrix([0.0] * (3 * 3 * ROOM))
 
 
 @func
@@ -81,7 +76,7 @@ def touching_points(
     `found` is a normal, a separation and a point of a. If that point `is_sure`, it is never left out.
     """
     normal, separation, witness = found
-    corners, chosen = _scratch(), ti.Vector.zero(float, 3 * POINTS)
+    corners, chosen = zeros(3 * 3 * ROOM), ti.Vector.zero(float, 3 * POINTS)
     counts, facings, turns = ti.Vector([0, 0]), ti.Vector([0.0, 0.0]), 2
     side, turn, reference, outward = 0, 0, 0, normal
     while turn < turns:

@@ -77,7 +77,7 @@ class Pieces:
         ids[:, BODY] = np.repeat(order, counts[order])
         table[:, SIZE, 3] = np.repeat(counts[order].cumsum(), counts[order])
         self.count, self.dynamic_count = len(ids), int(counts[is_moved].sum())
-        self.bodies, self.kinds = ids[:, BODY].copy(), set(ids[:, KIND].tolist())
+        self.bodies = ids[:, BODY].copy()
         self.table, self.ids = memory.upload(table.reshape(-1, 4)), memory.upload(ids)
         self.geometry = memory.upload(np.concatenate(self._entries))
         self.heights = memory.upload(np.concatenate(self._heights))

@@ -5,7 +5,7 @@ Both trees are walked from near to far with no stack. A cursor holds the place b
 
 from taichi_phys.collision.kinds import AFTER_BOUNDS, ENTRY, HEIGHTS, KIND, MESH
 from taichi_phys.collision.rays import MISS, axes_along, box_distance, slabs_of, triangle_distance
-from taichi_phys.collision.triangle_sets import triangle_corner
+from taichi_phys.collision.triangle_sets import squares_along, triangle_corner
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 from taichi_phys.runtime.scan import lowest_bit
 from taichi_phys.runtime.vectors import cross
@@ -36,11 +36,6 @@ def _next_in_mesh(rows: Template, root: int, slabs: Template, limit: float, curs
 
 
 @func
-def _squares(cells: Template, level: int) -> int:
-    return (((cells.x - 1) >> level) + 1) * (((cells.y - 1) >> level) + 1)
-
-
-@func
 def _next_in_heightfield(
     rows: Template, root: int, heights: Template, first: int, slabs: Template, limit: float, cursor: Template
 ) -> int:
@@ -56,11 +51,11 @@ def _next_in_heightfield(
         if not meets:
             while level < top and ((square ^ nearest) & 1).all():
                 level, square = level + 1, square >> 1
-                start -= 2 * _squares(cells, level)
+                start -= 2 * squares_along(cells, level).x * squares_along(cells, level).y
             if level == top:
                 break
             square ^= ti.Vector([(square.y ^ nearest.y) & 1, 1])
-        count, side = ((cells - 1) >> level) + 1, grid.zw * (1 << level)
+        count, side = squares_along(cells, level), grid.zw * (1 << level)
         meets = (square < count).all()
         if meets:
             corner, at = grid.xy + side * square, start + 2 * (square.x * count.y + square.y)

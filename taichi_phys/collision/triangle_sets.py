@@ -66,7 +66,8 @@ def _next_in_mesh(rows: Template, root: int, low: Vec3, high: Vec3, after: int) 
 
 
 @func
-def _squares(cells: Template, level: int) -> Template:
+def squares_along(cells: Template, level: int) -> Template:
+    """How many a level of the quadtree has in x and in y."""
     return ((cells - 1) >> level) + 1
 
 
@@ -81,17 +82,17 @@ def _next_in_heightfield(
     if after >= 0:
         level, square = 0, ti.Vector([(after >> 1) // cells.y, (after >> 1) % cells.y])
         for above in rolled(1, top + 1):
-            start += 2 * _squares(cells, above).x * _squares(cells, above).y
+            start += 2 * squares_along(cells, above).x * squares_along(cells, above).y
         found = ti.select(after & 1, -1, after + 1)
     while found < 0:
         if not meets:
             while level < top and (square & 1).all():
                 level, square = level + 1, square >> 1
-                start -= 2 * _squares(cells, level).x * _squares(cells, level).y
+                start -= 2 * squares_along(cells, level).x * squares_along(cells, level).y
             if level == top:
                 break
             square += ti.select(square.y & 1, ti.Vector([1, -1]), ti.Vector([0, 1]))
-        count, side = _squares(cells, level), grid.zw * (1 << level)
+        count, side = squares_along(cells, level), grid.zw * (1 << level)
         corner = grid.xy + side * square
         meets = ((square < count) & (corner <= high.xy) & (corner + side >= low.xy)).all()
         if meets:

@@ -6,7 +6,7 @@ is ordered (vₙ, ω₁, ω₂, v₁, v₂, ωₙ). A wrench is the impulse on a
 
 from taichi_phys.collision.clipping import POINTS
 from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, rolled, ti
-from taichi_phys.runtime.vectors import back, cross, dot, stacked, times
+from taichi_phys.runtime.vectors import back, cross, dot, element, made, stacked, times
 
 AXES, ARM_A, ARM_B, YIELD_A, YIELD_B, LEVERS, RESPONSE, GAPS, TOGETHER, APART = (
     0,
@@ -71,17 +71,17 @@ spares_open  1 if points that bear nothing and do not touch are left out
 
 @macro
 def vector(values: Template, first: int, count: int = 3) -> Template:
-    parts = [ti.lang.impl.subscript(None, values, first + part) for part in range(count)]
-    return ti.lang.matrix.make_matrix(parts, ti.f32)
+    parts = [element(values, first + part) for part in range(count)]
+    return made(parts)
 
 
 @macro
 def symmetric(values: Template, first: int, size: int) -> Template:
     def entry(row: int, column: int) -> Template:
-        return ti.lang.impl.subscript(None, values, first + row * (row + 1) // 2 + column)
+        return element(values, first + row * (row + 1) // 2 + column)
 
     rows = [[entry(max(row, column), min(row, column)) for column in range(size)] for row in range(size)]
-    return ti.lang.matrix.make_matrix(rows, ti.f32)
+    return made(rows)
 
 
 @macro

@@ -10,7 +10,7 @@ from taichi_phys.rigid import contact_rows as row
 from taichi_phys.rigid.colouring import COLOURS
 from taichi_phys.rigid.contact_rows import CONSTANTS, IMPULSES, TINY
 from taichi_phys.rigid.layout import MOVE, ROWS, START, VELOCITY, at, movers_of
-from taichi_phys.rigid.slots import STATE, field, zeros
+from taichi_phys.rigid.slots import STATE, field
 from taichi_phys.runtime.language import (
     LANES,
     IntArray,
@@ -26,7 +26,7 @@ from taichi_phys.runtime.language import (
     rolled,
     ti,
 )
-from taichi_phys.runtime.vectors import dot, length, times
+from taichi_phys.runtime.vectors import dot, length, times, zeros
 
 SETTLED = 3.0
 """Nothing bounces that is slower than gravity makes it in this many substeps."""

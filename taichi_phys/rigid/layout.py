@@ -5,7 +5,7 @@ Vectors are in world axes, and positions are those of the centre of mass.
 
 from taichi_phys.motion.rotations import matrix_of
 from taichi_phys.runtime.language import Template, Vec3, func, macro, ti
-from taichi_phys.runtime.vectors import composed, stacked, transposed
+from taichi_phys.runtime.vectors import composed, element, stacked, transposed
 
 VELOCITY, SPIN, MOVE, TURN, PUSH, PUSH_SPIN, START, START_SPIN, TURNED, HALT, LEAD, COVER = range(12)
 """What changes within a span: the substeps that one search for contacts serves.
@@ -44,7 +44,7 @@ FIXED, DRIVEN, ASLEEP, AWAKE = range(4)
 
 @macro
 def at(bodies: Template, body: Template, row: Template) -> Template:
-    return ti.lang.impl.subscript(None, bodies, ROWS * body + row)
+    return element(bodies, ROWS * body + row)
 
 
 @func

@@ -40,7 +40,7 @@ from taichi_phys.runtime.language import (
     rolled,
     ti,
 )
-from taichi_phys.runtime.vectors import back, cross, dot, stacked, times, unit
+from taichi_phys.runtime.vectors import back, cross, dot, element, stacked, times, unit, zeros
 
 STATE = IMPULSES + TOTALS
 
@@ -53,13 +53,8 @@ READING_ROWS = 2 + POINTS
 
 @macro
 def field(array: Template, fields: int, slot: Template, index: Template) -> Template:
-    element = ti.lang.impl.subscript(None, array, (slot >> 3) * fields + index)
-    return ti.lang.impl.subscript(None, element, slot & LANES - 1)
-
-
-@macro
-def zeros(count: int) -> Template:
-    return ti.lang.matrix.make_matrix([0.0] * count)
+    block = element(array, (slot >> 3) * fields + index)
+    return element(block, slot & LANES - 1)
 
 
 @func

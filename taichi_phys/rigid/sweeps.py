@@ -4,7 +4,7 @@ from taichi_phys.rigid import contact_rows as row
 from taichi_phys.rigid.colouring import COLOURS
 from taichi_phys.rigid.contact_rows import CONSTANTS, IMPULSES, TOTALS, Law
 from taichi_phys.rigid.layout import MOVE, ROWS
-from taichi_phys.rigid.slots import STATE, zeros
+from taichi_phys.rigid.slots import STATE
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import (
     LANES,
@@ -18,6 +18,7 @@ from taichi_phys.runtime.language import (
     macro,
     ti,
 )
+from taichi_phys.runtime.vectors import element, made, zeros
 
 MOST_BLOCKS = 2**21
 """Keeps every index within 31 bits."""
@@ -32,9 +33,9 @@ def _width() -> int:
 def _column(array: Template, fields: int, count: int, tick: Template, lane: Template) -> Template:
     """A slot's first fields."""
     block, lane = (tick, lane) if backend.on_cpu() else (tick >> 3, tick & LANES - 1)
-    subscript, first = ti.lang.impl.subscript, ti.lang.impl.expr_init(block * fields)
-    parts = [subscript(None, subscript(None, array, first + index), lane) for index in range(count)]
-    return ti.lang.matrix.make_matrix(parts, ti.f32)
+    first = ti.lang.impl.expr_init(block * fields)
+    parts = [element(element(array, first + index), lane) for index in range(count)]
+    return made(parts)
 
 
 @macro
@@ -45,14 +46,14 @@ def _scratch(rows: int) -> list[Template]:
 
 @macro
 def _get(rows: list[Template], lane: Template) -> Template:
-    return ti.lang.matrix.make_matrix([ti.lang.impl.subscript(None, row, lane) for row in rows], ti.f32)
+    return made([element(row, lane) for row in rows])
 
 
 @macro
 def _set(rows: list[Template], lane: Template, value: Template) -> None:
     value = ti.lang.impl.expr_init(value)
     for part, own in enumerate(rows):
-        ti.lang.impl.subscript(None, own, lane)._assign(ti.lang.impl.subscript(None, value, part))
+        element(own, lane)._assign(element(value, part))
 
 
 @func
@@ -114,11 +115,8 @@ def sweep(
             for lane in range(_width()):
                 constants = _column(all_constants, CONSTANTS, CONSTANTS, tick, lane)
                 before = _column(all_states, STATE, IMPULSES, tick, lane)
-                twist, drift = [
-                    row.twist_of(constants, [_get(gathered[first + k], lane) for k in ti.static(range(4))])
-                    for first in ti.static((0, 4))
-                ]
                 parts = [_get(gathered[index], lane) for index in ti.static(range(8))]
+                twist, drift = row.twist_of(constants, parts[:4]), row.twist_of(constants, parts[4:])
                 moved = parts[4] - parts[6] + (1 - spares_open) / (2 * per_step) * (parts[0] - parts[2])
                 twist[3:5] = twist[3:5] - grip * row.veer_of(constants, parts[3], moved)
                 law = Law(per_step, rate, softness, haste, slop, grip, spares_open)

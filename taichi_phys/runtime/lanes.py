@@ -6,6 +6,7 @@ whatever varies in length, such as stages or forces, loops outside it. On a GPU 
 
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import LANES, Template, Vec3, Vec4, func, macro, ti
+from taichi_phys.runtime.vectors import element, made, zeros
 
 CPU_WIDTH = 2 * LANES
 """Two registers' worth, so that one need not wait for the other's square root."""
@@ -23,7 +24,7 @@ def blocks(count: Template) -> Template:
 
 @macro
 def scratch(rows: int) -> Template:
-    return ti.lang.matrix.make_matrix([0.0] * (rows * width()))
+    return zeros(rows * width())
 
 
 @macro
@@ -66,14 +67,10 @@ def optional(array: Template, index: int) -> Template:
 
 
 def _read(cells: Template, places: list[Template]) -> Template:
-    return ti.lang.matrix.make_matrix([_element(cells, place) for place in places], ti.f32)
+    return made([element(cells, place) for place in places])
 
 
 def _write(cells: Template, places: list[Template], value: Template) -> None:
     value = ti.lang.impl.expr_init(value)
     for part, place in enumerate(places):
-        _element(cells, place)._assign(_element(value, part))
-
-
-def _element(vector: Template, index: Template) -> Template:
-    return ti.lang.impl.subscript(None, vector, index)
+        element(cells, place)._assign(element(value, part))

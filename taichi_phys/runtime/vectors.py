@@ -1,6 +1,6 @@
 """Products of small vectors and matrices. Taichi's own are parsed at each call, which is far slower to read.
 
-A vector here has three parts. One with four may be given, and its last is ignored.
+In a product, a vector has three parts. One with four may be given, and its last is ignored.
 """
 
 import functools
@@ -11,6 +11,24 @@ from taichi_phys.runtime.language import Template, Vec3, macro, ti
 
 
 @macro
+def element(values: Template, *indices: Template) -> Template:
+    """`values[indices]`, for a macro."""
+    return ti.lang.impl.subscript(None, values, *indices)
+
+
+@macro
+def made(entries: list[Template]) -> Template:
+    """A vector of any length, or a matrix from a list of rows."""
+    return ti.lang.matrix.make_matrix(entries, ti.f32)
+
+
+@macro
+def zeros(count: int) -> Template:
+    """Scratch of any length, which Taichi's own vectors would warn of."""
+    return ti.lang.matrix.make_matrix([0.0] * count)
+
+
+@macro
 def dot(a: Template, b: Template) -> Template:
     return _sum_of_products(_parts(a), _parts(b))
 
@@ -18,7 +36,7 @@ def dot(a: Template, b: Template) -> Template:
 @macro
 def cross(a: Template, b: Template) -> Vec3:
     (ax, ay, az), (bx, by, bz) = _parts(a), _parts(b)
-    return _made([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+    return made([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
 
 
 @macro
@@ -37,45 +55,41 @@ def unit(vector: Vec3) -> Vec3:
 @macro
 def times(matrix: Template, vector: Template) -> Vec3:
     parts = _parts(vector)
-    return _made([_sum_of_products(row, parts) for row in _rows(matrix)])
+    return made([_sum_of_products(row, parts) for row in _rows(matrix)])
 
 
 @macro
 def back(matrix: Template, vector: Template) -> Vec3:
     """The matrix's transpose, times the vector."""
     parts = _parts(vector)
-    return _made([_sum_of_products(column, parts) for column in zip(*_rows(matrix), strict=True)])
+    return made([_sum_of_products(column, parts) for column in zip(*_rows(matrix), strict=True)])
 
 
 @macro
 def composed(a: Template, b: Template) -> Template:
     columns = list(zip(*_rows(b), strict=True))
-    return _made([[_sum_of_products(row, column) for column in columns] for row in _rows(a)])
+    return made([[_sum_of_products(row, column) for column in columns] for row in _rows(a)])
 
 
 @macro
 def transposed(matrix: Template) -> Template:
-    return _made([list(column) for column in zip(*_rows(matrix), strict=True)])
+    return made([list(column) for column in zip(*_rows(matrix), strict=True)])
 
 
 @macro
 def stacked(*rows: Template) -> Template:
-    return _made([_parts(row) for row in rows])
+    return made([_parts(row) for row in rows])
 
 
 def _parts(vector: Template) -> list[Template]:
     vector = ti.lang.impl.expr_init(vector)
-    return [ti.lang.impl.subscript(None, vector, index) for index in range(3)]
+    return [element(vector, index) for index in range(3)]
 
 
 def _rows(matrix: Template) -> list[list[Template]]:
     matrix = ti.lang.impl.expr_init(matrix)
-    return [[ti.lang.impl.subscript(None, matrix, row, column) for column in range(3)] for row in range(3)]
+    return [[element(matrix, row, column) for column in range(3)] for row in range(3)]
 
 
 def _sum_of_products(a: Iterable[Template], b: Iterable[Template]) -> Template:
     return functools.reduce(operator.add, map(operator.mul, a, b))
-
-
-def _made(entries: list[Template]) -> Template:
-    return ti.lang.matrix.make_matrix(entries, ti.f32)

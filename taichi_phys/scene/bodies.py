@@ -1,7 +1,7 @@
 """The ground and rigid bodies."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -156,8 +156,7 @@ def start_centre(body: RigidBody) -> Floats:
 
 
 def layers(value: Any) -> tuple[int, ...]:
-    is_several = checks.is_sequence(value) or isinstance(value, Set)
-    return tuple(sorted(set(map(_layer, value if is_several else [value]))))
+    return tuple(sorted(set(map(_layer, checks.one_or_several(value)))))
 
 
 def layer_mask(some: Any) -> int:

@@ -1,6 +1,5 @@
 """The arguments of a ray cast, checked and broadcast."""
 
-from collections.abc import Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +45,7 @@ def checked_rays(origins: ArrayLike, directions: ArrayLike, max_distance: ArrayL
 
 
 def scene_items(value: Any) -> list[SceneItem]:
-    """One, or several."""
-    items = list(value) if checks.is_sequence(value) or isinstance(value, Set) else [value]
+    items = checks.one_or_several(value)
     for index, item in enumerate(items):
         if not isinstance(item, SceneItem):
             raise checks.Invalid(

@@ -15,7 +15,7 @@ from taichi_phys.collision.ray_targets import BallTarget, Batch, PieceTarget, Ta
 from taichi_phys.collision.rays import FURTHEST
 from taichi_phys.errors import SimulationError
 from taichi_phys.runtime.memory import Memory
-from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic, layer_mask
+from taichi_phys.scene.bodies import Solid, layer_mask
 from taichi_phys.scene.matter import Matter
 from taichi_phys.simulation.ray_checks import Rays
 from taichi_phys.simulation.ray_hits import RayHits
@@ -89,11 +89,7 @@ class RayCaster:
     def _piece_target(self) -> PieceTarget:
         world, solids = self._world, self._world.colliders.solids
         pieces = world.rigid.pieces if world.rigid else Pieces(self._memory, solids)
-        pivots = [
-            s._form.bulk.centre if isinstance(s, RigidBody) and is_dynamic(s) else (0, 0, 0) for s in solids
-        ]
-        objects = np.array([world.numbers[solid] for solid in solids])
-        return PieceTarget(self._memory, self._batch, pieces, objects, np.array(pivots, float))
+        return PieceTarget(self._memory, self._batch, pieces, world.solid_objects, world.colliders.pivots)
 
     def _catch_up(self) -> None:
         world = self._world

@@ -117,9 +117,7 @@ class Simulation:
         )
         if not world.rigid:
             return contact_points([], np.zeros(0, int), world.plan.frame, only)
-        owners = np.array([world.numbers[solid] for solid in world.colliders.solids])[
-            world.rigid.pieces.bodies
-        ]
+        owners = world.solid_objects[world.rigid.pieces.bodies]
         return contact_points(world.rigid.contacts.readings(), owners, world.plan.frame, only)
 
     def raycast(

@@ -50,6 +50,8 @@ class World:
         self.plan = self._cloth_plan()
         self.swarm_plan = SwarmPlan(scene)
         solids = [item for item in self.objects if isinstance(item, Solid)]
+        self.solid_objects = np.array([self.numbers[solid] for solid in solids], int)
+        """Each solid's index among the objects."""
         self.solid_numbers = {solid: index for index, solid in enumerate(solids)}
         self.colliders = Colliders(solids, self.plan.frame, with_trees=bool(self.swarm_plan.substeps))
         self.rigid = (
