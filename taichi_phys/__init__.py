@@ -8,6 +8,7 @@ from taichi_phys.errors import SceneError, SceneWarning, SimulationError
 if TYPE_CHECKING:
     from taichi_phys.geometry.load import load_mesh
     from taichi_phys.geometry.mesh import Mesh, grid
+    from taichi_phys.geometry.tets import TetMesh, tet_box
     from taichi_phys.output.record import record
     from taichi_phys.runtime.backend import init
     from taichi_phys.scene import fabrics
@@ -62,6 +63,7 @@ __all__ = [
     "Solver",
     "Sphere",
     "Springs",
+    "TetMesh",
     "Wind",
     "fabrics",
     "fill",
@@ -69,12 +71,14 @@ __all__ = [
     "init",
     "load_mesh",
     "record",
+    "tet_box",
 ]
 
 # Names load on first use, so that describing a scene, or asking for --help, does not import Taichi.
 _HOMES = {
     "geometry.load": ["load_mesh"],
     "geometry.mesh": ["Mesh", "grid"],
+    "geometry.tets": ["TetMesh", "tet_box"],
     "output.record": ["record"],
     "runtime.backend": ["init"],
     "scene.bodies": ["Ground", "RigidBody"],

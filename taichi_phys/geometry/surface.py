@@ -90,7 +90,7 @@ def surface_of(mesh: Mesh) -> Surface:
     points, triangles = mesh.vertices[first], point_of_vertex[mesh.faces]
     longest = sizes.reshape(-1, 3).max(axis=1)
     sound = 2 * lengths(topology.area_vectors(points, triangles)) > NEGLIGIBLE * longest**2
-    kept = sound & ~_is_repeated(triangles)
+    kept = sound & ~is_repeated(triangles)
     uvs = None if mesh.uvs is None else mesh.uvs[kept]
     flat, repeated = int((~sound).sum()), int((sound & ~kept).sum())
     if len(points) == len(mesh.vertices) and kept.all():  # as in most meshes, so share the arrays
@@ -102,10 +102,10 @@ def surface_of(mesh: Mesh) -> Surface:
     )
 
 
-def _is_repeated(triangles: Ints) -> Flags:
-    """Whether an earlier triangle has the same three corners."""
-    corners = np.sort(triangles, axis=1)
+def is_repeated(cells: Ints) -> Flags:
+    """Whether an earlier triangle, or tet, has the same corners."""
+    corners = np.sort(cells, axis=1)
     order = np.lexsort(corners.T)
-    repeated = np.zeros(len(triangles), bool)
+    repeated = np.zeros(len(cells), bool)
     repeated[order[1:]] = ~np.diff(corners[order], axis=0).any(axis=1)
     return repeated
