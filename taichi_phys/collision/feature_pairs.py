@@ -8,7 +8,7 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import spacing
 from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
 from taichi_phys.collision.paths import Paths, between
-from taichi_phys.collision.soup import SLACK, Soup
+from taichi_phys.collision.soup import FACE, SLACK, Soup
 from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of, owned_pairs
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime.language import (
@@ -264,6 +264,7 @@ def _search(
             clearance = min(clearance, least - spacing.FLOOR * widest)
             # Where the end of an edge stays nearest, that vertex has its own contact with a face.
             is_at_end = (quad > 0) & ((min(s, t) <= 0) | (max(s, t) >= 1)) & (least > (1 - SLOW) * gap)
+            is_at_end &= (triangles[4 * one + 3] & FACE != 0) & (triangles[4 * other + 3] & FACE != 0)
             if least > reach or (expected and is_at_end):
                 continue
 

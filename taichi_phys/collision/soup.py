@@ -25,14 +25,14 @@ WIDEST_OPEN_STAR = 1.1 * np.pi
 
 
 class Part(NamedTuple):
-    """One object. Cloth comes first, then bodies that move, and then static ones."""
+    """One object. What deforms comes first, then bodies that move, and then static ones."""
 
     first_point: int
     rest: Floats
     triangles: Ints
     radii: Floats
     friction: float
-    is_cloth: bool
+    deforms: bool
     meets_itself: bool
     moves: bool
 
@@ -41,23 +41,25 @@ class Soup:
     def __init__(self, memory: Memory, parts: Sequence[Part], labels: Ints) -> None:
         """Points that share one of the `labels` count as joined."""
         rest, skins = np.zeros((2, len(labels), 4), np.float32)
-        slots, first_partners, stars = [], [], []
+        slots, first_partners, stars = [], [], [(np.zeros(0, int), np.zeros(0, int))]
         self.cloth_clusters = self.moving_clusters = clusters = 0
         for index, part in enumerate(parts):
             span = slice(part.first_point, part.first_point + len(part.rest))
-            wound = topology.wound_alike(part.rest, part.triangles) if part.is_cloth else part.triangles
+            has_faces = part.deforms and part.triangles[0, 1] != part.triangles[0, 2]
+            wound = topology.wound_alike(part.rest, part.triangles) if has_faces else part.triangles
             triangles = _clustered(part.rest, wound)
             rest[span, :3], rest[span, 3] = part.rest - part.rest.mean(axis=0), index
             skins[span, 0], skins[span, 1] = part.radii, np.sqrt(part.friction)
-            if part.is_cloth:
+            if part.deforms:
                 skins[span, 2] = SLACK * _edge_length_at(part.rest, triangles)
+            if has_faces:
                 corners = np.flatnonzero(_can_lie_flat(part.rest, triangles)[triangles.ravel()])
                 stars.append((part.first_point + triangles.ravel()[corners], LANES * clusters + corners // 3))
             rows = np.column_stack([part.first_point + triangles, _traits(triangles)])
             slots += [rows, np.tile(rows[-1] * (1, 1, 1, 0), (-len(rows) % LANES, 1))]
             own = np.arange(clusters, clusters := clusters + -(-len(rows) // LANES))
             first_partners.append(own if part.meets_itself else np.full(len(own), clusters))
-            self.cloth_clusters = clusters if part.is_cloth else self.cloth_clusters
+            self.cloth_clusters = clusters if part.deforms else self.cloth_clusters
             self.moving_clusters = clusters if part.moves else self.moving_clusters
 
         self.clusters, self.first_partners = clusters, np.concatenate(first_partners)

@@ -28,7 +28,7 @@ from taichi_phys.runtime.language import (
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.bodies import RigidBody
-from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.matter import Particles
 
 
@@ -63,7 +63,7 @@ class Flight:
     def __init__(
         self,
         memory: Memory,
-        owner: Cloth | Particles | RigidBody | None,
+        owner: Deformable | Particles | RigidBody | None,
         fields: Fields,
         gravity: Floats,
         time: Clock,

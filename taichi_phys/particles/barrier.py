@@ -1,4 +1,4 @@
-"""Keeps cloth from passing through cloth, meshes, and the corners of shapes.
+"""Keeps cloth, ropes and soft bodies from passing through each other, meshes, and the corners of shapes.
 
 A frame is cut into spans of some substeps. Before a span, the pairs that are expected to touch become
 contacts, which every substep solves. After it, each point's straight path is checked against the others.
@@ -19,9 +19,9 @@ from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points
 from taichi_phys.particles.contact import Contacts
 from taichi_phys.particles.pacing import Pacing, cut
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.repulsion import Repulsion
 from taichi_phys.particles.scenery import Scenery
-from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.tangles import Tangles
 from taichi_phys.particles.zones import Zones
 from taichi_phys.runtime.memory import Backup, Memory
@@ -37,7 +37,7 @@ class Barrier:
     def __init__(
         self,
         memory: Memory,
-        sheets: Sequence[tuple[slice, Sheet]],
+        sets: Sequence[tuple[slice, PointSet]],
         sewn: Ints,
         points: Points,
         scenery: Scenery,
@@ -45,14 +45,14 @@ class Barrier:
         plan: Pacing,
     ) -> None:
         self._points, self._scenery, self._shapes, self._plan = points, scenery, shapes, plan
-        parts = [_part_of(span, sheet) for span, sheet in sheets] + scenery.parts
+        parts = [_part_of(*part) for part in sets] + scenery.parts
         labels = topology.components(len(points.offsets), sewn)
         self._search = search = Search(memory, points, parts, labels)
         self._repulsion = Repulsion(
             memory, points.offsets, search.contacts, search.soup.typical_edge, plan.jacobi
         )
-        self.zones = Zones(sheets, points, shapes, search)
-        self.tangles = Tangles(sheets, points, scenery, search, labels)
+        self.zones = Zones(sets, points, shapes, search)
+        self.tangles = Tangles(sets, points, scenery, search, labels)
 
     def record_spans(
         self, recorder: Recorder, record_substeps: Callable[[Recorder, range], None], start: Backup
@@ -107,7 +107,9 @@ class Barrier:
         self._points.record_velocities(recorder, len(span) * self._plan.pace.step)
 
 
-def _part_of(span: slice, sheet: Sheet) -> Part:
-    surface, cloth, radii = sheet.surface, sheet.cloth, np.full(len(sheet), sheet.radius)
-    traits = {"is_cloth": True, "meets_itself": cloth.self_collision, "moves": True}
-    return Part(span.start, surface.points, surface.triangles, radii, cloth.friction, **traits)
+def _part_of(span: slice, each: PointSet) -> Part:
+    skin, item = each.skin, each.item
+    traits = {"deforms": True, "meets_itself": item.self_collision, "moves": True}
+    return Part(
+        span.start, skin.rest, skin.triangles, np.full(len(each), skin.radius), item.friction, **traits
+    )

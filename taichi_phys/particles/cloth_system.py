@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Array, Floats
 from taichi_phys.motion.points import Points
-from taichi_phys.particles import bending, cloth_flight, pacing, seams, stretch, tethers
+from taichi_phys.particles import bending, pacing, seams, stretch, tethers
 from taichi_phys.particles.air import Air
 from taichi_phys.particles.elements import ElasticSweep
 from taichi_phys.particles.gas import Gas
 from taichi_phys.particles.loads import Loads
 from taichi_phys.particles.pacing import Pacing
-from taichi_phys.particles.pins import MovingPins
+from taichi_phys.particles.point_set import Material
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.spin import SpinKeeper
 from taichi_phys.particles.tearing import Tearing
@@ -20,24 +20,26 @@ from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep import Sweep
-from taichi_phys.scene.cloth import pins_at
-from taichi_phys.scene.forces import Influence, Wind, acts_on
+from taichi_phys.scene.forces import Wind, acts_on
+from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.seam import Seam
 
 
-class ClothSystem:
+class ClothSystem(Material):
     def __init__(
         self,
         memory: Memory,
         parts: Sequence[tuple[slice, Sheet]],
-        sewing: Sequence[Seam],
-        forces: Sequence[Influence],
         points: Points,
         plan: Pacing,
+        items: Sequence[SceneItem],
     ) -> None:
         """`parts` pairs each sheet with its range of `points`."""
-        self._points, self._plan = points, plan
-        positions = np.concatenate([sheet.start_positions() for _, sheet in parts] + [np.zeros((1, 3))])
+        self._parts, self._points, self._plan = parts, points, plan
+        sewing = [item for item in items if isinstance(item, Seam)]
+        positions = np.zeros((points.count + 1, 3))
+        for span, sheet in parts:
+            positions[span] = sheet.start_positions()
         triangles = [(span, sheet.triangles) for span, sheet in parts]
         hinges = [(span, sheet.hinges) for span, sheet in parts]
         self.stretch = ElasticSweep(memory, stretch.CONSTRAINT, triangles, points, positions, plan.pace)
@@ -57,15 +59,12 @@ class ClothSystem:
         filled = [
             index for index, (_, sheet) in enumerate(parts) if sheet.cloth.pressure and not sheet.is_torn
         ]
-        wind = next((force for force in forces if isinstance(force, Wind)), None)
+        wind = next((force for force in items if isinstance(force, Wind)), None)
         blown = [index for index, (_, sheet) in enumerate(parts) if wind and acts_on(wind, sheet.cloth)]
         self._loads = loads = Loads(memory, parts, points) if blown or filled else None
         self._air = (
             Air(memory, wind, loads, [loads.ranges[i] for i in blown]) if wind and blown and loads else None
         )
-        self.flight = None
-        if cloth_flight.is_needed([sheet.cloth for _, sheet in parts], forces):
-            self.flight = cloth_flight.ClothFlight(memory, parts, points, forces, plan.pace.step)
         self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
         floating = [span for span, sheet in (parts[index] for index in filled) if not len(sheet.pins)]
         self._spin_keepers = [SpinKeeper(memory, points, span) for span in floating]
@@ -73,9 +72,6 @@ class ClothSystem:
         self.tearing = Tearing(memory, parts, points, self.sewn) if tears else None
         self._ahead = memory.zeros(points.count + 1, 4)
         self._just_placed: set[int] = set()
-        self._driven = [sheet.cloth for _, sheet in parts if sheet.cloth.pin_motion]
-        driven_pins = [span.start + sheet.pins for span, sheet in parts if sheet.cloth.pin_motion]
-        self._pins = MovingPins(memory, points, np.concatenate([np.zeros(0, int), *driven_pins]))
 
     @property
     def sweeps(self) -> list[Sweep]:
@@ -86,47 +82,38 @@ class ClothSystem:
             sweep.write_dampers(np.zeros_like(sweep.read_dampers()))
         if self.stitches:
             self.stitches.write_state(self.stitches.start_lengths)
-        self.forget_accelerations()
 
-    def forget_accelerations(self) -> None:
-        if self.flight:
-            self.flight.memos.write(np.zeros(self.flight.memos.shape))
+    def read(self) -> dict[str, Array]:
+        state: dict[str, Array] = {}
+        for name, sweep in ("stretch", self.stretch), ("bending", self.bending):
+            dampers = sweep.read_dampers()
+            state |= {f"cloth{index}.{name}_dampers": dampers[rows] for index, rows in enumerate(sweep.rows)}
+        for index, (_, sheet) in enumerate(self._parts):
+            state[f"cloth{index}.triangles"] = sheet.surface.triangles.astype(np.int32)
+        return state | ({"seams.lengths": self.stitches.read_state()} if self.stitches else {})
+
+    def write(self, state: dict[str, Array]) -> None:
+        for name, sweep in ("stretch", self.stretch), ("bending", self.bending):
+            names = [f"cloth{index}.{name}_dampers" for index in range(len(self._parts))]
+            sweep.write_dampers(np.concatenate([state[name] for name in names]))
+        if self.stitches:
+            self.stitches.write_state(state["seams.lengths"])
 
     @property
     def changing(self) -> list[Buffer]:
-        """All of its own that a substep changes."""
-        of_flight = [self.flight.memos, self.flight.clock.buffer] if self.flight else []
-        return [sweep.state for sweep in self.sweeps] + of_flight
+        return [sweep.state for sweep in self.sweeps]
 
     def head_for(self, time: float) -> None:
-        """Prepare the frame that ends at `time`."""
         self._just_placed.clear()
         if self._air:
             self._air.gusts.head_for(time - self._plan.frame / 2)
-        if self.flight:
-            self.flight.clock.set(time - self._plan.frame)
-        if self._driven:
-            self._pins.aim(np.concatenate([pins_at(cloth, time) for cloth in self._driven]))
 
     def record_frame_start(self, recorder: Recorder) -> None:
-        self._pins.record(recorder, self._plan.frame)
         self._tethers.record_frame_start(recorder, self._plan.frame)
         for sweep in self.sweeps:
             sweep.record_spans(recorder, self._points.anchors)
         if self._air:
             self._air.record_frame_start(recorder)
-
-    def record_predict(self, recorder: Recorder, substep: int) -> None:
-        self._record_held_forces(recorder, substep)
-        if self.flight:
-            self.flight.record_predict(recorder)
-        else:
-            self._points.record_predict(recorder, self._plan.pace.step)
-
-    def record_velocities(self, recorder: Recorder) -> None:
-        self._points.record_velocities(recorder, self._plan.pace.step)
-        if self.flight:
-            self.flight.record_velocities(recorder)
 
     def record_pass(self, recorder: Recorder, first: bool, last: bool) -> None:
         self.stretch.record_pass(recorder, self._points.offsets, last)
@@ -139,7 +126,7 @@ class ClothSystem:
         if self.tearing:
             self.tearing.record(recorder)
 
-    def _record_held_forces(self, recorder: Recorder, substep: int) -> None:
+    def record_forces(self, recorder: Recorder, substep: int) -> None:
         """Tethers, hinges and loads need no fine step, so they are solved once for several substeps.
 
         That is done on a copy of the points, coasted ahead, and the result is held as a force. Applied all
@@ -177,7 +164,6 @@ class ClothSystem:
         self.stretch.calm(part, positions)
         self.bending.calm(part, positions)
         self._just_placed.add(part)
-        self.forget_accelerations()
 
     def energy(self, part: int, positions: Floats) -> float:
         stepped = part not in self._just_placed

@@ -24,7 +24,7 @@ from taichi_phys.collision.colliders import (
     swing,
 )
 from taichi_phys.motion.points import Points
-from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -37,11 +37,10 @@ MOST_PUSHES = 8
 
 
 class Contacts:
-    def __init__(self, memory: Memory, points: Points, colliders: Track, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, memory: Memory, points: Points, colliders: Track, sets: Sequence[PointSet]) -> None:
         self._points, self._colliders = points, colliders
-        if sheets:
-            colliders.open()
-        self._skins = memory.upload(np.concatenate([np.zeros((0, 4)), *map(_skins_of, sheets)]))
+        colliders.open()
+        self._skins = memory.upload(np.concatenate([*map(_skins_of, sets)]))
         self._pushes = memory.zeros(points.count, 4)
         self._clearances = memory.zeros(points.count)
         """How much further each point can go before it must be tested again."""
@@ -73,10 +72,10 @@ class Contacts:
         )
 
 
-def _skins_of(sheet: Sheet) -> Floats:
+def _skins_of(each: PointSet) -> Floats:
     """Each point's radius, the square root of its friction, and the spread of its triangles."""
-    skins = np.tile((sheet.cloth.fabric.thickness / 2, np.sqrt(sheet.cloth.friction), 0, 0), (len(sheet), 1))
-    skins[:, 2] = sheet.surface.point_spreads
+    skins = np.tile((each.skin.margin, np.sqrt(each.item.friction), 0, 0), (len(each), 1))
+    skins[:, 2] = each.skin.spreads
     return skins
 
 

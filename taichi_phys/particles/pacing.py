@@ -79,7 +79,10 @@ def cut(substeps: range, parts: int) -> list[range]:
     return [range(start, end) for start, end in itertools.pairwise(ends)]
 
 
-def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float, wind: Wind | None) -> Pacing:
+def choose(
+    solver: Solver, sheets: Sequence[Sheet], gravity: float, wind: Wind | None, least_rate: float
+) -> Pacing:
+    """`least_rate` is the substeps a second that all else wants."""
     jacobi = solver.method == "jacobi"
     load = max(gravity, STANDARD_GRAVITY)
     gust = float(np.linalg.norm(np.asarray(wind.velocity, float))) * (1 + wind.turbulence) if wind else 0
@@ -92,7 +95,7 @@ def choose(solver: Solver, sheets: Sequence[Sheet], gravity: float, wind: Wind |
     rate = min(max(needs, default=0), MOST_RATE)
     if solver.substeps is None:
         iterations = solver.iterations or 1
-        substeps = math.ceil(solver.dt * max(rate / math.sqrt(iterations), LEAST_RATE) - 1e-9)
+        substeps = math.ceil(solver.dt * max(rate / math.sqrt(iterations), least_rate, LEAST_RATE) - 1e-9)
         for sheet, need in zip(sheets, needs, strict=True):
             if need > MOST_RATE:
                 wanted = math.ceil(solver.dt * need / math.sqrt(iterations))

@@ -16,7 +16,7 @@ from taichi_phys.particles.swarm import Setting, Swarm
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.bodies import is_dynamic
-from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.forces import MutualGravity, acts_on
 from taichi_phys.scene.matter import Fluid, Grains, Particles
 from taichi_phys.scene.springs import Springs
@@ -48,7 +48,9 @@ class ParticleSystem(Swarm):
                 web = self._webs[index]
                 self._webs[index] = spring_solve.resolvable(web, inverse_masses[span], self.clock.step)
         elsewhere = [
-            item for item in setting.items if isinstance(item, Cloth | Grains | Fluid) or is_dynamic(item)
+            item
+            for item in setting.items
+            if isinstance(item, Deformable | Grains | Fluid) or is_dynamic(item)
         ]
         is_pulled = any(acts_on(force, item) for force in self._gravities for item in elsewhere)
         self._changes_each_frame = bool(self.nozzles or self.breeze or is_pulled)

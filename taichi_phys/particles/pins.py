@@ -1,9 +1,12 @@
 """Pins that follow a function of time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, split_precision
+from taichi_phys.arrays import split_precision
 from taichi_phys.motion.points import Points
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -12,13 +15,18 @@ from taichi_phys.runtime.recorder import Recorder
 class MovingPins:
     """Gives each such pin the velocity that takes it to its target in one frame."""
 
-    def __init__(self, memory: Memory, points: Points, pins: Ints) -> None:
-        self._points = points
+    def __init__(self, memory: Memory, points: Points, parts: Sequence[tuple[slice, PointSet]]) -> None:
+        driven = [(span, each) for span, each in parts if each.item.pin_motion]
+        self._points, self._driven = points, [each for _, each in driven]
+        pins = np.concatenate([np.zeros(0, int), *(span.start + each.pins for span, each in driven)])
         self._pins = memory.upload(pins)
         self._targets = memory.zeros(2 * len(pins), 4)
         """Each pin's target as two rows: an anchor, and an offset from it."""
 
-    def aim(self, targets: Floats) -> None:
+    def aim(self, time: float) -> None:
+        if not self._driven:
+            return
+        targets = np.concatenate([each.pin_targets(time) for each in self._driven])
         rows = np.zeros((len(targets), 2, 4), np.float32)
         rows[:, 0, :3], rows[:, 1, :3] = split_precision(targets)
         self._targets.write(rows.reshape(-1, 4))

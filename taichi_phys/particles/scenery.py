@@ -10,7 +10,7 @@ from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, T
 from taichi_phys.collision.outlines import Outline, outline_of
 from taichi_phys.collision.soup import Part
 from taichi_phys.motion.points import Points, rebased
-from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -21,14 +21,14 @@ from taichi_phys.scene.bodies import RigidBody
 class Scenery:
     """Its points follow the particles and their spare: those that move first."""
 
-    def __init__(self, memory: Memory, track: Track, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, memory: Memory, track: Track, sets: Sequence[PointSet]) -> None:
         self._track, solids = track, track.colliders.solids
         self._outlined: list[tuple[int, RigidBody, shapes.Part]] = []
         """For each of `parts`: its solid's index, that solid, and the part of its shape."""
         self.parts: list[Part] = []
-        self._first = end = sum(map(len, sheets)) + 1
+        self._first = end = sum(map(len, sets)) + 1
         local, owners = [np.zeros((0, 4))], [np.zeros(0, int)]
-        for collider, owner, given, outline in _outlines(track, sheets) if sheets else []:
+        for collider, owner, given, outline in _outlines(track, sets):
             body = solids[owner]
             assert isinstance(body, RigidBody)
             self._outlined.append((owner, body, given))
@@ -66,10 +66,10 @@ class Scenery:
         return [body for _, body, _ in self._outlined]
 
 
-def _outlines(track: Track, sheets: Sequence[Sheet]) -> list[tuple[int, int, shapes.Part, Outline]]:
+def _outlines(track: Track, sets: Sequence[PointSet]) -> list[tuple[int, int, shapes.Part, Outline]]:
     """The colliders that have an outline, with their solids and parts. Those that move come first."""
-    spread = max(float(sheet.surface.point_spreads.max()) for sheet in sheets)
-    gap, parts = min(sheet.radius for sheet in sheets), track.colliders.parts
+    spread = max(float(each.skin.spreads.max()) for each in sets)
+    gap, parts = min(each.skin.radius for each in sets), track.colliders.parts
     made = [part.shape and outline_of(part.shape, spread, gap) for part in parts.distinct]
     found = [
         (collider, owner, given, outline)

@@ -2,30 +2,25 @@
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, reciprocal
+from taichi_phys.arrays import Floats, Ints
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import bending, stretch
-from taichi_phys.scene.cloth import Cloth, placed
+from taichi_phys.particles.point_set import PointSet, Skin
+from taichi_phys.scene.cloth import Cloth
 
 LEAST_RADIUS = 0.005
 """Of a triangle's size. Surfaces need some gap between them to tell their sides by."""
 
 
-class Sheet:
-    def __init__(self, cloth: Cloth, surface: Surface) -> None:
-        self.cloth, self.surface = cloth, surface
-        self.pins = surface.point_of_vertex[np.asarray(cloth.pins)]
-        pinned = np.zeros(len(surface.points), bool)
-        pinned[self.pins] = True
-        self.masses = cloth.fabric.density * surface.point_areas
-        self.inverse_masses = reciprocal(self.masses) * ~pinned
-        self.radius = max(cloth.fabric.thickness / 2, LEAST_RADIUS * float(np.sqrt(np.median(surface.areas))))
-        """Against other surfaces, m."""
+class Sheet(PointSet):
+    def __init__(self, cloth: Cloth, surface: Surface | None = None) -> None:
+        self.cloth, self.surface = cloth, (surface := surface or cloth._surface)
+        margin = cloth.fabric.thickness / 2
+        radius = max(margin, LEAST_RADIUS * float(np.sqrt(np.median(surface.areas))))
+        skin = Skin(surface.points, surface.triangles, surface.point_spreads, radius, margin)
+        super().__init__(cloth, surface.points, cloth.fabric.density * surface.point_areas, skin)
         self.triangles = stretch.triangles(surface, cloth.fabric)
-        self.hinges = bending.hinges(surface, cloth.fabric, pinned)
-
-    def __len__(self) -> int:
-        return len(self.masses)
+        self.hinges = bending.hinges(surface, cloth.fabric, np.isin(np.arange(len(self)), self.pins))
 
     @property
     def is_torn(self) -> bool:
@@ -47,18 +42,13 @@ class Sheet:
         faces[kept] = np.where(triangles < whole, faces[kept], appended)
         return faces
 
-    def start_positions(self) -> Floats:
-        return placed(self.cloth, self.surface.points)
+    def points_of(self, vertices: Ints) -> Ints:
+        return self.surface.point_of_vertex[vertices]
 
-    def start_velocities(self) -> Floats:
-        given = np.broadcast_to(np.asarray(self.cloth.velocity, float), self.cloth.mesh.vertices.shape)
-        return self.point_velocities(given)
+    def to_vertices(self, of_points: Floats) -> Floats:
+        return of_points[self.surface.point_of_vertex]
 
-    def point_velocities(self, of_vertices: Floats) -> Floats:
-        """Pins and stray vertices take no velocity."""
-        return self.point_means(of_vertices) * (self.inverse_masses > 0)[:, None]
-
-    def point_means(self, of_vertices: Floats) -> Floats:
+    def to_points(self, of_vertices: Floats) -> Floats:
         owner = self.surface.point_of_vertex
         return np.column_stack([np.bincount(owner, part) / np.bincount(owner) for part in of_vertices.T])
 

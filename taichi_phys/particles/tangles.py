@@ -14,8 +14,8 @@ from taichi_phys.collision.crossings import crossing
 from taichi_phys.collision.search import Search
 from taichi_phys.errors import count_of, warn
 from taichi_phys.motion.points import Points
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.scenery import Scenery
-from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.recorder import replay_of
 
 MOST_NAMED = 3
@@ -24,16 +24,16 @@ MOST_NAMED = 3
 class Tangles:
     def __init__(
         self,
-        sheets: Sequence[tuple[slice, Sheet]],
+        sets: Sequence[tuple[slice, PointSet]],
         points: Points,
         scenery: Scenery,
         search: Search,
         labels: Ints,
     ) -> None:
         self._points, self._scenery, self._search, self._labels = points, scenery, search, labels
-        self._sheets = sheets
-        self._objects = [sheet.cloth for _, sheet in sheets] + scenery.bodies
-        self._first_points = [span.start for span, _ in sheets] + [part.first_point for part in scenery.parts]
+        self._sets = sets
+        self._objects = [each.item for _, each in sets] + scenery.bodies
+        self._first_points = [span.start for span, _ in sets] + [part.first_point for part in scenery.parts]
         self._pose = replay_of(lambda recorder: scenery.record_poses(recorder, points, scenery.count, 0, 1.0))
         self._crossed = np.zeros((0, 2, 3), int)
         self.flags: tuple[Flags, Flags]
@@ -71,7 +71,7 @@ class Tangles:
             warn(
                 f"{count_of(len(self._crossed), 'pair')} of triangles cross at the start, between "
                 f"{', between '.join(names)}{', and more' * (len(pairs) > MOST_NAMED)}. Those places pass "
-                "through each other, and the rest collides. To mend it, part them by the fabric's thickness."
+                "through each other, and the rest collides. To mend it, part them by their thickness."
             )
 
     def _lift(self, touching: Ints) -> None:
@@ -81,9 +81,9 @@ class Tangles:
             -unit(points.gravity) if points.gravity.any() else (0, 0, 1),
             points.read_split_positions(),
         )
-        for span, sheet in self._sheets:
+        for span, each in self._sets:
             if ((touching >= span.start) & (touching < span.stop)).any():
-                offsets[span] += np.outer(points.movable[span], up) * sheet.radius
+                offsets[span] += np.outer(points.movable[span], up) * each.skin.radius
         points.write_split_positions(anchors, offsets)
 
     def _flag(self, points: Flags, solids: Flags) -> None:

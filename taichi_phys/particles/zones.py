@@ -14,7 +14,7 @@ from taichi_phys.collision.search import Search
 from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points
 from taichi_phys.particles.contact import Contacts
-from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.recorder import replay_of
 
 RESTING, DRIVEN, FIXED = 1e2, 1e5, 1e9
@@ -33,7 +33,7 @@ class Zones:
     """They are rare and mostly small, and are worked out on the host."""
 
     def __init__(
-        self, sheets: Sequence[tuple[slice, Sheet]], points: Points, shapes: Contacts, search: Search
+        self, sets: Sequence[tuple[slice, PointSet]], points: Points, shapes: Contacts, search: Search
     ) -> None:
         self._points, self._shapes, self._paths, self._contacts = (
             points,
@@ -41,12 +41,12 @@ class Zones:
             search.paths,
             search.contacts,
         )
-        self._sheets = sheets
-        self.crushed: Sheet | None = None
+        self._sets = sets
+        self.crushed: PointSet | None = None
         """The first that was caught between bodies or fixed pins, and so may have been forced through."""
         self._is_driven = np.zeros(len(points.offsets), bool)
-        for span, sheet in sheets:
-            self._is_driven[span.start + sheet.pins] = sheet.cloth.pin_motion is not None
+        for span, each in sets:
+            self._is_driven[span.start + each.pins] = each.item.pin_motion is not None
         self._hold, self._clip = replay_of(points.record_hold), replay_of(shapes.record_clip)
 
     def grow(self) -> None:
@@ -78,9 +78,9 @@ class Zones:
     def _note_crushing(self, members: Ints, zones: Ints, misfits: Floats) -> None:
         """`misfits` is how far each point that cannot yield is from its zone's motion."""
         first = members[zones == zones[misfits.argmax()]][0]
-        sheet = next(sheet for span, sheet in self._sheets if first < span.stop)
-        if misfits.max() > sheet.radius and self.crushed is None:
-            self.crushed = sheet
+        each = next(each for span, each in self._sets if first < span.stop)
+        if misfits.max() > each.skin.radius and self.crushed is None:
+            self.crushed = each
 
     def _masses(self) -> Floats:
         points, heaviest = self._points, self._points.masses.max()

@@ -40,7 +40,7 @@ class Snapshot(NamedTuple):
 
     @staticmethod
     def of(world: World) -> "Snapshot":
-        points, broken = world.points.read_positions(), frozenset(world.broken_joints)
+        points, broken = world.point_positions(), frozenset(world.broken_joints)
         return Snapshot(
             points, world.poses, world.sheets, world.clouds(), world.time, broken, world.colliders.pivots
         )

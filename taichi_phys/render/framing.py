@@ -184,7 +184,7 @@ class Framing:
     def _swings(self, start: Snapshot) -> list[Floats]:
         """Where pinned cloth will hang, and where it would swing up to on the other side."""
         down, parts = unit(self._world.gravity), []
-        for span, sheet in zip(self._world.spans, self._world.sheets, strict=True):
+        for (span, _), sheet in zip(self._world.parts, self._world.sheets, strict=False):
             if len(sheet.pins) and down.any():
                 pins, points = start.points[span][sheet.pins], start.points[span][sheet.masses > 0]
                 distances, nearest = KDTree(pins).query(points)

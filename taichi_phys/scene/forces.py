@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.scene.bodies import RigidBody, is_dynamic
-from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
 
-Movable: TypeAlias = Cloth | Matter | RigidBody
+Movable: TypeAlias = Deformable | Matter | RigidBody
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -133,10 +133,10 @@ def _movable_objects(value: Any) -> tuple[Movable, ...]:
     if not objects:
         raise checks.Invalid("is empty. Name some objects, or leave it out to act on all.")
     for item in objects:
-        if not (isinstance(item, Cloth | Matter) or is_dynamic(item)):
+        if not (isinstance(item, Deformable | Matter) or is_dynamic(item)):
             given = checks.label(item) if isinstance(item, SceneItem) else checks.shown(item)
             raise checks.Invalid(
-                f"holds {given}, but forces move only a Cloth, Particles, Grains, Fluid "
+                f"holds {given}, but forces move only a Cloth, Rope, SoftBody, Particles, Grains, Fluid "
                 "or a dynamic RigidBody."
             )
     return objects

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError
-from taichi_phys.scene.cloth import Cloth, vertex_list
+from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.deformable import vertex_list
 from taichi_phys.scene.objects import SceneItem
 
 

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from taichi_phys.motion.gravitation import Gravitation
-from taichi_phys.particles.cloth_flight import ClothFlight
 from taichi_phys.particles.particle_system import ParticleSystem
+from taichi_phys.particles.point_flight import PointFlight
 from taichi_phys.particles.swarm import Swarm
 from taichi_phys.rigid.flight import BodyFlight
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.forces import MutualGravity
 
-Pulled: TypeAlias = Swarm | ClothFlight | BodyFlight
+Pulled: TypeAlias = Swarm | PointFlight | BodyFlight
 """The systems that forces other than gravity and wind can act on."""
 
 

@@ -51,7 +51,8 @@ def restore(world: World, path: Path) -> None:
     if difference := fingerprint.first_difference(header["scene"], ours):
         raise SceneError(f"'{path}' is of a different scene: {difference}. Build the scene as it was saved.")
     try:
-        sheets = [_torn(sheet, stored[f"cloth{i}.triangles"]) for i, sheet in enumerate(world.whole_sheets)]
+        whole = [each for each in world.whole_sets if isinstance(each, Sheet)]
+        sheets = [_torn(sheet, stored[f"cloth{index}.triangles"]) for index, sheet in enumerate(whole)]
     except (KeyError, ValueError):
         raise SceneError(f"'{path}' is damaged: its triangles are not the scene's. Save it again.") from None
     for name, (shape, kind) in state.layout(world, sheets, time, stored).items():
@@ -61,8 +62,8 @@ def restore(world: World, path: Path) -> None:
             raise SceneError(f"'{path}' is damaged: '{name}' is not finite. Save it again.")
     if world.rigid and not world.rigid.accepts(stored):
         raise SceneError(f"'{path}' is damaged: its contacts are not the scene's. Save it again.")
-    if not world.is_built_for(sheets, time):
-        world.build(sheets, time)
+    if not world.is_built_for(sets := state.with_sheets(world, sheets), time):
+        world.build(sets, time)
     world.frame = frame
     state.write_all(world, stored)
 

@@ -1,4 +1,4 @@
-"""Reading and setting the state of one cloth, or of some particles.
+"""Reading and setting the state of one cloth, rope or soft body, or of some particles.
 
 Reading gives a read-only copy. Assigning a whole array sets the state.
 """
@@ -6,7 +6,9 @@ Reading gives a read-only copy. Assigning a whole array sets the state.
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, Ints, read_only, split_precision
+from taichi_phys.arrays import Floats, Ints, read_only
+from taichi_phys.particles.deformables import Deformables
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.swarm import Swarm
 from taichi_phys.scene.matter import Matter
 from taichi_phys.simulation.world import World
@@ -24,63 +26,58 @@ class Handle:
         return self._open_world
 
 
-class ClothHandle(Handle):
-    """A cloth's state, by the vertex indices of its mesh."""
+class DeformableHandle(Handle):
+    """The state of a cloth, a rope or a soft body, by the indices of its vertices."""
 
     __slots__ = ()
 
     @property
     def positions(self) -> Floats:
         """(n, 3), m. Setting them also moves the pins."""
-        return self._per_vertex(self._world.points.read_positions())
+        return self._per_vertex(self._system.points.read_positions())
 
     @positions.setter
     def positions(self, value: ArrayLike) -> None:
-        world = self._world
-        span, new = (
-            world.spans[self._index],
-            world.sheets[self._index].point_means(self._checked("positions", value)),
-        )
-        anchors, offsets = world.points.read_split_positions()
-        anchors[span], offsets[span] = split_precision(new)
-        world.points.write_split_positions(anchors, offsets)
-        assert world.cloth is not None
-        world.cloth.calm(self._index, new)
-        world.note_placement()
+        self._system.place(self._index, self._set.to_points(self._checked("positions", value)))
+        self._world.note_placement()
 
     @property
     def velocities(self) -> Floats:
         """(n, 3), m/s. Pins take none: they stay, or follow `pin_motion`."""
-        return self._per_vertex(self._world.points.read_velocities())
+        return self._per_vertex(self._system.points.read_velocities())
 
     @velocities.setter
     def velocities(self, value: ArrayLike) -> None:
-        world = self._world
-        velocities = world.points.read_velocities()
-        new = world.sheets[self._index].point_velocities(self._checked("velocities", value))
-        velocities[world.spans[self._index]] = new
-        world.points.write_velocities(velocities)
-        assert world.cloth is not None
-        world.cloth.forget_accelerations()
+        self._system.throw(self._index, self._set.point_velocities(self._checked("velocities", value)))
 
     @property
     def masses(self) -> Floats:
         """(n,), kg."""
-        return read_only(self._world.sheets[self._index].vertex_masses())
+        return read_only(self._set.vertex_masses())
+
+    @property
+    def _system(self) -> Deformables:
+        assert self._world.deformables is not None
+        return self._world.deformables
+
+    @property
+    def _set(self) -> PointSet:
+        return self._world.sets[self._index]
+
+    def _per_vertex(self, of_points: Floats) -> Floats:
+        return read_only(self._set.to_vertices(of_points[self._world.parts[self._index][0]]))
+
+    def _checked(self, field: str, value: ArrayLike) -> Floats:
+        return checks.checked(checks.label(self._set.item), field, value, checks.points(len(self.masses)))
+
+
+class ClothHandle(DeformableHandle):
+    __slots__ = ()
 
     @property
     def faces(self) -> Ints:
         """(m, 3): the mesh's triangles. Tearing appends vertices, and changes these to use them."""
         return read_only(self._world.sheets[self._index].faces())
-
-    def _per_vertex(self, of_points: Floats) -> Floats:
-        span, sheet = self._world.spans[self._index], self._world.sheets[self._index]
-        return read_only(of_points[span][sheet.surface.point_of_vertex])
-
-    def _checked(self, field: str, value: ArrayLike) -> Floats:
-        sheet = self._world.sheets[self._index]
-        check = checks.points(len(sheet.surface.point_of_vertex))
-        return checks.checked(checks.label(sheet.cloth), field, value, check)
 
 
 class MatterHandle(Handle):

@@ -97,7 +97,7 @@ class RayCaster:
             poses = world.poses
             self._rebuild(pieces, [part.copy() for part in poses], lambda: pieces.place(poses))
         if triangles := self._triangles:
-            state = [*world.points.read_split_positions(), *(s.surface.triangles for s in world.sheets)]
+            state = [world.point_positions(), *(s.surface.triangles for s in world.sheets)]
             self._rebuild(triangles, state, lambda: triangles.place(*_cloth_of(world)))
         if balls := self._balls:
             buffers = [b for s in world.swarms for b in (s.flock.anchors, s.flock.offsets, s.places)]
@@ -116,10 +116,11 @@ class RayCaster:
 def _cloth_of(world: World) -> tuple[Floats, Ints, Ints]:
     """Points, triangles, and the triangles' labels."""
     triangles = [
-        sheet.surface.triangles + span.start for sheet, span in zip(world.sheets, world.spans, strict=True)
+        sheet.surface.triangles + span.start
+        for sheet, (span, _) in zip(world.sheets, world.parts, strict=False)
     ]
     labels = [_labels(world.numbers[sheet.cloth], sheet.surface.face_of_triangle) for sheet in world.sheets]
-    return world.points.read_positions(), np.concatenate(triangles), np.concatenate(labels)
+    return world.point_positions(), np.concatenate(triangles), np.concatenate(labels)
 
 
 def _particles_of(world: World) -> tuple[Floats, Floats, Ints]:

@@ -17,13 +17,14 @@ from taichi_phys.runtime.backend import init
 from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
 from taichi_phys.scene.bodies import RigidBody, Solid, layers
 from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene, Solver
 from taichi_phys.simulation import checkpoint, state, totals, troubles
 from taichi_phys.simulation.body_handles import BodyHandle, JointHandle
-from taichi_phys.simulation.handles import ClothHandle, MatterHandle
+from taichi_phys.simulation.handles import ClothHandle, DeformableHandle, MatterHandle
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
 
@@ -58,7 +59,7 @@ class Simulation:
         world = self._built
         solver, picked = world.scene.solver, [(substeps, 1) for substeps in world.swarm_plan.substeps]
         picked += [world.rigid_pace] if world.rigid_pace else []
-        if not picked or any(isinstance(item, Cloth) for item in world.objects):
+        if not picked or any(isinstance(item, Deformable) for item in world.objects):
             picked.append((world.plan.substeps, world.plan.iterations))
         substeps, iterations = map(max, zip(*picked, strict=True))
         return replace(
@@ -83,17 +84,20 @@ class Simulation:
     @overload
     def __getitem__(self, item: Cloth) -> ClothHandle: ...
     @overload
+    def __getitem__(self, item: Deformable) -> DeformableHandle: ...
+    @overload
     def __getitem__(self, item: RigidBody) -> BodyHandle: ...
     @overload
     def __getitem__(self, item: Matter) -> MatterHandle: ...
     @overload
     def __getitem__(self, item: Joint) -> JointHandle: ...
     def __getitem__(
-        self, item: Cloth | RigidBody | Matter | Joint
-    ) -> ClothHandle | BodyHandle | MatterHandle | JointHandle:
+        self, item: Deformable | RigidBody | Matter | Joint
+    ) -> DeformableHandle | BodyHandle | MatterHandle | JointHandle:
         world, number = self._world, self._number_of(item)
-        if isinstance(item, Cloth):
-            return ClothHandle(world, [sheet.cloth for sheet in world.sheets].index(item))
+        if isinstance(item, Deformable):
+            index = [each.item for each in world.sets].index(item)
+            return (ClothHandle if isinstance(item, Cloth) else DeformableHandle)(world, index)
         if isinstance(item, RigidBody):
             return BodyHandle(world, world.solid_numbers[item])
         if isinstance(item, Matter):
@@ -101,8 +105,8 @@ class Simulation:
         if isinstance(item, Joint) and world.rigid and world.rigid.joints:
             return JointHandle(world, world.rigid.joints.numbers[item])
         raise SceneError(
-            f"{checks.label(item)} has no state to read. Ask for a Cloth, RigidBody, Particles, "
-            "Grains, Fluid or joint."
+            f"{checks.label(item)} has no state to read. Ask for a Cloth, Rope, SoftBody, RigidBody, "
+            "Particles, Grains, Fluid or joint."
         )
 
     def contacts(self, of: Solid | None = None) -> ContactPoints:
@@ -211,7 +215,8 @@ class Simulation:
             self._frame.run()
             world.frame += 1
             failure, concerns = troubles.divergence(world), dict(troubles.concerns(world))
-            if not failure and world.cloth and world.cloth.tearing and (torn := world.cloth.tearing.torn()):
+            cloth = world.deformables and world.deformables.cloth
+            if not failure and cloth and cloth.tearing and (torn := cloth.tearing.torn()):
                 state.tear(world, torn)
         for kind in concerns.keys() - self._told:
             self._told.add(kind)

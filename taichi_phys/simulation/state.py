@@ -10,6 +10,7 @@ import numpy as np
 
 from taichi_phys.arrays import Array, Floats, Ints
 from taichi_phys.collision.colliders import Poses
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.simulation.world import World
 
@@ -37,29 +38,7 @@ def read(world: World) -> State:
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
     for swarm in world.swarms:
         state |= swarm.read()
-    if not (cloth := world.cloth):
-        return state
-    anchors, offsets = world.points.read_split_positions()
-    tangled, state["solids.tangled"] = (
-        world.barrier.tangles.flags if world.barrier else _nothing_tangled(world)
-    )
-    parts = {
-        "anchors": (anchors, world.spans),
-        "offsets": (offsets, world.spans),
-        "velocities": (world.points.read_velocities().astype(np.float32), world.spans),
-        "tangled": (tangled, world.spans),
-        "stretch_dampers": (cloth.stretch.read_dampers(), cloth.stretch.rows),
-        "bending_dampers": (cloth.bending.read_dampers(), cloth.bending.rows),
-    }
-    if cloth.flight:
-        parts["memos"] = cloth.flight.memos.read(), world.spans
-    for part, (values, spans) in parts.items():
-        state |= {f"cloth{index}.{part}": values[span] for index, span in enumerate(spans)}
-    for index, sheet in enumerate(world.sheets):
-        state[f"cloth{index}.triangles"] = sheet.surface.triangles.astype(np.int32)
-    if cloth.stitches:
-        state["seams.lengths"] = cloth.stitches.read_state()
-    return state
+    return state | (world.deformables.read() if world.deformables else {})
 
 
 def layout(
@@ -79,40 +58,32 @@ def layout(
 
 def write(world: World, state: State) -> None:
     """The world must have been built for the state's triangles, and be at its time."""
-
-    def joined(part: str) -> Array:
-        return np.concatenate([state[f"cloth{index}.{part}"] for index in range(len(world.sheets))])
-
     world.colliders.place(Poses(state["solids.positions"], state["solids.orientations"]))
     for swarm in world.swarms:
         swarm.write(state, world.time)
-    if cloth := world.cloth:
-        world.points.write_split_positions(joined("anchors"), joined("offsets"))
-        world.points.write_velocities(joined("velocities"))
-        cloth.stretch.write_dampers(joined("stretch_dampers"))
-        cloth.bending.write_dampers(joined("bending_dampers"))
-        if cloth.flight:
-            spare = len(cloth.flight.memos) - world.points.count
-            cloth.flight.memos.write(np.pad(joined("memos"), ((0, spare), (0, 0))))
-        if cloth.stitches:
-            cloth.stitches.write_state(state["seams.lengths"])
-        if world.barrier:
-            world.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
+    if world.deformables:
+        world.deformables.write(state)
+
+
+def with_sheets(world: World, sheets: list[Sheet]) -> list[PointSet]:
+    return [*sheets, *world.sets[len(sheets) :]]
 
 
 def make_room(world: World, until: float) -> None:
     """For all that the emitters will have added by a time."""
-    if not world.is_built_for(world.sheets, until):
+    if not world.is_built_for(world.sets, until):
         world.swarm_plan.rosters(until)  # refuses too many before anything is changed
         state = read(world)
-        world.build(world.sheets, until)
+        world.build(world.sets, until)
         write(world, state)
 
 
 def tear(world: World, triangles: list[Ints]) -> None:
     """Go on with these triangles. Each new point starts as the one that it was split from."""
     state, before = read(world), world.sheets
-    world.build([sheet.torn(new) for sheet, new in zip(before, triangles, strict=True)], world.time)
+    world.build(
+        with_sheets(world, [old.torn(new) for old, new in zip(before, triangles, strict=True)]), world.time
+    )
     for index, (old, new) in enumerate(zip(before, world.sheets, strict=True)):
         parents = np.arange(len(new))
         parents[new.surface.triangles] = old.surface.triangles
@@ -134,7 +105,3 @@ def _part_lips(anchors: Floats, offsets: Floats, sheet: Sheet, parents: Ints) ->
     offsets[is_split] += (
         LIP_GAP * inwards[is_split] / np.bincount(triangles.ravel(), minlength=len(sheet))[is_split, None]
     )
-
-
-def _nothing_tangled(world: World) -> tuple[Array, Array]:
-    return np.zeros(world.points.count, bool), np.zeros(len(world.colliders), bool)

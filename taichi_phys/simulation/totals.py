@@ -37,14 +37,13 @@ def energy(world: World) -> Energy:
     kinetic, stored = _of_bodies(world, world.rigid) if world.rigid else (0.0, 0.0)
     stored += sum(attraction.energy() for attraction in world.attractions)
     stored += sum(swarm.elastic_energy() for swarm in world.swarms)
-    for part, (item, masses, positions, velocities) in enumerate(_objects(world)):
+    stored += world.deformables.elastic_energy() if world.deformables else 0
+    for item, masses, positions, velocities in _objects(world):
         kinetic += float(masses @ dots(velocities, velocities)) / 2
         stored -= float(masses @ positions @ world.gravity)
         stored += sum(
             float(masses @ potential(force, positions)) for force in world.forces if acts_on(force, item)
         )
-        if world.cloth and part < len(world.sheets):
-            stored += world.cloth.energy(part, positions)
     return Energy(float(kinetic), float(stored))
 
 
@@ -72,10 +71,12 @@ def _of_bodies(world: World, rigid: RigidSystem) -> tuple[float, float]:
 
 
 def _objects(world: World) -> Iterator[tuple[SceneItem, Floats, Floats, Floats]]:
-    """Each with its masses, positions and velocities; the cloth first."""
-    positions, velocities = world.points.read_positions(), world.points.read_velocities()
-    for span, sheet in zip(world.spans, world.sheets, strict=True):
-        yield sheet.cloth, sheet.masses, positions[span], velocities[span]
+    """Each with its masses, positions and velocities."""
+    if world.deformables:
+        points = world.deformables.points
+        positions, velocities = points.read_positions(), points.read_velocities()
+        for span, each in world.parts:
+            yield each.item, each.masses, positions[span], velocities[span]
     for swarm in world.swarms:
         for index, matter in enumerate(swarm.roster.objects):
             yield matter, swarm.masses(index), swarm.positions(index), swarm.velocities(index)

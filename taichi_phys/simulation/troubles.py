@@ -26,11 +26,8 @@ def divergence(world: World) -> str | None:
     ]
     if world.rigid and (body := world.rigid.take_first_diverged()):
         messages.insert(0, message(body, DIVERGED_SPEED, world.rigid.pace.substeps))
-    if world.cloth and (point := world.points.committer.take_first_diverged()) is not None:
-        sheet = next(
-            sheet for span, sheet in zip(world.spans, world.sheets, strict=True) if point < span.stop
-        )
-        return message(sheet.cloth, world.points.committer.limit, world.plan.substeps)
+    if (system := world.deformables) and (point := system.points.committer.take_first_diverged()) is not None:
+        return message(system.owner(point).item, system.points.committer.limit, world.plan.substeps)
     return messages[0] if messages else None
 
 
@@ -39,7 +36,7 @@ def concerns(world: World) -> Iterator[tuple[str, str]]:
     if crushed := world.barrier and world.barrier.zones.crushed:
         yield (
             "crushed",
-            f"{checks.label(crushed.cloth)} is crushed between bodies or fixed pins "
+            f"{checks.label(crushed.item)} is crushed between bodies or fixed pins "
             f"at t = {world.time:.4g} s, and may be forced through. "
             "Leave it room for its thickness, and keep bodies clear of pins.",
         )

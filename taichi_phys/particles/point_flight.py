@@ -1,4 +1,4 @@
-"""Cloth under an integrator of its own, or under forces other than gravity and wind."""
+"""Deformable objects under an integrator of their own, or under forces other than gravity and wind."""
 
 from collections.abc import Sequence
 
@@ -12,40 +12,39 @@ from taichi_phys.motion.gravitation import Bodies
 from taichi_phys.motion.points import Points
 from taichi_phys.motion.schemes import SCHEMES
 from taichi_phys.particles.pacing import rate_under_drag
-from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.forces import Drag, Influence, MutualGravity, Wind, acts_on
 
 
-def is_needed(cloths: Sequence[Cloth], forces: Sequence[Influence]) -> bool:
+def is_needed(sets: Sequence[PointSet], forces: Sequence[Influence]) -> bool:
     """Otherwise `Points.record_predict` does the same, more cheaply."""
     return any(
-        cloth.integrator not in (None, "symplectic_euler")
-        or any(acts_on(force, cloth) and not isinstance(force, Wind) for force in forces)
-        for cloth in cloths
+        item.integrator not in (None, "symplectic_euler")
+        or any(acts_on(force, item) and not isinstance(force, Wind) for force in forces)
+        for item in (each.item for each in sets)
     )
 
 
-def drag_rate(sheet: Sheet, forces: Sequence[Influence], gravity: float) -> float:
+def drag_rate(each: PointSet, forces: Sequence[Influence], gravity: float) -> float:
     """The substeps a second that keep its integrator stable under Drag."""
-    drags = [force for force in forces if isinstance(force, Drag) and acts_on(force, sheet.cloth)]
-    if not drags or not SCHEMES[sheet.cloth.integrator or "symplectic_euler"].has_limit:
+    drags = [force for force in forces if isinstance(force, Drag) and acts_on(force, each.item)]
+    if not drags or not SCHEMES[each.item.integrator or "symplectic_euler"].has_limit:
         return 0.0
     linear, quadratic = sum(drag.linear for drag in drags), sum(drag.quadratic for drag in drags)
-    speed = float(lengths(sheet.start_velocities()).max())
+    speed = float(lengths(each.start_velocities()).max())
     return rate_under_drag(linear, quadratic, speed, gravity)
 
 
-class ClothFlight:
+class PointFlight:
     """Constraints expect a velocity to be the substep's mean. What it has beyond that is put by meanwhile."""
 
     def __init__(
         self,
         memory: Memory,
-        parts: Sequence[tuple[slice, Sheet]],
+        parts: Sequence[tuple[slice, PointSet]],
         points: Points,
         forces: Sequence[Influence],
         step: float,
@@ -57,16 +56,16 @@ class ClothFlight:
         )
         fields = [force for force in forces if not isinstance(force, Wind)]
         self.flights = [
-            Flight(memory, sheet.cloth, Fields(memory, fields, [sheet.cloth]), points.gravity, self.clock)
-            for _, sheet in parts
+            Flight(memory, each.item, Fields(memory, fields, [each.item]), points.gravity, self.clock)
+            for _, each in parts
         ]
-        # The last cloth takes along the points of kinematic bodies, which only coast.
+        # The last object takes along the points of kinematic bodies, which only coast.
         self._spans = [span for span, _ in parts[:-1]] + [slice(parts[-1][0].start, points.moving_count)]
 
     def bodies(self, force: MutualGravity) -> Bodies:
-        slots = np.r_[
-            (slice(0), *(span for span, sheet in self._parts if acts_on(force, sheet.cloth)))
-        ].astype(int)
+        slots = np.r_[(slice(0), *(span for span, each in self._parts if acts_on(force, each.item)))].astype(
+            int
+        )
         return Bodies(*self.flock[:3], slots, self._points.masses[slots])
 
     def record_predict(self, recorder: Recorder) -> None:
