@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
@@ -16,9 +15,6 @@ from taichi_phys.geometry import topology
 from taichi_phys.geometry.formats import Malformed, gltf, obj, ply, stl
 from taichi_phys.geometry.mesh import Mesh, checked_vertices, from_polygons
 from taichi_phys.geometry.polygons import Polygons, triangulate, turned_round
-
-WELD_OF_EXTENT, WELD_OF_EDGE = 1e-6, 1e-3
-"""Copies of a vertex may differ by rounding: by no more than these shares of the mesh and its median edge."""
 
 UNSCALED = 1.0
 """Told by its identity from a 1 that the user gave."""
@@ -72,7 +68,8 @@ def load_mesh(path: PathLike, scale: ArrayLike = UNSCALED, up: str | None = None
             "Give scale=0.001 for millimetres, 0.01 for centimetres, or 1 if it is right."
         )
     if kind.repeats_vertices:
-        vertices, polygons = _welded(vertices, polygons)
+        vertices, faces = topology.welded(vertices, polygons.corners.reshape(-1, 3))
+        polygons = polygons._replace(corners=faces.ravel())
 
     triangles = triangulate(vertices, polygons)
     backwards = topology.wound_backwards(vertices, polygons.corners[triangles]) ^ (factors.prod() < 0)
@@ -95,17 +92,6 @@ def _read(file: Path, kind: Format) -> tuple[Floats, Polygons]:
             return kind.read(data, file)
     except Malformed as problem:
         raise SceneError(f"'{file}' {problem}") from None
-
-
-def _welded(vertices: Floats, polygons: Polygons) -> tuple[Floats, Polygons]:
-    """Triangles with each vertex once, numbered as they first appear."""
-    first, numbers = topology.first_appearances(vertices + 0.0)  # adding zero makes -0.0 into 0.0
-    points, corners = vertices[first], numbers[polygons.corners]
-    edge = np.median(topology.edge_lengths(points, topology.half_edges(corners.reshape(-1, 3))))
-    reach = min(WELD_OF_EXTENT * np.ptp(points, axis=0).max(), WELD_OF_EDGE * edge)
-    copies = KDTree(points).query_pairs(reach, output_type="ndarray")
-    first, numbers = topology.first_appearances(topology.components(len(points), copies))
-    return points[first], polygons._replace(corners=numbers[corners])
 
 
 def _require_usable(file: Path, vertices: Floats, polygons: Polygons) -> None:

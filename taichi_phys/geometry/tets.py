@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, read_only
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, read_only, reciprocal
 from taichi_phys.checks import Invalid, checked
 from taichi_phys.errors import SceneError, count_of, warn
 from taichi_phys.geometry.surface import NEGLIGIBLE, is_repeated
@@ -70,6 +70,14 @@ def volumes(vertices: Floats, tets: Ints) -> Floats:
     """Negative where a tet is wound backwards."""
     a, b, c, d = vertices[tets.T]
     return dots(np.cross(b - a, c - a), d - a) / 6
+
+
+def heights(corners: Floats) -> Floats:
+    """The least height of each tet, from corners of shape (4, ..., 3). Negative if it is wound backwards."""
+    u, v, w = corners[1:] - corners[0]
+    a, b, c = np.cross(v, w), np.cross(w, u), np.cross(u, v)
+    largest = np.max([dots(face, face) for face in (a, b, c, a + b + c)], axis=0)
+    return dots(u, a) * reciprocal(np.sqrt(largest))
 
 
 def boundary(tets: Ints) -> Ints:

@@ -2,8 +2,12 @@
 
 import numpy as np
 from scipy.sparse import coo_array, csgraph
+from scipy.spatial import KDTree
 
 from taichi_phys.arrays import Array, Flags, Floats, Ints, dots, lengths
+
+WELD_OF_EXTENT, WELD_OF_EDGE = 1e-6, 1e-3
+"""Copies of a vertex may differ by rounding: by no more than these shares of the mesh and its median edge."""
 
 
 def area_vectors(vertices: Floats, faces: Ints) -> Floats:
@@ -23,7 +27,7 @@ def edge_lengths(vertices: Floats, pairs: Ints) -> Floats:
 
 def distinct_edges(pairs: Ints) -> Ints:
     """The index of one half edge on each edge."""
-    return np.unique(_edge_keys(pairs), return_index=True)[1]
+    return np.unique(edge_keys(pairs), return_index=True)[1]
 
 
 def neighbours(faces: Ints) -> tuple[Ints, Flags]:
@@ -31,7 +35,7 @@ def neighbours(faces: Ints) -> tuple[Ints, Flags]:
 
     Where more than two faces meet, each is paired with the next.
     """
-    keys = _edge_keys(half_edges(faces))
+    keys = edge_keys(half_edges(faces))
     order = np.argsort(keys, kind="stable")
     joined = np.r_[False, np.diff(keys[order]) == 0, False]
     first = np.flatnonzero(joined[1:-1])
@@ -71,6 +75,23 @@ def first_appearances(labels: Array) -> tuple[Ints, Ints]:
     """Number the distinct labels as they appear: where each is first seen, and each item's number."""
     _, first, inverse = np.unique(labels, axis=0, return_index=True, return_inverse=True)
     return np.sort(first), np.argsort(np.argsort(first))[inverse.ravel()]
+
+
+def welded(vertices: Floats, faces: Ints) -> tuple[Floats, Ints]:
+    """Triangles with each vertex once, numbered as they first appear."""
+    first, numbers = first_appearances(vertices + 0.0)  # adding zero makes -0.0 into 0.0
+    points, faces = vertices[first], numbers[faces]
+    edge = np.median(edge_lengths(points, half_edges(faces)))
+    reach = min(WELD_OF_EXTENT * np.ptp(points, axis=0).max(), WELD_OF_EDGE * edge)
+    copies = KDTree(points).query_pairs(reach, output_type="ndarray")
+    first, numbers = first_appearances(components(len(points), copies))
+    return points[first], numbers[faces]
+
+
+def compacted(vertices: Floats, cells: Ints) -> tuple[Floats, Ints]:
+    """Without the vertices that no cell uses."""
+    used, numbers = np.unique(cells, return_inverse=True)
+    return vertices[used], numbers.reshape(cells.shape)
 
 
 def wound_backwards(vertices: Floats, faces: Ints) -> Flags:
@@ -121,6 +142,6 @@ def _cone_volumes(vertices: Floats, faces: Ints) -> Floats:
     return dots(vertices[faces[:, 0]] - vertices.mean(axis=0), area_vectors(vertices, faces)) / 3
 
 
-def _edge_keys(pairs: Ints) -> Ints:
+def edge_keys(pairs: Ints) -> Ints:
     keys: Ints = pairs.min(axis=1).astype(np.int64) << 32 | pairs.max(axis=1)
     return keys

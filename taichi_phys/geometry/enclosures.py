@@ -1,0 +1,122 @@
+"""The separate solids that a closed mesh encloses, and which points are inside them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from taichi_phys.arrays import Flags, Floats, Ints, lengths, runs_of
+from taichi_phys.checks import Invalid
+from taichi_phys.errors import count_of
+from taichi_phys.geometry import topology
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.geometry.surface import NEGLIGIBLE, is_repeated
+
+NUDGE = 3.1e-8, 7.3e-8
+"""Of the extent: takes rays off the edges of a mesh that is aligned with the points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Enclosure:
+    """One solid: a closed shell, and those of its cavities. Every face looks away from the material."""
+
+    vertices: Floats
+    faces: Ints
+
+    @cached_property
+    def area_vectors(self) -> Floats:
+        return topology.area_vectors(self.vertices, self.faces)
+
+    @cached_property
+    def area(self) -> float:
+        return float(lengths(self.area_vectors).sum())
+
+    @cached_property
+    def volume(self) -> float:
+        return topology.volume(self.vertices, self.faces)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        return np.array([self.vertices.min(axis=0), self.vertices.max(axis=0)])
+
+    @property
+    def extent(self) -> float:
+        return float(np.ptp(self.bounds, axis=0).max())
+
+    @property
+    def thickness(self) -> float:
+        """That of a plate with the same volume and area."""
+        return 2 * self.volume / self.area
+
+    def contains(self, points: Floats) -> Flags:
+        """Whether a ray up from each point leaves the solid more often than it enters."""
+        points = points + self.extent * np.array([*NUDGE, 0])
+        point, face = self._faces_in_column(points)
+        arms = self.vertices[self.faces[face]] - points[point, None]
+        following, last = arms[:, [1, 2, 0]], arms[:, [2, 0, 1]]
+        weights = following[..., 0] * last[..., 1] - following[..., 1] * last[..., 0]
+        side = np.sign(weights[:, 0])
+        is_crossed = (side[:, None] * weights > 0).all(axis=1) & (
+            side * (weights * arms[..., 2]).sum(axis=1) > 0
+        )
+        return np.bincount(point, side * is_crossed, len(points)) > 0
+
+    def _faces_in_column(self, points: Floats) -> tuple[Ints, Ints]:
+        """Pairs of a point and a face that may be above or below it, found through a grid in XY."""
+        count = min(int(np.sqrt(len(self.faces))), 256)
+        low, high = self.bounds[:, :2]
+
+        def column_of(places: Floats) -> Ints:
+            return ((places[..., :2] - low) / (high - low) * count).clip(0, count - 1).astype(int)
+
+        corners = column_of(self.vertices)[self.faces]
+        first, spans = corners.min(axis=1), np.ptp(corners, axis=1) + 1
+        face, within = runs_of(spans.prod(axis=1))
+        columns = (first[face] + np.column_stack(np.divmod(within, spans[face, 1]))) @ (count, 1)
+        sizes, wanted = np.bincount(columns, minlength=count**2), column_of(points) @ (count, 1)
+        point, place = runs_of(sizes[wanted])
+        return point, face[np.argsort(columns)[(sizes.cumsum() - sizes)[wanted][point] + place]]
+
+
+def enclosures_of(mesh: Mesh) -> list[Enclosure]:
+    """However the mesh is wound. A shell that lies wholly in the material of another is a cavity."""
+    vertices, faces = _closed(mesh)
+    faces = topology.wound_outwards(vertices, faces)
+    labels = topology.components(len(vertices), topology.half_edges(faces))[faces[:, 0]]
+    shells = [Enclosure(*topology.compacted(vertices, faces[labels == label])) for label in np.unique(labels)]
+    solids: list[Enclosure] = []
+    for shell in sorted(shells, key=lambda shell: -shell.volume):
+        if shell.volume <= NEGLIGIBLE * shell.area * shell.extent / 100:
+            raise Invalid("has a piece that encloses no volume. Remove it, or use Cloth for a sheet.")
+        host = next((solid for solid in solids if _holds(solid, shell)), None)
+        if host is None:
+            solids.append(shell)
+        else:
+            hollowed = np.r_[host.faces, shell.faces[:, ::-1] + len(host.vertices)]
+            solids[solids.index(host)] = Enclosure(np.r_[host.vertices, shell.vertices], hollowed)
+    return solids
+
+
+def _holds(solid: Enclosure, shell: Enclosure) -> bool:
+    is_boxed = (solid.bounds[0] < shell.bounds[0]).all() and (shell.bounds[1] < solid.bounds[1]).all()
+    return bool(is_boxed and solid.contains(shell.vertices).all())
+
+
+def _closed(mesh: Mesh) -> tuple[Floats, Ints]:
+    """The mesh with its split seams joined. Welding is kept for need, since it also joins pieces that touch."""
+    vertices, faces = mesh.vertices, mesh.faces
+    if len(topology.open_edges(_once_each(faces))):
+        vertices, faces = topology.welded(vertices, faces)
+    faces = _once_each(faces)
+    if openings := len(topology.open_edges(faces)):
+        raise Invalid(
+            f"has {count_of(openings, 'open edge')}, and so no inside to fill. "
+            "Close its holes in a mesh editor, or use Cloth for a sheet."
+        )
+    if not len(faces):
+        raise Invalid("has no face with any area. Check its vertices.")
+    return vertices, faces
+
+
+def _once_each(faces: Ints) -> Ints:
+    return faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1) & ~is_repeated(faces)]
