@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from taichi_phys.scene.forces import Attractor, Drag, Force, MutualGravity, Wind
     from taichi_phys.scene.joints import BallJoint, DistanceJoint, FixedJoint, HingeJoint, Motor, SliderJoint
     from taichi_phys.scene.matter import Fluid, Grains, Particles
+    from taichi_phys.scene.rope import Rope
     from taichi_phys.scene.scene import Camera, Scene, Solver
     from taichi_phys.scene.seam import Seam
     from taichi_phys.scene.shapes import Box, Capsule, Compound, ConvexHull, Cylinder, Heightfield, Sphere
@@ -53,6 +54,7 @@ __all__ = [
     "MutualGravity",
     "Particles",
     "RigidBody",
+    "Rope",
     "Scene",
     "SceneError",
     "SceneWarning",
@@ -88,6 +90,7 @@ _HOMES = {
     "scene.fill": ["fill"],
     "scene.matter": ["Fluid", "Grains", "Particles"],
     "scene.springs": ["Springs"],
+    "scene.rope": ["Rope"],
     "scene.seam": ["Seam"],
     "scene.scene": ["Camera", "Scene", "Solver"],
     "scene.shapes": ["Box", "Capsule", "Compound", "ConvexHull", "Cylinder", "Heightfield", "Sphere"],

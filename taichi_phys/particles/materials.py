@@ -7,11 +7,14 @@ from taichi_phys.motion.points import Points
 from taichi_phys.particles.cloth_system import ClothSystem
 from taichi_phys.particles.pacing import Pacing
 from taichi_phys.particles.point_set import Material, PointSet
+from taichi_phys.particles.rope_system import RopeSystem
 from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.objects import SceneItem
+from taichi_phys.scene.rope import Rope
 
 
 class Kind(NamedTuple):
@@ -25,6 +28,7 @@ class Kind(NamedTuple):
 
 KINDS = [
     Kind("cloth", Cloth, Sheet, ClothSystem),
+    Kind("rope", Rope, Strand, RopeSystem),
 ]
 
 

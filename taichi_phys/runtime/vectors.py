@@ -81,6 +81,25 @@ def stacked(*rows: Template) -> Template:
     return made([_parts(row) for row in rows])
 
 
+@macro
+def identity(scale: Template) -> Template:
+    scale = ti.lang.impl.expr_init(scale)
+    return made([[scale if row == column else 0.0 for column in range(3)] for row in range(3)])
+
+
+@macro
+def outer(a: Template, b: Template) -> Template:
+    columns = _parts(b)
+    return made([[row * column for column in columns] for row in _parts(a)])
+
+
+@macro
+def inverted(matrix: Template) -> Template:
+    a, b, c = (made(row) for row in _rows(matrix))
+    cofactors = ti.lang.impl.expr_init(stacked(cross(b, c), cross(c, a), cross(a, b)))
+    return transposed(cofactors) * (1 / _sum_of_products(_parts(a), _rows(cofactors)[0]))
+
+
 def _parts(vector: Template) -> list[Template]:
     vector = ti.lang.impl.expr_init(vector)
     return [element(vector, index) for index in range(3)]
