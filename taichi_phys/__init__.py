@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from taichi_phys.scene.scene import Camera, Scene, Solver
     from taichi_phys.scene.seam import Seam
     from taichi_phys.scene.shapes import Box, Capsule, Compound, ConvexHull, Cylinder, Heightfield, Sphere
+    from taichi_phys.scene.soft import SoftBody
     from taichi_phys.scene.springs import Springs
     from taichi_phys.simulation.simulation import Simulation
 
@@ -62,6 +63,7 @@ __all__ = [
     "Simulation",
     "SimulationError",
     "SliderJoint",
+    "SoftBody",
     "Solver",
     "Sphere",
     "Springs",
@@ -89,6 +91,7 @@ _HOMES = {
     "scene.emitter": ["Emitter"],
     "scene.fill": ["fill"],
     "scene.matter": ["Fluid", "Grains", "Particles"],
+    "scene.soft": ["SoftBody"],
     "scene.springs": ["Springs"],
     "scene.rope": ["Rope"],
     "scene.seam": ["Seam"],

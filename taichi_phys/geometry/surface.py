@@ -39,15 +39,7 @@ class Surface:
 
     @cached_property
     def point_spreads(self) -> Floats:
-        """The radius of the greatest of the least circles round each point's triangles."""
-        sides = np.sort(
-            topology.edge_lengths(self.points, topology.half_edges(self.triangles)).reshape(-1, 3)
-        )
-        is_acute = sides[:, 2] < np.hypot(sides[:, 0], sides[:, 1])
-        radii = np.where(is_acute, sides.prod(axis=1) / (4 * self.areas), sides[:, 2] / 2)
-        spreads = np.zeros(len(self.points))
-        np.maximum.at(spreads, self.triangles.ravel(), np.repeat(radii, 3))
-        return spreads
+        return spreads_of(self.points, self.triangles)
 
     @cached_property
     def extent(self) -> float:
@@ -109,3 +101,14 @@ def is_repeated(cells: Ints) -> Flags:
     repeated = np.zeros(len(cells), bool)
     repeated[order[1:]] = ~np.diff(corners[order], axis=0).any(axis=1)
     return repeated
+
+
+def spreads_of(points: Floats, triangles: Ints) -> Floats:
+    """The radius of the greatest of the least circles round each point's triangles."""
+    sides = np.sort(topology.edge_lengths(points, topology.half_edges(triangles)).reshape(-1, 3))
+    is_acute = sides[:, 2] < np.hypot(sides[:, 0], sides[:, 1])
+    areas = lengths(topology.area_vectors(points, triangles))
+    radii = np.where(is_acute, sides.prod(axis=1) / (4 * areas), sides[:, 2] / 2)
+    spreads = np.zeros(len(points))
+    np.maximum.at(spreads, triangles.ravel(), np.repeat(radii, 3))
+    return spreads

@@ -9,12 +9,15 @@ from taichi_phys.particles.pacing import Pacing
 from taichi_phys.particles.point_set import Material, PointSet
 from taichi_phys.particles.rope_system import RopeSystem
 from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.soft_solid import SoftSolid
+from taichi_phys.particles.soft_system import SoftSystem
 from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.rope import Rope
+from taichi_phys.scene.soft import SoftBody
 
 
 class Kind(NamedTuple):
@@ -29,6 +32,7 @@ class Kind(NamedTuple):
 KINDS = [
     Kind("cloth", Cloth, Sheet, ClothSystem),
     Kind("rope", Rope, Strand, RopeSystem),
+    Kind("soft", SoftBody, SoftSolid, SoftSystem),
 ]
 
 

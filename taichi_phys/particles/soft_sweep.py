@@ -1,0 +1,116 @@
+"""Soft bodies by XPBD: the seven rows of a tet's strain are solved together.
+
+In the tet's own axes, the six rows of ε do not move each other. The volume's row is then one Schur
+complement.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from taichi_phys.arrays import Floats
+from taichi_phys.motion.points import Points
+from taichi_phys.motion.rotations import matrix_of
+from taichi_phys.particles import elasticity
+from taichi_phys.particles.elasticity import Pace
+from taichi_phys.particles.soft_solid import SoftSolid
+from taichi_phys.particles.soft_strain import ROWS, followed, symmetric_part, tensor, volume_of
+from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.sweep import Sweep, crowding
+from taichi_phys.runtime.sweep_kernels import Constraint
+from taichi_phys.runtime.vectors import composed, dot, stacked, transposed
+
+
+@func
+def _solve(
+    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
+) -> Template:
+    gradients = stacked(constants[0:3], constants[3:6], constants[6:9])
+    mobility, scale, rows, held = constants[9:12], constants[12], constants[13:], state[4:]
+    deformation = composed(transposed(stacked(edges[0], edges[1], edges[2])), gradients)
+    quaternion = followed(state[:4], deformation)
+    rotation = matrix_of(quaternion)
+    along, across = symmetric_part(composed(transposed(rotation), deformation))
+    volume, by_along, by_across = volume_of(along, across)
+    error = elasticity.residual(ti.types.vector(ROWS, ti.f32)(along - 1, across, volume - 1), rows, held)
+    softness = elasticity.softness(rows)
+
+    shearing = (mobility.yzx + mobility.zxy) * 0.5
+    per_along, per_across = 1 / (mobility + softness[0:3]), 1 / (shearing + softness[3:6])
+    tie_along, tie_across = by_along * mobility * per_along, by_across * shearing * per_across
+    pressure = (dot(tie_along, error[0:3]) + 2 * dot(tie_across, error[3:6]) - error[6]) / (
+        dot(tie_along, by_along * softness[0:3])
+        + 2 * dot(tie_across, by_across * softness[3:6])
+        + softness[6]
+    )
+    pull, shear = (
+        -error[0:3] * per_along - pressure * tie_along,
+        -error[3:6] * per_across - pressure * tie_across,
+    )
+
+    stress = tensor(scale * (pull + pressure * by_along), scale * (shear + pressure * by_across))
+    moves = composed(gradients, composed(stress, transposed(rotation)))
+    first = -Vec3([moves[0, axis] + moves[1, axis] + moves[2, axis] for axis in ti.static(range(3))])
+    delta = ti.types.vector(ROWS, ti.f32)(pull, shear, pressure)
+    return ti.Matrix.rows([first, moves[0, :], moves[1, :], moves[2, :]]), ti.types.vector(state.n, ti.f32)(
+        quaternion - state[:4], elasticity.state_change(delta, rows, held, last_pass)
+    )
+
+
+CONSTRAINT = Constraint(
+    "tets",
+    _solve,
+    points=4,
+    constants=13 + ROWS * elasticity.ROW_CONSTANTS,
+    state=4 + ROWS * elasticity.ROW_STATE,
+    nanoseconds=40,
+)
+
+
+class TetSweep:
+    """The bodies that are soft enough for their substep."""
+
+    def __init__(
+        self, memory: Memory, parts: Sequence[tuple[slice, SoftSolid]], points: Points, pace: Pace
+    ) -> None:
+        self._points, positions = points, np.zeros((points.count + 1, 3))
+        for span, solid in parts:
+            positions[span] = solid.start_positions()
+        corners = np.concatenate([solid.tets.corners + span.start for span, solid in parts])
+        constants = np.concatenate([_constants(solid, pace) for _, solid in parts])
+        self._sweep = Sweep(memory, CONSTRAINT, corners, constants, points.movable, positions, pace.jacobi)
+
+    @property
+    def changing(self) -> list[Buffer]:
+        return [self._sweep.state]
+
+    def read_tets(self) -> Floats:
+        """Each one's rotation, and the strain that its damper goes on from."""
+        return self._sweep.read_state()[:, : 4 + ROWS]
+
+    def write_tets(self, state: Floats) -> None:
+        self._sweep.write_state(np.pad(state, ((0, 0), (0, ROWS))))
+
+    def record_frame_start(self, recorder: Recorder) -> None:
+        self._sweep.record_spans(recorder, self._points.anchors)
+
+    def record_pass(self, recorder: Recorder, last: bool) -> None:
+        self._sweep.record_pass(recorder, self._points.offsets, last)
+
+
+def _constants(solid: SoftSolid, pace: Pace) -> Floats:
+    tets = solid.tets
+    shares = crowding(tets.corners, solid.inverse_masses > 0, pace.jacobi)[:, None]
+    along = shares * tets.mobilities
+    total = along.sum(axis=1, keepdims=True)
+    # The lag is in series with the shear and the volume together. Taken off the first, it must be taken
+    # off the second this many times for their sum to come out right.
+    volume = total * (1 + 4 / 3 * tets.shear_modulus / (tets.lame_modulus or np.inf))
+    unit = np.where(total > 0, total / 3, 1.0)
+    damping = np.full_like(unit, solid.body.damping)
+    rows = elasticity.rows(
+        tets.stiffness, damping, np.hstack([along, (total - along) / 2, volume]), unit, pace
+    )
+    return np.hstack([tets.gradients[:, 1:].reshape(-1, 9), along / unit, shares / unit, rows.constants])
