@@ -10,10 +10,19 @@ from taichi_phys.checks import Invalid
 from taichi_phys.errors import count_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
-from taichi_phys.geometry.surface import NEGLIGIBLE, is_repeated
+from taichi_phys.geometry.surface import is_repeated
 
 NUDGE = 3.1e-8, 7.3e-8
 """Of the extent: takes rays off the edges of a mesh that is aligned with the points."""
+
+COLUMNS = 96
+"""Along X and along Y, to sort faces into."""
+
+BATCH = 4096
+"""Points at a time, to bound the memory."""
+
+NO_THICKNESS = 1e-6
+"""Of the extent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +58,10 @@ class Enclosure:
         return 2 * self.volume / self.area
 
     def contains(self, points: Floats) -> Flags:
+        batches = np.array_split(points, len(points) // BATCH + 1)
+        return np.concatenate([self._is_left_by_rays(batch) for batch in batches])
+
+    def _is_left_by_rays(self, points: Floats) -> Flags:
         """Whether a ray up from each point leaves the solid more often than it enters."""
         points = points + self.extent * np.array([*NUDGE, 0])
         point, face = self._faces_in_column(points)
@@ -62,20 +75,24 @@ class Enclosure:
         return np.bincount(point, side * is_crossed, len(points)) > 0
 
     def _faces_in_column(self, points: Floats) -> tuple[Ints, Ints]:
-        """Pairs of a point and a face that may be above or below it, found through a grid in XY."""
-        count = min(int(np.sqrt(len(self.faces))), 256)
-        low, high = self.bounds[:, :2]
+        """Pairs of a point and a face that may be above or below it."""
+        faces, starts = self._columns
+        wanted = self._column_of(points) @ (COLUMNS, 1)
+        point, place = runs_of(np.diff(starts)[wanted])
+        return point, faces[starts[wanted][point] + place]
 
-        def column_of(places: Floats) -> Ints:
-            return ((places[..., :2] - low) / (high - low) * count).clip(0, count - 1).astype(int)
-
-        corners = column_of(self.vertices)[self.faces]
+    @cached_property
+    def _columns(self) -> tuple[Ints, Ints]:
+        """The faces in each column of a grid in XY, end to end, and where each column's faces start."""
+        corners = self._column_of(self.vertices)[self.faces]
         first, spans = corners.min(axis=1), np.ptp(corners, axis=1) + 1
         face, within = runs_of(spans.prod(axis=1))
-        columns = (first[face] + np.column_stack(np.divmod(within, spans[face, 1]))) @ (count, 1)
-        sizes, wanted = np.bincount(columns, minlength=count**2), column_of(points) @ (count, 1)
-        point, place = runs_of(sizes[wanted])
-        return point, face[np.argsort(columns)[(sizes.cumsum() - sizes)[wanted][point] + place]]
+        columns = (first[face] + np.column_stack(np.divmod(within, spans[face, 1]))) @ (COLUMNS, 1)
+        return face[np.argsort(columns)], np.r_[0, np.bincount(columns, minlength=COLUMNS**2).cumsum()]
+
+    def _column_of(self, points: Floats) -> Ints:
+        low, high = self.bounds[:, :2]
+        return ((points[:, :2] - low) / (high - low) * COLUMNS).clip(0, COLUMNS - 1).astype(int)
 
 
 def enclosures_of(mesh: Mesh) -> list[Enclosure]:
@@ -86,7 +103,7 @@ def enclosures_of(mesh: Mesh) -> list[Enclosure]:
     shells = [Enclosure(*topology.compacted(vertices, faces[labels == label])) for label in np.unique(labels)]
     solids: list[Enclosure] = []
     for shell in sorted(shells, key=lambda shell: -shell.volume):
-        if shell.volume <= NEGLIGIBLE * shell.area * shell.extent / 100:
+        if shell.volume <= NO_THICKNESS * shell.area * shell.extent:
             raise Invalid("has a piece that encloses no volume. Remove it, or use Cloth for a sheet.")
         host = next((solid for solid in solids if _holds(solid, shell)), None)
         if host is None:
@@ -103,7 +120,7 @@ def _holds(solid: Enclosure, shell: Enclosure) -> bool:
 
 
 def _closed(mesh: Mesh) -> tuple[Floats, Ints]:
-    """The mesh with its split seams joined. Welding is kept for need, since it also joins pieces that touch."""
+    """The mesh with its split seams joined. Only an open mesh is welded, lest touching pieces fuse."""
     vertices, faces = mesh.vertices, mesh.faces
     if len(topology.open_edges(_once_each(faces))):
         vertices, faces = topology.welded(vertices, faces)

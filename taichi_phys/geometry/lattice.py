@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial import ConvexHull, KDTree
 
-from taichi_phys.arrays import Floats, Ints, dots, lengths, reciprocal, unit
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, reciprocal, unit
 from taichi_phys.checks import Invalid
 from taichi_phys.errors import count_of, warn
 from taichi_phys.geometry import topology
@@ -13,9 +13,9 @@ from taichi_phys.geometry.enclosures import Enclosure, enclosures_of
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.sites import Samples, samples_of, sites_of, with_normals
 from taichi_phys.geometry.slivers import without_slivers
-from taichi_phys.geometry.tets import FACES, TetMesh, boundary, heights, volumes, wound_positively
+from taichi_phys.geometry.tets import EDGES, FACES, TetMesh, boundary, heights, volumes, wound_positively
 
-USUAL_TETS, MOST_UNASKED, MOST_TETS = 1800, 20_000, 500_000
+USUAL_TETS, MOST_UNASKED, MOST_TETS = 2200, 20_000, 500_000
 
 WIDEST_CELL = 3.0
 """Times a solid's thickness. In wider cells the tets of a thin wall are too flat."""
@@ -23,8 +23,11 @@ WIDEST_CELL = 3.0
 FINER, ATTEMPTS = 0.75, 4
 """With `cells` unset, a fill that fits badly is tried again with cells this much smaller."""
 
-VOLUME_ERROR, GAP = 0.03, 0.03
-"""A fill fits if its volume is this near, and no surface lies outside it by this share of the longest side."""
+MISFIT, MISFIT_ASKED_FOR = 0.03, 0.1
+"""How far the volume may be off, and the surface may stick out, as shares of the volume and the longest side.
+
+Whoever gives `cells` may want a coarse fill, and so is warned later.
+"""
 
 SLIVER = 0.1
 """Of the median height."""
@@ -34,16 +37,16 @@ def filled(mesh: Mesh, cells: int | None = None) -> TetMesh:
     """Tets, with `cells` cells along the longest side. Raises `Invalid`, worded to follow 'mesh'."""
     solids = enclosures_of(mesh)
     extent = float(np.ptp([solid.bounds for solid in solids], axis=(0, 1)).max())
-    cell = extent / cells if cells else _usual_cell(solids, extent)
-    if (count := _expected_tets(solids, cell)) > MOST_TETS:
+    first = extent / cells if cells else _usual_cell(solids, extent)
+    if (count := _expected_tets(solids, first)) > MOST_TETS:
         raise Invalid(f"would have about {count:.2g} tets, and the most is {MOST_TETS:,}. Use fewer cells.")
-    for attempt in range(ATTEMPTS):
-        rng = np.random.default_rng(attempt)
+    misfit = MISFIT_ASKED_FOR if cells else MISFIT
+    rng = np.random.default_rng(0)
+    for cell in first * FINER ** np.arange(ATTEMPTS):
         pieces = [_piece(solid, min(cell, solid.extent / (1 if cells else 2)), rng) for solid in solids]
-        flaws = [_flaw(solid, piece, extent) for solid, piece in zip(solids, pieces, strict=True)]
+        flaws = [_flaw(solid, piece, misfit, extent) for solid, piece in zip(solids, pieces, strict=True)]
         if not any(flaws) or cells or _expected_tets(solids, FINER * cell) > MOST_UNASKED:
             break
-        cell *= FINER
     coarseness = f"with {count_of(round(extent / cell), 'cell')} along its longest side"
     parts = [piece for piece in pieces if piece]
     if len(parts) < len(pieces):
@@ -76,12 +79,10 @@ def _piece(solid: Enclosure, cell: float, rng: np.random.Generator) -> TetMesh |
     samples = samples_of(solid, cell, rng)
     sites = sites_of(solid, samples, cell)
     tets = _delaunay((sites.points - solid.bounds.mean(axis=0)) / cell, rng)
-    tets = tets[solid.contains(sites.points[tets].mean(axis=1))]
-    if not len(tets):
+    is_inside = solid.contains(sites.points[tets].mean(axis=1))
+    if not is_inside.any():
         return None
-    points, tets = without_slivers(sites, tets, cell, rng)
-    if not len(tets):
-        return None
+    points, tets = without_slivers(sites, _unpinched(sites.points, tets, is_inside), cell, rng)
     points, tets = topology.compacted(points, _largest_part(tets))
     return TetMesh(_fitted(points, tets, solid, samples, cell), tets)
 
@@ -96,6 +97,22 @@ def _delaunay(points: Floats, rng: np.random.Generator) -> Ints:
     hull = ConvexHull(np.column_stack([caged, dots(caged, caged) + 0.01 * rng.random(len(caged))]))
     tets = hull.simplices[(hull.equations[:, 3] < 0) & (hull.simplices < len(points)).all(axis=1)]
     return wound_positively(points, tets.astype(np.int64))
+
+
+def _unpinched(points: Floats, tets: Ints, is_inside: Flags) -> Ints:
+    """The tets inside, and small ones that fill the notches where those meet only along an edge."""
+    kept, spare = tets[is_inside], tets[~is_inside]
+    sizes = volumes(points, spare)
+    spare = spare[np.argsort(sizes)[: np.count_nonzero(sizes < 2 * np.median(volumes(points, kept)))]]
+    for _ in range(10):
+        edges, faces = np.unique(topology.edge_keys(topology.half_edges(boundary(kept))), return_counts=True)
+        keys = topology.edge_keys(spare[:, EDGES].reshape(-1, 2))
+        at_pinch = np.flatnonzero(np.isin(keys, edges[faces > 2]))
+        if not len(at_pinch):
+            break
+        smallest = np.unique(at_pinch[np.unique(keys[at_pinch], return_index=True)[1]] // 6)
+        kept, spare = np.r_[kept, spare[smallest]], np.delete(spare, smallest, axis=0)
+    return kept
 
 
 def _largest_part(tets: Ints) -> Ints:
@@ -131,12 +148,12 @@ def _fitted(points: Floats, tets: Ints, solid: Enclosure, samples: Samples, cell
     return points
 
 
-def _flaw(solid: Enclosure, piece: TetMesh | None, extent: float) -> str | None:
+def _flaw(solid: Enclosure, piece: TetMesh | None, misfit: float, extent: float) -> str | None:
     if piece is None:
         return "a piece is missing"
-    if (gap := gaps(solid.vertices[:: len(solid.vertices) // 5000 + 1], piece).max()) > GAP * extent:
-        return f"a thin part sticks {gap:.2g} m out of the tets"
-    if abs(error := volumes(piece.vertices, piece.tets).sum() / solid.volume - 1) > VOLUME_ERROR:
+    if (gap := gaps(solid.vertices[:: len(solid.vertices) // 5000 + 1], piece).max()) > misfit * extent:
+        return f"its surface sticks {gap:.2g} m out of the tets"
+    if abs(error := volumes(piece.vertices, piece.tets).sum() / solid.volume - 1) > misfit:
         return f"its volume is off by {error:+.0%}"
     sizes = heights(piece.vertices[piece.tets.T])
     if sizes.min() < SLIVER * np.median(sizes):

@@ -17,6 +17,9 @@ SHARP = np.radians(30)
 POINTED = np.radians(90)
 """A vertex whose angles fall this far short of a full turn is a corner too, as the tip of a cone is."""
 
+ROUGH = 4.0
+"""Creases in the width of a cell. More than this are texture, as on a scan, and only long ones are kept."""
+
 SAMPLES_PER_CELL = 30
 RELAXATIONS = 4
 
@@ -53,7 +56,7 @@ def samples_of(solid: Enclosure, cell: float, rng: np.random.Generator) -> Sampl
 
 
 def sites_of(solid: Enclosure, samples: Samples, cell: float) -> Sites:
-    closest = 0.3 * min(cell, 2 * solid.thickness)
+    closest = min(0.4 * cell, 0.6 * solid.thickness)
     sharp, tangents = _on_creases(solid, cell)
     kept = _thinned(sharp, closest)
     sharp, tangents = sharp[kept], tangents[kept]
@@ -73,12 +76,24 @@ def _onto(directions: Floats) -> Floats:
 
 
 def _inside(solid: Enclosure, samples: Samples, cell: float) -> Floats:
-    """A body-centred cubic lattice, stretched a little to fit the solid's box."""
+    """A body-centred cubic lattice, stretched a little to fit the solid's box.
+
+    It is grown inwards from the surface, since the box of a slender solid is nearly all empty.
+    """
     low, high = solid.bounds
     counts = np.round((high - low) / cell).astype(int).clip(1)
-    corners = np.indices(counts.tolist()).reshape(3, -1).T
-    points = low + np.r_[corners, corners + 0.5] * (high - low) / counts
-    points = points[solid.contains(points)]
+    half_step, shape = (high - low) / counts / 2, (2 * counts + 1).tolist()
+    diagonals = np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1
+    front = np.unique(2 * np.round((samples.points - low) / half_step / 2).astype(int), axis=0)
+    seen, layers = np.zeros(0, int), []
+    while len(front):
+        reached = (front[:, None] + diagonals).reshape(-1, 3)
+        reached = reached[((reached > 0) & (reached < 2 * counts)).all(axis=1)]
+        fresh = np.setdiff1d(np.ravel_multi_index(tuple(reached.T), shape), seen)
+        seen, front = np.r_[seen, fresh], np.column_stack(np.unravel_index(fresh, shape))
+        front = front[solid.contains(low + front * half_step)]
+        layers.append(front)
+    points = low + np.concatenate(layers) * half_step
     return points[np.isinf(KDTree(samples.points).query(points, distance_upper_bound=DEPTH * cell)[0])]
 
 
@@ -111,13 +126,14 @@ def _thinned(points: Floats, distance: float) -> Flags:
 
 def _on_creases(solid: Enclosure, cell: float) -> tuple[Floats, Floats]:
     """Corners, then points along the creases; and the way that the crease runs, which is zero at a corner."""
-    corners, along, tangents = [solid.vertices[_tips(solid)]], [], []
-    for chain in _creases(solid):
-        line = solid.vertices[chain]
-        steps = np.diff(line, axis=0)
-        run = np.r_[0, lengths(steps).cumsum()]
-        if run[-1] < cell / 2:  # too short to shape the tets, like the roughness of a scan
+    lines = [solid.vertices[chain] for chain in _creases(solid)]
+    runs = [np.r_[0, lengths(np.diff(line, axis=0)).cumsum()] for line in lines]
+    is_rough = sum(run[-1] for run in runs) * cell > ROUGH * solid.area
+    corners, along, tangents = [solid.vertices[[] if is_rough else _tips(solid)]], [], []
+    for line, run in zip(lines, runs, strict=True):
+        if run[-1] < cell * (1 if is_rough else 0.5):  # too short to shape the tets
             continue
+        steps = np.diff(line, axis=0)
         turning = lengths(np.diff(unit(steps), axis=0)).sum()
         count = max(round(run[-1] / cell), min(round(turning / (2 * SHARP)), round(3 * run[-1] / cell)), 1)
         marks = np.arange(1, count) * run[-1] / count

@@ -7,8 +7,8 @@ from taichi_phys.geometry.sites import SHARP, Sites
 from taichi_phys.geometry.tets import EDGES, boundary, heights
 from taichi_phys.geometry.topology import edge_keys, half_edges
 
-LOW = 0.7
-"""A tet is worked on if it is under this share of the median height."""
+LOW, TOO_LOW = 0.7, 0.4
+"""Shares of the median height. A low tet is worked on; one that stays too low may leave the surface."""
 
 ROUNDS, MOVES_PER_ROUND, TRIES = 8, 5, 10
 
@@ -23,12 +23,20 @@ def without_slivers(sites: Sites, tets: Ints, cell: float, rng: np.random.Genera
     """No change lowers the least height among the tets that it touches (Freitag 1997)."""
     points = sites.points.copy()
     is_sharp = np.trace(sites.freedoms, axis1=1, axis2=2) < 1.5
-    low = LOW * np.median(heights(points[tets.T]))
+    median = np.median(heights(points[tets.T]))
     for _ in range(ROUNDS):
         for _ in range(2):
-            tets = _flipped(points, tets, low, is_sharp)
+            tets = _flipped(points, tets, LOW * median, is_sharp)
         for _ in range(MOVES_PER_ROUND):
-            _move(points, tets, low, sites, REACH * cell, rng)
+            _move(points, tets, LOW * median, sites, REACH * cell, rng)
+    # A detail that is much finer than a cell gives way, rather than set the step for the whole body.
+    loosened = Sites(sites.points, np.broadcast_to(np.eye(3), sites.freedoms.shape))
+    for _ in range(ROUNDS):
+        if heights(points[tets.T]).min() > TOO_LOW * median:
+            break
+        for _ in range(MOVES_PER_ROUND):
+            _move(points, tets, TOO_LOW * median, loosened, REACH * cell, rng)
+        tets = _flipped(points, tets, TOO_LOW * median, np.zeros_like(is_sharp))
     return points, tets
 
 
@@ -91,7 +99,8 @@ def _flipped(points: Floats, tets: Ints, low: float, is_sharp: Flags) -> Ints:
     claims = np.zeros(len(tets), int)
     np.maximum.at(claims, tet[member], rank[option])
     is_taken[option[claims[tet[member]] != rank[option]]] = False
-    return np.r_[np.delete(tets, tet[member[is_taken[option]]], axis=0), made[is_taken[maker]]]
+    flipped = np.r_[np.delete(tets, tet[member[is_taken[option]]], axis=0), made[is_taken[maker]]]
+    return flipped if len(flipped) else tets
 
 
 def _keeps_boundary(
