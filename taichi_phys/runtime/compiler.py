@@ -2,10 +2,8 @@
 
 import ast
 import contextlib
-import functools
 import gc
 import sys
-import time
 import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,18 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taichi_phys.runtime import backend
+from taichi_phys.runtime.fingerprint import fingerprint, source_lines
+from taichi_phys.runtime.labels import Label, Refusal
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.patching import patched
 
-CACHE_MISS_SECONDS = 0.12
-"""A kernel that takes longer than this to compile did not come from the disk cache."""
-
 _codes: weakref.WeakKeyDictionary[Any, dict[object, Any]] = weakref.WeakKeyDictionary()
 _cache_is_cold = False
-_source_lines = functools.lru_cache(1024)(ti.lang.kernel_impl.getsourcelines)
 _TRANSFORMER = ti.lang.ast.ast_transformer.ASTTransformer
-_build_for = _TRANSFORMER.build_For
+_build_statements = ti.lang.ast.ast_transformer.build_stmts
+_build_for, _build_function = _TRANSFORMER.build_For, _TRANSFORMER.build_FunctionDef
 
 
 class Binary(NamedTuple):
@@ -45,7 +42,7 @@ def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
         key = function.ensure_compiled(*samples)
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
-        codes[key] = _code_of(source, getattr(function, "is_bulky", False))
+        codes[key] = _code_of(source, function)
     values: tuple[Any, ...] = arguments
     passed = [
         float(value) if parameter.annotation is float else value
@@ -68,21 +65,50 @@ def launch(kernel: Compiled, *arguments: object) -> None:
 
 @contextlib.contextmanager
 def _quick_front_end() -> Iterator[None]:
-    """Reading a kernel is not cached. Most of it goes on underlining each node, finding a function's source
-    at each call, and collecting garbage.
+    """Most of Taichi's reading goes on underlining each node, finding a function's source at each call, and
+    collecting garbage.
     """
     context, collects = ti.lang.ast.ast_transformer_utils.ASTTransformerContext, gc.isenabled()
     gc.disable()
     try:
         with (
             patched(context, "get_pos_info", _file_and_line),
-            patched(ti.lang.kernel_impl, "getsourcelines", _source_lines),
+            patched(ti.lang.kernel_impl, "getsourcelines", source_lines),
             patched(_TRANSFORMER, "build_For", staticmethod(_build_loop)),
+            patched(_TRANSFORMER, "build_FunctionDef", staticmethod(_build_unless_cached)),
         ):
             yield
     finally:
         if collects:
             gc.enable()
+
+
+def _build_unless_cached(context: Any, node: Any) -> None:
+    """See labels.py. A kernel with no fingerprint is read first, so that its statements are in its hash."""
+    if not context.is_kernel:
+        _build_function(context, node)
+        return
+    function, body, node.body = context.func, node.body, []
+    _build_function(context, node)
+    known = _fingerprint_of(context)
+    label = Label(context.ast_builder, known or bytes(4))
+    if not known:
+        _build_statements(context, body)
+    try:
+        _code_of(function.kernel_cpp, function)
+    except Refusal:
+        label.close()
+        _announce_cold_cache()
+        if known:
+            _build_statements(context, body)
+
+
+def _fingerprint_of(context: Any) -> bytes | None:
+    """With all else that bears on how the kernel is read. Taichi's other settings are in its own hash."""
+    function, specialisation = context.func, list(context.arg_features)
+    for slot in function.template_slot_locations:
+        specialisation[slot] = context.argument_data[slot]
+    return fingerprint(function.func, specialisation, _build_loop, function.runtime.short_circuit_operators)
 
 
 def _build_loop(context: Any, node: Any) -> Any:
@@ -101,22 +127,23 @@ def _file_and_line(context: Any, node: Any) -> str:
     return f'File "{context.file}", line {node.lineno + context.lineno_offset}:\n'
 
 
-def _code_of(source: Any, is_bulky: bool) -> Any:
-    global _cache_is_cold
-    program = backend.program()
+def _code_of(source: Any, function: Any) -> Any:
+    program, is_bulky = backend.program(), getattr(function, "is_bulky", False)
     config = program.config()
-    started = time.perf_counter()
     with (
         patched(config, "fast_math", False),  # also under a runtime that the user started
         patched(config, "advanced_optimization", config.advanced_optimization and not is_bulky),
     ):
-        code = program.compile_kernel(config, program.get_device_caps(), source)
-    if time.perf_counter() - started > CACHE_MISS_SECONDS and not _cache_is_cold:
+        return program.compile_kernel(config, program.get_device_caps(), source)
+
+
+def _announce_cold_cache() -> None:
+    global _cache_is_cold
+    if not _cache_is_cold:
         _cache_is_cold = True
         print(
             "Compiling kernels. They are cached, so the next run starts sooner.", file=sys.stderr, flush=True
         )
-    return code
 
 
 def _unwrapped(arguments: tuple[object, ...]) -> list[Any]:
