@@ -12,6 +12,7 @@ six, and J − 1.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints
@@ -31,11 +32,7 @@ TIE_BREAK = 1e-3
 class Tets(NamedTuple):
     corners: Ints
     gradients: Floats
-    """Of each corner's shape function, (m, 4, 3), 1/m, in the tet's own axes."""
-    axes: Floats
-    """Those axes as columns, (m, 3, 3). They make Σ w·∇φ·∇φᵀ diagonal, which parts the rows of ε."""
-    mobilities: Floats
-    """That diagonal."""
+    """Of each corner's shape function, (m, 4, 3), 1/m."""
     volumes: Floats
     shear_modulus: float
     """μ, Pa."""
@@ -47,15 +44,36 @@ class Tets(NamedTuple):
         """Energy per strain², J, of each row."""
         return np.outer(self.volumes, [2 * self.shear_modulus] * 6 + [self.lame_modulus])
 
-    def measured(self, positions: Floats) -> tuple[Floats, Floats]:
-        """Each tet's rotation as a quaternion, and the rows of its strain."""
-        deformations = np.einsum("tcx,tcy->txy", positions[self.corners], self.gradients)
-        whole = _nearest_rotation(np.einsum("t,txk,tyk->xy", self.volumes, deformations, self.axes))
-        rotations = _nearest_rotation(deformations + TIE_BREAK * whole @ self.axes)
+    def mobility(self, inverse_masses: Floats) -> Floats:
+        """Σ w·∇φ·∇φᵀ, (m, 3, 3)."""
+        return (self.gradients * inverse_masses[self.corners][..., None]).transpose(0, 2, 1) @ self.gradients
+
+    def matrix(self, count: int) -> sparse.csr_array:
+        """The stiffness at rest, N/m, with three rows for each of `count` points."""
+        places = np.arange(len(self.corners)).repeat(4), self.corners.ravel()
+        slopes = [
+            sparse.csr_array((column.ravel(), places), shape=(len(self.corners), count))
+            for column in self.gradients.transpose(2, 0, 1) * np.sqrt(self.volumes)[:, None]
+        ]
+        pairs, axes = [[a.T @ b for b in slopes] for a in slopes], np.eye(3)
+        total = sparse.kron(self.shear_modulus * sum(pairs[i][i] for i in range(3)), axes, "csr")
+        for i, j in np.ndindex(3, 3):
+            block = self.lame_modulus * pairs[i][j] + self.shear_modulus * pairs[j][i]
+            total += sparse.kron(block, sparse.coo_array(np.outer(axes[i], axes[j])), "csr")
+        return sparse.csr_array(total)
+
+    def measured(self, positions: Floats, axes: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each tet's rotation as a quaternion, and the rows of its strain: in its own `axes`, if given."""
+        deformations = positions[self.corners].transpose(0, 2, 1) @ self.gradients
+        whole = nearest_rotation(np.einsum("t,txy->xy", self.volumes, deformations))
+        swelling = np.linalg.det(deformations) - 1
+        is_lost = swelling < TIE_BREAK - 1
+        rotations = nearest_rotation(deformations + TIE_BREAK * is_lost[:, None, None] * whole)
+        if axes is not None:
+            rotations, deformations = rotations @ axes, deformations @ axes
         local = rotations.transpose(0, 2, 1) @ deformations
         strains = (local + local.transpose(0, 2, 1)) / 2 - np.eye(3)
         rows = strains[:, (0, 1, 2, 1, 2, 0), (0, 1, 2, 2, 0, 1)]
-        swelling = np.linalg.det(deformations) - 1
         return Rotation.from_matrix(rotations).as_quat(), np.column_stack([rows, swelling])
 
     def energy(self, positions: Floats) -> float:
@@ -63,19 +81,15 @@ class Tets(NamedTuple):
         return float(np.sum(self.stiffness * squares)) / 2
 
 
-def tets_of(body: SoftBody, rest: Floats, corners: Ints, inverse_masses: Floats) -> Tets:
+def tets_of(body: SoftBody, rest: Floats, corners: Ints) -> Tets:
     gradients = np.linalg.inv(rest[corners[:, 1:]] - rest[corners[:, :1]]).transpose(0, 2, 1)
     gradients = np.concatenate([-gradients.sum(axis=1, keepdims=True), gradients], axis=1)
-    weighted = gradients * inverse_masses[corners][..., None]
-    mobilities, axes = np.linalg.eigh(weighted.transpose(0, 2, 1) @ gradients)
-    axes *= np.sign(np.linalg.det(axes))[:, None, None]
     shear = body.youngs_modulus / (2 + 2 * body.poisson_ratio)
     lame = 2 * shear * body.poisson_ratio / (1 - 2 * body.poisson_ratio)
-    volumes = tet_geometry.volumes(rest, corners)
-    return Tets(corners, gradients @ axes, axes, mobilities.clip(0), volumes, shear, lame)
+    return Tets(corners, gradients, tet_geometry.volumes(rest, corners), shear, lame)
 
 
-def _nearest_rotation(matrices: Floats) -> Floats:
+def nearest_rotation(matrices: Floats) -> Floats:
     left, _, right = np.linalg.svd(matrices)
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     rotations: Floats = left @ right

@@ -1,7 +1,7 @@
 """Soft bodies by XPBD: the seven rows of a tet's strain are solved together.
 
-In the tet's own axes, the six rows of ε do not move each other. The volume's row is then one Schur
-complement.
+A tet's own axes are those in which Σ w·∇φ·∇φᵀ is diagonal. There the six rows of ε do not move each other,
+and the volume's row is one Schur complement. A point that is made heavier only makes the step cautious.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from taichi_phys.motion.points import Points
 from taichi_phys.motion.rotations import matrix_of
 from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
+from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.particles.soft_strain import ROWS, followed, symmetric_part, tensor, volume_of
 from taichi_phys.runtime.language import Template, Vec3, func, ti
@@ -75,7 +76,8 @@ class TetSweep:
     def __init__(
         self, memory: Memory, parts: Sequence[tuple[slice, SoftSolid]], points: Points, pace: Pace
     ) -> None:
-        self._points, positions = points, np.zeros((points.count + 1, 3))
+        self._points, self._step, positions = points, pace.step, np.zeros((points.count + 1, 3))
+        self._balance = Balance(memory, parts, points)
         for span, solid in parts:
             positions[span] = solid.start_positions()
         corners = np.concatenate([solid.tets.corners + span.start for span, solid in parts])
@@ -97,13 +99,15 @@ class TetSweep:
         self._sweep.record_spans(recorder, self._points.anchors)
 
     def record_pass(self, recorder: Recorder, last: bool) -> None:
+        self._balance.record_copy(recorder)
         self._sweep.record_pass(recorder, self._points.offsets, last)
+        self._balance.record(recorder, self._step)
 
 
 def _constants(solid: SoftSolid, pace: Pace) -> Floats:
-    tets = solid.tets
+    tets, (mobilities, axes) = solid.tets, solid.principal
     shares = crowding(tets.corners, solid.inverse_masses > 0, pace.jacobi)[:, None]
-    along = shares * tets.mobilities
+    along = shares * mobilities
     total = along.sum(axis=1, keepdims=True)
     # The lag is in series with the shear and the volume together. Taken off the first, it must be taken
     # off the second this many times for their sum to come out right.
@@ -113,4 +117,6 @@ def _constants(solid: SoftSolid, pace: Pace) -> Floats:
     rows = elasticity.rows(
         tets.stiffness, damping, np.hstack([along, (total - along) / 2, volume]), unit, pace
     )
-    return np.hstack([tets.gradients[:, 1:].reshape(-1, 9), along / unit, shares / unit, rows.constants])
+    return np.hstack(
+        [(tets.gradients[:, 1:] @ axes).reshape(-1, 9), along / unit, shares / unit, rows.constants]
+    )
