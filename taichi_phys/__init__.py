@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from taichi_phys.errors import SceneError, SceneWarning, SimulationError
 
 if TYPE_CHECKING:
-    from taichi_phys.geometry.load import load_mesh
+    from taichi_phys.geometry.load import load_mesh, load_tet_mesh
     from taichi_phys.geometry.mesh import Mesh, grid
     from taichi_phys.geometry.tets import TetMesh, tet_box
     from taichi_phys.output.record import record
@@ -74,13 +74,14 @@ __all__ = [
     "grid",
     "init",
     "load_mesh",
+    "load_tet_mesh",
     "record",
     "tet_box",
 ]
 
 # Names load on first use, so that describing a scene, or asking for --help, does not import Taichi.
 _HOMES = {
-    "geometry.load": ["load_mesh"],
+    "geometry.load": ["load_mesh", "load_tet_mesh"],
     "geometry.mesh": ["Mesh", "grid"],
     "geometry.tets": ["TetMesh", "tet_box"],
     "output.record": ["record"],

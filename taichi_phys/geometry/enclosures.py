@@ -1,5 +1,6 @@
 """The separate solids that a closed mesh encloses, and which points are inside them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -97,12 +98,8 @@ class Enclosure:
 
 def enclosures_of(mesh: Mesh) -> list[Enclosure]:
     """However the mesh is wound. A shell that lies wholly in the material of another is a cavity."""
-    vertices, faces = _closed(mesh)
-    faces = topology.wound_outwards(vertices, faces)
-    labels = topology.components(len(vertices), topology.half_edges(faces))[faces[:, 0]]
-    shells = [Enclosure(*topology.compacted(vertices, faces[labels == label])) for label in np.unique(labels)]
     solids: list[Enclosure] = []
-    for shell in sorted(shells, key=lambda shell: -shell.volume):
+    for shell in sorted(_shells(*_closed(mesh)), key=lambda shell: -shell.volume):
         if shell.volume <= NO_THICKNESS * shell.area * shell.extent:
             raise Invalid("has a piece that encloses no volume. Remove it, or use Cloth for a sheet.")
         host = next((solid for solid in solids if _holds(solid, shell)), None)
@@ -114,6 +111,20 @@ def enclosures_of(mesh: Mesh) -> list[Enclosure]:
     return solids
 
 
+def _shells(vertices: Floats, faces: Ints) -> Iterator[Enclosure]:
+    """Each facing out. Those that touch along an edge are apart, but those that share a wall are one."""
+    faces = topology.wound_alike(vertices, faces)
+    pairs, is_manifold = topology.neighbours(faces)
+    patches = topology.components(len(faces), pairs[is_manifold] // 3)
+    is_open = np.array([len(topology.open_edges(faces[patches == p])) > 0 for p in range(patches.max() + 1)])
+    labels = topology.components(
+        len(faces), pairs[is_manifold | is_open[patches[pairs // 3]].all(axis=1)] // 3
+    )
+    for label in range(labels.max() + 1):
+        shell = Enclosure(*topology.compacted(vertices, faces[labels == label]))
+        yield shell if shell.volume > 0 else Enclosure(shell.vertices, shell.faces[:, ::-1])
+
+
 def _holds(solid: Enclosure, shell: Enclosure) -> bool:
     is_boxed = (solid.bounds[0] < shell.bounds[0]).all() and (shell.bounds[1] < solid.bounds[1]).all()
     return bool(is_boxed and solid.contains(shell.vertices).all())
@@ -122,18 +133,17 @@ def _holds(solid: Enclosure, shell: Enclosure) -> bool:
 def _closed(mesh: Mesh) -> tuple[Floats, Ints]:
     """The mesh with its split seams joined. Only an open mesh is welded, lest touching pieces fuse."""
     vertices, faces = mesh.vertices, mesh.faces
-    if len(topology.open_edges(_once_each(faces))):
+    if len(topology.open_edges(faces[~is_repeated(faces)])):
         vertices, faces = topology.welded(vertices, faces)
-    faces = _once_each(faces)
-    if openings := len(topology.open_edges(faces)):
+    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    if not len(faces):
+        raise Invalid("has no face with any area. Check its vertices.")
+    once_each = faces[~is_repeated(faces)]
+    if openings := len(topology.open_edges(once_each)):
         raise Invalid(
             f"has {count_of(openings, 'open edge')}, and so no inside to fill. "
             "Close its holes in a mesh editor, or use Cloth for a sheet."
         )
-    if not len(faces):
-        raise Invalid("has no face with any area. Check its vertices.")
-    return vertices, faces
-
-
-def _once_each(faces: Ints) -> Ints:
-    return faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1) & ~is_repeated(faces)]
+    # A wall between two parts is rightly stored for each, and without both an edge has an odd count of faces.
+    counts = np.unique(topology.edge_keys(topology.half_edges(once_each)), return_counts=True)[1]
+    return vertices, faces if (counts % 2).any() else once_each

@@ -139,7 +139,7 @@ def _fitted(points: Floats, tets: Ints, solid: Enclosure, samples: Samples, cell
         normals, weights = samples.normals[near], lengths(areas).repeat(3)
         offsets = normals * (weights * dots(samples.points[near] - places, normals))[:, None]
         sums = np.column_stack([np.bincount(skin.ravel(), axis, len(points)) for axis in offsets.T])
-        moves = sums * reciprocal(np.bincount(skin.ravel(), weights, len(points)))[:, None]
+        moves = sums * reciprocal(np.bincount(skin.ravel(), weights, len(points)) * 1.0)[:, None]
         moves = (points + moves).clip(*solid.bounds) - points
         while (is_low := heights((points + moves)[tets.T]) < 0.999 * floor).any():
             moves[tets[is_low]] /= 2

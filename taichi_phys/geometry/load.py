@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,13 @@ from taichi_phys.arrays import Floats
 from taichi_phys.errors import SceneError, warn
 from taichi_phys.files import PathLike, as_path, read_bytes
 from taichi_phys.geometry import topology
-from taichi_phys.geometry.formats import Malformed, gltf, obj, ply, stl
+from taichi_phys.geometry.cells import as_tets
+from taichi_phys.geometry.formats import Malformed, gltf, gmsh, medit, obj, ply, stl, tetgen, vtk, vtu
 from taichi_phys.geometry.mesh import Mesh, checked_vertices, from_polygons
 from taichi_phys.geometry.polygons import Polygons, triangulate, turned_round
+from taichi_phys.geometry.tets import TetMesh, tet_mesh_from
+
+T = TypeVar("T")
 
 UNSCALED = 1.0
 """Told by its identity from a 1 that the user gave."""
@@ -38,6 +42,15 @@ FORMATS = {
     ".glb": Format(gltf.read, "y", repeats_vertices=True, in_metres=True),
 }
 
+TET_READERS = {
+    ".msh": gmsh.read,
+    ".vtk": vtk.read,
+    ".vtu": vtu.read,
+    ".mesh": medit.read,
+    ".node": tetgen.read,
+    ".ele": tetgen.read,
+}
+
 
 def load_mesh(path: PathLike, scale: ArrayLike = UNSCALED, up: str | None = None) -> Mesh:
     """Read an OBJ, PLY, STL, glTF or GLB file.
@@ -52,21 +65,19 @@ def load_mesh(path: PathLike, scale: ArrayLike = UNSCALED, up: str | None = None
     file = as_path(path)
     factors = checks.checked("load_mesh", "scale", scale, _factors)
     up = checks.checked("load_mesh", "up", up, checks.optional(checks.one_of("y", "z")))
+    if file.suffix.lower() in TET_READERS:
+        raise SceneError(
+            f"'{file}' is a kind of file that holds tets. "
+            f"Use load_tet_mesh, or export it as {', '.join(FORMATS)}."
+        )
     if (kind := FORMATS.get(file.suffix.lower())) is None:
         raise SceneError(
             f"'{file}' is not a kind of mesh that can be read. Export it as {', '.join(FORMATS)}."
         )
-    vertices, polygons = _read(file, kind)
+    vertices, polygons = _read(file, kind.read)
     _require_usable(file, vertices, polygons)
-    if (
-        scale is UNSCALED
-        and not kind.in_metres
-        and (extent := np.ptp(vertices, axis=0).max()) >= SUSPECT_EXTENT
-    ):
-        warn(
-            f"'{file}' is {extent:.4g} m across, and may not be in metres. "
-            "Give scale=0.001 for millimetres, 0.01 for centimetres, or 1 if it is right."
-        )
+    if scale is UNSCALED and not kind.in_metres:
+        _warn_if_huge(file, vertices)
     if kind.repeats_vertices:
         vertices, faces = topology.welded(vertices, polygons.corners.reshape(-1, 3))
         polygons = polygons._replace(corners=faces.ravel())
@@ -81,7 +92,43 @@ def load_mesh(path: PathLike, scale: ArrayLike = UNSCALED, up: str | None = None
     )
 
 
-def _read(file: Path, kind: Format) -> tuple[Floats, Polygons]:
+def load_tet_mesh(path: PathLike, scale: ArrayLike = UNSCALED) -> TetMesh:
+    """Read a Gmsh (.msh), VTK (.vtk, .vtu), Medit (.mesh) or TetGen (.node or .ele) file.
+
+    Vertices keep the file's order. Bricks, wedges and pyramids are cut into tets, cells of higher order keep
+    only their corners, and points, lines and surfaces are passed over. `scale` is as in `load_mesh`.
+    """
+    file = as_path(path)
+    factors = checks.checked("load_tet_mesh", "scale", scale, _factors)
+    if file.suffix.lower() in FORMATS:
+        raise SceneError(
+            f"'{file}' is a kind of file that holds a surface. Use load_mesh: SoftBody fills it."
+        )
+    if (read := TET_READERS.get(file.suffix.lower())) is None:
+        raise SceneError(
+            f"'{file}' is not a kind of tet mesh that can be read. Export it as {', '.join(TET_READERS)}."
+        )
+    points, blocks = _read(file, read)
+    if not any(len(block.nodes) for block in blocks):
+        raise SceneError(
+            f"'{file}' holds no tets. Mesh its volume too, or export its surface as OBJ and use load_mesh."
+        )
+    vertices, tets = as_tets(checks.checked(f"'{file}'", "vertices", points, checks.points()), blocks)
+    mesh = tet_mesh_from(f"'{file}'", vertices * factors, tets)
+    if scale is UNSCALED:
+        _warn_if_huge(file, vertices)
+    return mesh
+
+
+def _warn_if_huge(file: Path, vertices: Floats) -> None:
+    if (extent := np.ptp(vertices, axis=0).max()) >= SUSPECT_EXTENT:
+        warn(
+            f"'{file}' is {extent:.4g} m across, and may not be in metres. "
+            "Give scale=0.001 for millimetres, 0.01 for centimetres, or 1 if it is right."
+        )
+
+
+def _read(file: Path, read: Callable[[bytes, Path], T]) -> T:
     data = read_bytes(file)
     if not data.strip():
         raise SceneError(f"'{file}' is empty. Export it again.")
@@ -89,7 +136,7 @@ def _read(file: Path, kind: Format) -> tuple[Floats, Polygons]:
         raise SceneError(f"'{file}' is a Git LFS pointer, not the mesh itself. Run 'git lfs pull'.")
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused afterwards, by index
-            return kind.read(data, file)
+            return read(data, file)
     except Malformed as problem:
         raise SceneError(f"'{file}' {problem}") from None
 

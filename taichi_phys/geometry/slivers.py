@@ -23,7 +23,7 @@ def without_slivers(sites: Sites, tets: Ints, cell: float, rng: np.random.Genera
     """No change lowers the least height among the tets that it touches (Freitag 1997)."""
     points = sites.points.copy()
     is_sharp = np.trace(sites.freedoms, axis1=1, axis2=2) < 1.5
-    median = np.median(heights(points[tets.T]))
+    median = float(np.median(heights(points[tets.T])))
     for _ in range(ROUNDS):
         for _ in range(2):
             tets = _flipped(points, tets, LOW * median, is_sharp)

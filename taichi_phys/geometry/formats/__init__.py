@@ -1,6 +1,7 @@
-"""Readers of mesh files. Each returns vertices and polygons as stored, or raises `Malformed`."""
+"""Readers of mesh files. Each returns vertices and polygons, or cells, as stored, or raises `Malformed`."""
 
 import codecs
+import re
 
 
 class Malformed(Exception):
@@ -14,3 +15,7 @@ def decoded(data: bytes) -> str:
     else:
         text = data.decode("utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def uncommented(data: bytes) -> str:
+    return re.sub(r"#.*", "", decoded(data))
