@@ -1,19 +1,11 @@
-"""Limp ropes: all the links of one are solved at once, by Newton's method on a block-tridiagonal system.
+"""Limp ropes. The unknowns are the links' pulls, which make a block-tridiagonal system.
 
-The unknown is each link's pull, a vector, in kg·m: its force times the substep squared. Along the link it is
-whatever keeps the length. Across, it follows the link as that turns (the geometric stiffness of Tournier
-2015), without which light links under a heavy load would zigzag. That is implicit, and so it damps. The
-rope's turning as a whole is left out of it, so that a swing or a spin goes on.
+Along a link, its pull is whatever keeps its length. Across, it is the tension times the link's turn.
 """
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from taichi_phys.motion.points import Points
-from taichi_phys.particles.strand import Strand
+from taichi_phys.particles import rope_chain
+from taichi_phys.particles.rope_chain import BEFORE, CHANGE, PULL, SHARED_ROWS, Chains, is_settled, link_at
 from taichi_phys.runtime.language import (
-    FloatArray,
     Int4Array,
     Template,
     Vec3,
@@ -25,7 +17,6 @@ from taichi_phys.runtime.language import (
     rolled,
     ti,
 )
-from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.vectors import (
     composed,
@@ -39,94 +30,28 @@ from taichi_phys.runtime.vectors import (
     times,
 )
 
-BEFORE, PULL, DIRECTION, CHANGE, PIVOT = range(5)
-ROWS = PIVOT + 3
-"""A link's scratch rows.
+DIRECTION, PIVOT, ROWS = SHARED_ROWS, SHARED_ROWS + 1, SHARED_ROWS + 4
+"""A link's own rows: the DIRECTION about which it was linearised, and three for the inverse of its block."""
 
-BEFORE     the link as the substep begins, and its length at rest
-PULL       what it has applied in this substep, and its rope's damping in substeps
-DIRECTION  about which it was last linearised
-CHANGE     Newton's step for the pull
-PIVOT      three rows: the inverse of its block
-"""
-
-GIVE = 2e-6
+GIVE = 5e-7
 """A link's compliance, over its points' inverse masses. A rope taut between pins is singular without it."""
 
-STRAIGHT = 1e-4
-"""Keeps the fitted rotation of a straight rope finite about its own axis."""
 
-MOST_ITERATIONS = 24
-SOLVED_TURN, SOLVED_TENSION = 0.005, 0.2
-"""An iteration is the last if no link turns by more radians, and no tension changes by a greater share."""
-
-LONGEST_TURN = 0.5
-"""Radians in one iteration."""
-
-
-class Links:
-    def __init__(
-        self, memory: Memory, parts: Sequence[tuple[slice, Strand]], points: Points, step: float
-    ) -> None:
-        """A link has the index of its first point, less that of the first rope's."""
-        self._points, self._step, origin = points, step, parts[0][0].start
-        self.spans = [slice(span.start - origin, span.stop - origin - 1) for span, _ in parts]
-        """Each rope's links."""
-        rows = np.zeros((self.spans[-1].stop, ROWS, 4))
-        for span, (_, strand) in zip(self.spans, parts, strict=True):
-            rows[span, BEFORE, 3], rows[span, PULL, 3] = strand.lengths, max(strand.rope.damping / step, 1)
-        self._rows = memory.upload(rows.reshape(-1, 4))
-        self._ropes = memory.upload(np.array([(span.start, span.stop, origin, 0) for span in self.spans]))
-        self.tensions: Buffer = memory.zeros(len(rows))
-        """Times the substep squared."""
+class LimpRopes(Chains):
+    ROWS = ROWS
+    STATE = {"tensions": (CHANGE, 3)}  # noqa: RUF012
 
     def record_pass(self, recorder: Recorder, first: bool) -> None:
-        points = self._points
-        state = points.anchors, points.offsets, points.velocities, points.predicted
-        own = self._ropes, self._rows, self.tensions, self._step, first
-        recorder.add("ropes", _solve, *state, *own, nanoseconds=100 * len(self.tensions))
+        own = self._ropes, self.rows, self._step, first
+        recorder.add("ropes", _solve, *self._points, *own, nanoseconds=100 * len(self.rows) // ROWS)
 
 
 @func
-def link_at(anchors: Template, offsets: Template, point: int) -> Vec3:
-    return ((anchors[point + 1] - anchors[point]) + (offsets[point + 1] - offsets[point])).xyz
-
-
-@func
-def _whole_turn(
-    anchors: Template,
-    velocities: Template,
-    predicted: Template,
-    rope: Template,
-    rows: Template,
-    tensions: Template,
-    step: float,
-    first_pass: int,
-) -> Vec3:
-    """Note how the links begin, and fit one rotation to their moves. What is left then exerts no torque."""
-    weights, turns, total = identity(0.0), Vec3(0.0), 1e-30
-    for link in rolled(rope[0], rope[1]):
-        point, row = rope[2] + link, ROWS * link
-        move, rest = step * (velocities[point + 1] - velocities[point]).xyz, rows[row + BEFORE].w
-        before = link_at(anchors, predicted, point) - move
-        if first_pass:
-            rows[row + BEFORE] = Vec4(before, rest)
-            rows[row + PULL] = Vec4(0.0, 0.0, 0.0, rows[row + PULL].w)
-        middle, weight = before + move / 2, max(tensions[link], 0.0) / rest
-        weights += outer(weight * middle, middle)
-        turns += weight * cross(middle, move)
-        total += weight * dot(middle, middle)
-    return times(inverted(identity(1 + STRAIGHT) - weights / total), turns / total)
-
-
-@func
-def _eliminate(
-    anchors: Template, offsets: Template, rope: Template, rows: Template, tensions: Template, turn: Vec3
-) -> None:
+def _eliminate(anchors: Template, offsets: Template, rope: Template, rows: Template, turn: Vec3) -> None:
     """Thomas's forward sweep. The rows across a link are scaled, so that a slack one's stay finite."""
     pivot, change = identity(0.0), Vec3(0.0)
     for link in rolled(rope[0], rope[1]):
-        point, row, tension = rope[2] + link, ROWS * link, tensions[link]
+        point, row, tension = rope[2] + link, ROWS * link, rows[ROWS * link + CHANGE].w
         before, pull, now = rows[row + BEFORE], rows[row + PULL], link_at(anchors, offsets, point)
         near, both = offsets[point].w, offsets[point].w + offsets[point + 1].w
         size, mass = max(length(now), 1e-6 * before.w), 1 / both if both > 0 else 0.0
@@ -145,15 +70,15 @@ def _eliminate(
         inverse = inverted(block)
         change = times(inverse, residual + share * times(scaling, change)) * (both > 0)
         pivot = mass * composed(inverse, scaling)
-        rows[row + DIRECTION], rows[row + CHANGE] = Vec4(along, 0.0), Vec4(change, 0.0)
+        rows[row + DIRECTION], rows[row + CHANGE] = Vec4(along, 0.0), Vec4(change, tension)
         for axis in ti.static(range(3)):
             rows[row + PIVOT + axis] = Vec4(pivot[axis, :], 0.0)
 
 
 @func
-def _substitute(offsets: Template, rope: Template, rows: Template, tensions: Template) -> Template:
+def _substitute(offsets: Template, rope: Template, rows: Template) -> Template:
     """The backward sweep. Returns the most that a link would turn, and whether the tensions have settled."""
-    after, beyond, along, turn, is_settled = Vec3(0.0), Vec3(0.0), Vec3(0.0), 0.0, True
+    after, beyond, along, turn, settled = Vec3(0.0), Vec3(0.0), Vec3(0.0), 0.0, True
     for count in rolled(rope[1] - rope[0]):
         link = rope[1] - 1 - count
         row, far = ROWS * link, offsets[rope[2] + link + 1].w
@@ -162,21 +87,10 @@ def _substitute(offsets: Template, rope: Template, rows: Template, tensions: Tem
         move = far * (after - change)
         turn = max(turn, length(cross(along, beyond - move)))
         tension = dot(rows[row + DIRECTION], rows[row + PULL].xyz + change)
-        is_settled &= abs(tension - tensions[link]) * far <= SOLVED_TENSION * (abs(tension) * far + rest)
-        rows[row + CHANGE], tensions[link] = Vec4(change, 0.0), tension
+        settled &= is_settled(tension, rows[row + CHANGE].w, far, rest)
+        rows[row + CHANGE] = Vec4(change, tension)
         after, beyond, along = change, move, rows[row + DIRECTION].xyz / rest
-    return max(turn, length(cross(along, beyond - offsets[rope[2] + rope[0]].w * after))), is_settled
-
-
-@func
-def _apply(offsets: Template, rope: Template, rows: Template, share: float) -> None:
-    behind = Vec4(0.0)
-    for link in rolled(rope[0], rope[1] + 1):
-        change, offset = Vec4(0.0), offsets[rope[2] + link]
-        if link < rope[1]:
-            change = share * rows[ROWS * link + CHANGE]
-            rows[ROWS * link + PULL] = rows[ROWS * link + PULL] + change
-        offsets[rope[2] + link], behind = offset + offset.w * (change - behind), change
+    return max(turn, length(cross(along, beyond - offsets[rope[2] + rope[0]].w * after))), settled
 
 
 @bulky
@@ -189,17 +103,20 @@ def _solve(
     predicted: Vec4Array,
     ropes: Int4Array,
     rows: Vec4Array,
-    tensions: FloatArray,
     step: float,
     first_pass: int,
 ) -> None:
     ti.loop_config(serialize=serial, block_dim=1)
     for index in range(ropes.shape[0]):
         rope = ropes[index]
-        whole = _whole_turn(anchors, velocities, predicted, rope, rows, tensions, step, first_pass)
-        for _ in range(MOST_ITERATIONS):
-            _eliminate(anchors, offsets, rope, rows, tensions, whole)
-            turn, is_settled = _substitute(offsets, rope, rows, tensions)
-            _apply(offsets, rope, rows, LONGEST_TURN / max(turn, LONGEST_TURN))
-            if turn < SOLVED_TURN and is_settled:
+        whole = rope_chain.whole_turn(anchors, velocities, predicted, rope, rows, ROWS, step, first_pass)
+        for link in rolled(rope[0], rope[1] * first_pass):
+            rows[ROWS * link + PULL] = Vec4(0.0, 0.0, 0.0, rows[ROWS * link + PULL].w)
+        for _ in range(rope_chain.MOST_ITERATIONS):
+            _eliminate(anchors, offsets, rope, rows, whole)
+            turn, settled = _substitute(offsets, rope, rows)
+            rope_chain.apply(
+                offsets, rope, rows, ROWS, rope_chain.LONGEST_TURN / max(turn, rope_chain.LONGEST_TURN)
+            )
+            if turn < rope_chain.SOLVED_TURN and settled:
                 break

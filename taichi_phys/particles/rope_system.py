@@ -8,13 +8,16 @@ from taichi_phys.arrays import Array, Floats
 from taichi_phys.motion.points import Points
 from taichi_phys.particles.pacing import Pacing
 from taichi_phys.particles.point_set import Material
-from taichi_phys.particles.rope_links import Links
+from taichi_phys.particles.rods import Rods
+from taichi_phys.particles.rope_chain import Chains
+from taichi_phys.particles.rope_links import LimpRopes
 from taichi_phys.particles.rope_wind import RopeWind
 from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.forces import Wind, acts_on
 from taichi_phys.scene.objects import SceneItem
+from taichi_phys.scene.rope import twist_at
 
 
 class RopeSystem(Material):
@@ -26,12 +29,20 @@ class RopeSystem(Material):
         plan: Pacing,
         items: Sequence[SceneItem],
     ) -> None:
-        self._plan, self._links = plan, Links(memory, parts, points, plan.pace.step)
+        self._plan, self._strands = plan, [strand for _, strand in parts]
+        limp, stiff = (
+            [p for p in parts if (p[1].rope.youngs_modulus is None) == is_limp] for is_limp in (True, False)
+        )
+        self._rods = Rods(memory, stiff, points, plan.pace.step) if stiff else None
+        self._solvers: list[Chains] = [LimpRopes(memory, limp, points, plan.pace.step)] if limp else []
+        self._solvers += filter(None, [self._rods])
         wind = next((force for force in items if isinstance(force, Wind)), None)
         blown = [part for part in parts if wind and acts_on(wind, part[1].rope)]
         self._wind = RopeWind(memory, wind, blown, points) if wind and blown else None
 
     def head_for(self, time: float) -> None:
+        if self._rods:
+            self._rods.wind_up(time - self._plan.frame, time)
         if self._wind:
             self._wind.gusts.head_for(time - self._plan.frame / 2)
 
@@ -44,29 +55,46 @@ class RopeSystem(Material):
             self._wind.record_drag(recorder, self._plan.pace.step)
 
     def record_pass(self, recorder: Recorder, first: bool, last: bool) -> None:
-        self._links.record_pass(recorder, first)
+        for solver in self._solvers:
+            solver.record_pass(recorder, first)
 
     @property
     def changing(self) -> list[Buffer]:
-        return [self._links.tensions]
+        return [solver.rows for solver in self._solvers]
 
     def reset(self) -> None:
-        self._links.tensions.write(np.zeros(len(self._links.tensions)))
+        if rods := self._rods:
+            rods.twists = {strand: twist_at(strand.rope, 0.0) for strand in rods.strands}
+        for solver in self._solvers:
+            solver.write(
+                {strand: solver.still(strand, strand.start_positions()) for strand in solver.strands}
+            )
 
     def calm(self, part: int, positions: Floats) -> None:
-        tensions = self._links.tensions.read()
-        tensions[self._links.spans[part]] = 0
-        self._links.tensions.write(tensions)
+        strand = self._strands[part]
+        solver = next(solver for solver in self._solvers if strand in solver.strands)
+        solver.write({strand: solver.still(strand, positions)})
 
     def read(self) -> dict[str, Array]:
-        tensions = self._links.tensions.read()
-        return {f"rope{index}.tensions": tensions[span] for index, span in enumerate(self._links.spans)}
+        states = {strand: state for solver in self._solvers for strand, state in solver.read().items()}
+        for strand, twist in self._rods.twists.items() if self._rods else ():
+            states[strand]["twist"] = np.array([twist])
+        return {
+            f"rope{index}.{name}": values
+            for index, strand in enumerate(self._strands)
+            for name, values in states[strand].items()
+        }
 
     def write(self, state: dict[str, Array]) -> None:
-        tensions = self._links.tensions.read()
-        for index, span in enumerate(self._links.spans):
-            tensions[span] = state[f"rope{index}.tensions"]
-        self._links.tensions.write(tensions)
+        names = {strand: f"rope{index}" for index, strand in enumerate(self._strands)}
+        for solver in self._solvers:
+            solver.write(
+                {s: {name: state[f"{names[s]}.{name}"] for name in solver.STATE} for s in solver.strands}
+            )
+        if rods := self._rods:
+            rods.twists = {strand: float(state[f"{names[strand]}.twist"][0]) for strand in rods.strands}
 
     def energy(self, part: int, positions: Floats) -> float:
-        return 0.0
+        """From the strains as they were solved. A contact's push since then would count for far too much."""
+        rods, strand = self._rods, self._strands[part]
+        return rods.energy(strand) if rods and strand in rods.strands else 0.0

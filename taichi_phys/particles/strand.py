@@ -14,17 +14,27 @@ from taichi_phys.scene.rope import Rope
 SINKING = 0.1
 """Of its radius: how far its load may pull a rope into what it is bent round, before contacts push back."""
 
+CANTILEVER = 3.516
+"""Its slowest vibration, in rad/s, over √(EI/μL⁴)."""
+
+LEAST_DAMPING, LEAST_DAMPING_RATIO = 1e-4, 0.002
+"""In seconds, and for that vibration. No substeps are spent on getting below either."""
+
 
 class Strand(PointSet):
     def __init__(self, rope: Rope) -> None:
         self.rope, points = rope, rope._vertices
-        self.lengths = lengths(np.diff(points, axis=0))
-        """Of the links."""
+        at_ease = rope.rest_points if isinstance(rope.rest_points, np.ndarray) else points
+        self.lengths = lengths(np.diff(at_ease, axis=0))
+        """Of the links, at rest."""
         self.shares = halved(self.lengths)
         """The length that each point stands for."""
-        masses = rope.density * math.pi * rope.radius**2 * self.shares
+        self.linear_density = rope.density * math.pi * rope.radius**2
+        masses = self.linear_density * self.shares
         masses[-1] += rope.end_mass
         straight = np.outer(np.r_[0, np.cumsum(self.lengths)], (1, 0, 0))
+        self.at_ease = straight if isinstance(rope.rest_points, str) else at_ease
+        """A rod's shape at rest."""
         links = np.arange(len(self.lengths))[:, None] + (0, 1, 1)
         spreads = np.maximum(np.r_[0, self.lengths], np.r_[self.lengths, 0]) / 2
         super().__init__(rope, points, masses, Skin(straight, links, spreads, rope.radius, rope.radius))
@@ -33,7 +43,7 @@ class Strand(PointSet):
         """In a substep h, a tension T moves a point of mass m by about T·h²/m where the rope bends."""
         rope = self.rope
         tension = max(burden.gravity, STANDARD_GRAVITY) * (self.masses.sum() + burden.mass)
-        mass = rope.density * math.pi * rope.radius**2 * float(np.median(self.lengths))
+        mass = self.linear_density * float(np.median(self.lengths))
         rate = math.sqrt(tension / (mass * SINKING * rope.radius))
         if rate > MOST_RATE:
             warn(
@@ -41,7 +51,14 @@ class Strand(PointSet):
                 f"and asks for {MOST_RATE:,.0f}. It may sink into what it touches. "
                 "Make it thicker or denser, or give it fewer points."
             )
-        return min(rate, MOST_RATE)
+        return max(min(rate, MOST_RATE), self._ringing_rate())
+
+    def _ringing_rate(self) -> float:
+        """A substep damps as `damping` of its own length would. A rod that asks for less gets short ones."""
+        rope = self.rope
+        wave_speed = math.sqrt((rope.youngs_modulus or 0) / rope.density)
+        slowest = CANTILEVER * wave_speed * rope.radius / 2 / float(self.lengths.sum()) ** 2
+        return min(slowest / (2 * LEAST_DAMPING_RATIO), 1 / max(rope.damping, LEAST_DAMPING))
 
 
 def halved(of_links: Floats) -> Floats:

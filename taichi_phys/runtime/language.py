@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     FloatArray: TypeAlias = Any
     IntArray: TypeAlias = Any
     Vec4Array: TypeAlias = Any
+    Mat3Array: TypeAlias = Any
     Int4Array: TypeAlias = Any
     LaneArray: TypeAlias = Any
 else:
@@ -88,6 +89,7 @@ else:
     FloatArray = ti.types.ndarray(ti.f32, 1)
     IntArray = ti.types.ndarray(ti.i32, 1)
     Vec4Array = ti.types.ndarray(Vec4, 1)
+    Mat3Array = ti.types.ndarray(ti.types.matrix(3, 3, ti.f32), 1)
     Int4Array = ti.types.ndarray(ti.types.vector(4, ti.i32), 1)
     LaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.f32), 1)
 
@@ -98,6 +100,7 @@ __all__ = [
     "Int4Array",
     "IntArray",
     "LaneArray",
+    "Mat3Array",
     "Template",
     "Vec2",
     "Vec3",

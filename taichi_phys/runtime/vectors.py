@@ -94,6 +94,20 @@ def outer(a: Template, b: Template) -> Template:
 
 
 @macro
+def crossing(vector: Template) -> Template:
+    """The matrix that takes the cross product with a vector."""
+    x, y, z = _parts(vector)
+    return made([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+
+
+@macro
+def scaled_rows(scales: Template, matrix: Template) -> Template:
+    return made(
+        [[scale * part for part in row] for scale, row in zip(_parts(scales), _rows(matrix), strict=True)]
+    )
+
+
+@macro
 def inverted(matrix: Template) -> Template:
     a, b, c = (made(row) for row in _rows(matrix))
     cofactors = ti.lang.impl.expr_init(stacked(cross(b, c), cross(c, a), cross(a, b)))
