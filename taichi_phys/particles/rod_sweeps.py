@@ -44,6 +44,14 @@ AXES, JOINT, YIELD, BY_TORQUE, BY_FORCE, FRAME_GAINS, POINT_GAINS, MATRICES = 0,
 """A link's matrices: its axes in the world and in the last link's; its joint's strain, and its frame's turn,
 for a load; and two each for what its frame and its far point let through."""
 
+WILD_TURN = 0.3
+"""Radians in a substep. Beyond it, a link's past says little, and the step becomes plain implicit Euler."""
+
+
+@func
+def trust(turn: Vec3) -> float:
+    return 1 / (1 + (dot(turn, turn) / WILD_TURN**2) ** 2)
+
 
 @func
 def _joint(relative: Vec4) -> Template:
@@ -104,8 +112,10 @@ def condense(
         before, pull, tension = rows[row + BEFORE], rows[row + PULL], rows[row + CHANGE].w
         span = Vec3(0.0, 0.0, before.w + kept.w)
         fitting = times(axes, span) + compliance.w * pull.xyz
-        bent = fitting - before.xyz - cross(whole, (fitting + before.xyz) / 2)
-        torque = back(axes, cross(before.xyz, pull) + max(tension, 0.0) * pull.w * cross(bent, axes[:, 2]))
+        moved = fitting - before.xyz
+        bent = moved - cross(whole, fitting - moved / 2)
+        lagging = max(tension, 0.0) * pull.w * cross(bent, axes[:, 2]) - cross(moved, pull)
+        torque = back(axes, cross(fitting, pull) + trust(moved / span.z) * lagging)
         ease = 1.0 if rows[row + CLAMP].w == 0 else 0.0
         stiffness = rest.w + abs(tension) * pull.w * before.w * Vec3(1.0, 1.0, 0.0)
         was_turning, was_mixed = turning, mixed

@@ -109,11 +109,11 @@ def _begin(anchors: Template, offsets: Template, rope: Template, rows: Template,
     """Make the first step: the frames turn and the links pull as they did in the last substep."""
     for link in rolled(rope[0], rope[1]):
         row = ROWS * link
-        pull, clamp = rows[row + PULL], rows[row + CLAMP]
+        pull, clamp, spin = rows[row + PULL], rows[row + CLAMP], rows[row + SPIN]
         if clamp.w != FREE:
             rows[row + FRAME] = _clamp_turn(anchors, offsets, rope[2] + link, rows[row + FRAME], clamp, twist)
         rows[row + KEPT] = rows[row + STRAIN] * (1 - 1 / pull.w)
-        rows[row + TURN], rows[row + SPIN] = rows[row + SPIN], Vec4(0.0)
+        rows[row + TURN], rows[row + SPIN] = rod_sweeps.trust(spin.xyz) * spin, Vec4(0.0)
         rows[row + CHANGE], rows[row + PULL] = (
             Vec4(pull.xyz, rows[row + CHANGE].w),
             Vec4(0.0, 0.0, 0.0, pull.w),
