@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from taichi_phys.output.record import record
     from taichi_phys.runtime.backend import init
     from taichi_phys.scene import fabrics
+    from taichi_phys.scene.attachment import Attachment
     from taichi_phys.scene.bodies import Ground, RigidBody
     from taichi_phys.scene.cloth import Cloth, Fabric
     from taichi_phys.scene.emitter import Emitter
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Attachment",
     "Attractor",
     "BallJoint",
     "Box",
@@ -86,6 +88,7 @@ _HOMES = {
     "geometry.tets": ["TetMesh", "tet_box"],
     "output.record": ["record"],
     "runtime.backend": ["init"],
+    "scene.attachment": ["Attachment"],
     "scene.bodies": ["Ground", "RigidBody"],
     "scene.cloth": ["Cloth", "Fabric"],
     "scene.forces": ["Attractor", "Drag", "Force", "MutualGravity", "Wind"],

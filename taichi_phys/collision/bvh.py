@@ -30,9 +30,12 @@ EMPTY = np.array([[NOWHERE] * 3 + [0], [-NOWHERE] * 3 + [-1]] * 2)
 
 
 class Bvh:
-    def __init__(self, memory: Memory, boxes: Buffer, askers: int, typical_size: float) -> None:
-        """Only the first `askers` items look for partners."""
-        self._memory, self._boxes, self._count = memory, boxes, len(boxes) // ROWS
+    def __init__(
+        self, memory: Memory, boxes: Buffer, askers: int, typical_size: float, unlisted: int = 0
+    ) -> None:
+        """Only the first `askers` items look for partners. The first `unlisted` are nobody's."""
+        self._unlisted = unlisted
+        self._memory, self._boxes, self._count = memory, boxes, len(boxes) // ROWS - unlisted
         self._per_cell, self.pair_count = 1 / typical_size, 0
         self._levels = [range(self._count)]
         """The nodes that are in use, from the leaves up."""
@@ -48,6 +51,8 @@ class Bvh:
         self._tally.expect(askers)
         self.starts = self._tally.starts
         """Where each asker's pairs start."""
+        self.total = self._tally.total
+        """`pair_count`, for kernels."""
         self._stash = memory.zeros(STASH * askers, dtype=int)
         self.pairs = memory.zeros(0, dtype=int)
         """Two items for each of `pair_count` pairs."""
@@ -55,14 +60,20 @@ class Bvh:
     def record_build(self, recorder: Recorder) -> None:
         """Group the items by where they now are. A tree that is out of date is slower, but never wrong."""
         recorder.add(
-            STAGE, _encode, self._boxes, self._sorter.keys, self._per_cell, nanoseconds=8 * self._count
+            STAGE,
+            _encode,
+            self._boxes,
+            self._sorter.keys,
+            self._unlisted,
+            self._per_cell,
+            nanoseconds=8 * self._count,
         )
         self._sorter.record(recorder, STAGE)
 
     def record_refit(self, recorder: Recorder) -> None:
         leaves, *parents = self._levels
         buffers = self._boxes, self._sorter.order, self._nodes
-        recorder.add(STAGE, _fit_leaves, *buffers, leaves.start, nanoseconds=8 * self._count)
+        recorder.add(STAGE, _fit_leaves, *buffers, self._unlisted, leaves.start, nanoseconds=8 * self._count)
         for level in parents:
             recorder.add(
                 STAGE, _fit_parents, self._nodes, level.start, level.stop, nanoseconds=15 * len(level)
@@ -102,22 +113,23 @@ def stay_apart(a: Template, b: Template) -> bool:
 
 
 @kernel
-def _encode(serial: Template, boxes: Vec4Array, keys: IntArray, per_cell: float) -> None:
+def _encode(serial: Template, boxes: Vec4Array, keys: IntArray, first: int, per_cell: float) -> None:
     """The curve wraps round, so it needs no bounds, and a far outlier spoils nothing."""
     ti.loop_config(serialize=serial)
-    for item in range(keys.shape[0]):
-        keys[item] = morton_code(
+    for index in range(keys.shape[0]):
+        item = first + index
+        keys[index] = morton_code(
             cell_of((boxes[ROWS * item + LOW] + boxes[ROWS * item + HIGH]) / 2, per_cell)
         )
 
 
 @kernel
 def _fit_leaves(
-    serial: Template, boxes: Vec4Array, order: IntArray, nodes: Vec4Array, first_leaf: int
+    serial: Template, boxes: Vec4Array, order: IntArray, nodes: Vec4Array, first: int, first_leaf: int
 ) -> None:
     ti.loop_config(serialize=serial)
     for leaf in range(order.shape[0]):
-        item = order[leaf]
+        item = first + order[leaf]
         for row in ti.static(range(ROWS)):
             nodes[ROWS * (first_leaf + leaf) + row] = Vec4(boxes[ROWS * item + row].xyz, item)
 

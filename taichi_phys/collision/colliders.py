@@ -7,24 +7,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, dots, lengths, split_precision, unit
+from taichi_phys.arrays import Floats, lengths, split_precision
 from taichi_phys.collision import distance, mesh_trees
 from taichi_phys.collision.collider_parts import ColliderParts, pivot_of
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.bodies import Solid, is_dynamic, pose_at
+from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic, mass_of, pose_at
 
 SIZE, TRAITS, SURFACE, ANCHOR, OFFSET, ORIENTATION, TRAVEL, TURN = range(ROWS := 8)
 """A collider's rows in the table.
 
 SIZE         half extents, and the rounding radius
 TRAITS       the kind of shape, the square root of its friction, its bounding radius, and its slop
-SURFACE      its restitution, and in two parts, the row at which a mesh's tree starts
+SURFACE      its restitution; in two parts, the row at which a mesh's tree starts; and its solid's mark
 ANCHOR       with OFFSET, its position at the end of the substep, split as a point's is
 ORIENTATION  at the end of the substep
-TRAVEL       what a substep adds to the position
+TRAVEL       what a substep adds to the position; and its body's mass
 TURN         the quaternion that a substep turns it by
 """
 
@@ -61,6 +61,7 @@ class Colliders:
         self.solids, self._frame, self._with_trees = solids, frame, with_trees
         self.kinematic = [i for i, solid in enumerate(solids) if getattr(solid, "motion", None)]
         self.moving = [i for i, solid in enumerate(solids) if is_dynamic(solid)] + self.kinematic
+        self._numbers = {solid: index for index, solid in enumerate(solids)}
         self.tracks: list[Track] = []
         self.reset()
 
@@ -75,6 +76,13 @@ class Colliders:
     @cached_property
     def parts(self) -> ColliderParts:
         return ColliderParts(self.solids)
+
+    @cached_property
+    def start_poses(self) -> Poses:
+        """Of the colliders."""
+        poses = [pose_at(solid, 0.0) for solid in self.solids]
+        positions, orientations = (np.array([pose[k] for pose in poses]).reshape(-1, 3 + k) for k in (0, 1))
+        return Poses(*self.parts.posed(positions, orientations))
 
     @cached_property
     def constants(self) -> Constants:
@@ -95,6 +103,12 @@ class Colliders:
         rows = rows[kinds]
         rows[:, TRAITS, 1] = np.sqrt([solid.friction for solid in self.solids])[owners]
         rows[:, SURFACE, 0] = np.array([solid.restitution for solid in self.solids])[owners]
+        rows[:, SURFACE, 3] = np.array([self.mark_of(solid) for solid in self.solids])[owners]
+        masses = [
+            mass_of(solid) if isinstance(solid, RigidBody) and is_dynamic(solid) else 0
+            for solid in self.solids
+        ]
+        rows[:, TRAVEL, 3] = np.array(masses)[owners]
         return Constants(rows, radii[kinds], trees)
 
     def reset(self) -> None:
@@ -107,14 +121,15 @@ class Colliders:
         self.poses = poses
         self._upload(poses, poses)
 
-    def head_for(self, end: Poses, spins: Floats | None = None) -> None:
-        """Prepare the frame that ends with these poses.
-
-        Poses alone cannot tell of over half a turn. The solids' rough angular velocities can.
-        """
-        if self.moving:
-            self._upload(self.poses, end, None if spins is None else spins * self._frame)
+    def head_for(self, end: Poses) -> None:
+        """Prepare the frame that ends with these poses."""
+        if self.kinematic:
+            self._upload(self.poses, end)
             self.poses = end
+
+    def mark_of(self, solid: Solid) -> int:
+        """One more than its index, and negative unless it is dynamic."""
+        return (self._numbers[solid] + 1) * (1 if is_dynamic(solid) else -1)
 
     def velocities(self, time: float) -> tuple[Floats, Floats]:
         """Linear and angular, over the frame that starts at `time`."""
@@ -128,12 +143,10 @@ class Colliders:
             poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
         return poses
 
-    def _upload(self, start: Poses, end: Poses, rough_turns: Floats | None = None) -> None:
+    def _upload(self, start: Poses, end: Poses) -> None:
         if self.tracks:
             start, end = (Poses(*self.parts.posed(*poses)) for poses in (start, end))
             travel, turn = difference(start, end)
-            if rough_turns is not None:
-                turn = _wound(turn, rough_turns[self.parts.owners])
             for track in self.tracks:
                 track.follow(start, travel, turn)
 
@@ -141,18 +154,23 @@ class Colliders:
 class Track:
     """The colliders' table, for a system with its own number of substeps. It costs nothing until opened."""
 
+    is_led = False
+    """By dynamic bodies, which then feel what they touch."""
+
     def __init__(self, memory: Memory, colliders: Colliders, substeps: int) -> None:
         self.colliders, self._memory, self._substeps = colliders, memory, substeps
         self.fastest = memory.zeros(1)
         """The furthest that any collider's surface moves in a substep."""
-        self.stride = 0.0
-        """The same, for the host."""
+        self._is_open = False
 
     def __len__(self) -> int:
         return len(self.colliders.parts)
 
     def open(self) -> None:
         """Make the table, and keep it up from now on."""
+        if self._is_open:
+            return
+        self._is_open = True
         self.table = self._memory.zeros(len(self) * ROWS, 4)
         if len(self):
             self.colliders.tracks.append(self)
@@ -171,8 +189,7 @@ class Track:
         rows[:, TRAVEL, :3] = travel / self._substeps
         rows[:, TURN] = Rotation.from_rotvec(turn / self._substeps).as_quat()
         self.table.write(rows.reshape(-1, 4))
-        self.stride = float((lengths(travel) + lengths(turn) * radii).max()) / self._substeps
-        self.fastest.write(np.array([self.stride]))
+        self.fastest.write(np.array([(lengths(travel) + lengths(turn) * radii).max() / self._substeps]))
 
 
 def difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
@@ -181,10 +198,9 @@ def difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:
     return end.positions - start.positions, turn.as_rotvec()
 
 
-def _wound(turns: Floats, rough: Floats) -> Floats:
-    """The same rotations, with the whole turns that bring them nearest to the rough ones."""
-    axes = unit(turns)
-    return turns + axes * (2 * np.pi * np.round(dots(rough - turns, axes) / (2 * np.pi)))[:, None]
+@func
+def owner_of(table: Template, row: int) -> int:
+    return int(table[row + SURFACE].w)
 
 
 @func

@@ -46,7 +46,7 @@ class Points:
         self.predicted = memory.zeros(self.moving_count, 4)
         """The offsets that the substep would end with if there were no constraints."""
         self.committer = Committer(
-            memory, self.anchors, self.offsets, self.velocities, self.count, DIVERGED_SPEED
+            memory, self.anchors, self.offsets, self.velocities, self.moving_count, DIVERGED_SPEED
         )
 
     def read_positions(self) -> Floats:

@@ -47,7 +47,7 @@ class Barrier:
         self._points, self._scenery, self._shapes, self._plan = points, scenery, shapes, plan
         parts = [_part_of(*part) for part in sets] + scenery.parts
         labels = topology.components(len(points.offsets), sewn)
-        self._search = search = Search(memory, points, parts, labels)
+        self.search = search = Search(memory, points, parts, labels)
         self._repulsion = Repulsion(
             memory, points.offsets, search.contacts, search.soup.typical_edge, plan.jacobi
         )
@@ -55,23 +55,21 @@ class Barrier:
         self.tangles = Tangles(sets, points, scenery, search, labels)
 
     def record_spans(
-        self, recorder: Recorder, record_substeps: Callable[[Recorder, range], None], start: Backup
+        self, recorder: Recorder, record_span: Callable[[Recorder, range], None], start: Backup
     ) -> None:
         """`start` holds all that substeps change."""
 
         @functools.cache
         def replays(span: range) -> tuple[Replay, Replay]:
-            self._record_expected(attempt := Recorder(), span)
-            record_substeps(attempt, span)
-            return attempt.finish(), replay_of(lambda pushes: self._record_pushes(pushes, span))
+            return replay_of(lambda r: record_span(r, span)), replay_of(lambda r: self.record_pushes(r, span))
 
         def advance(span: range) -> None:
             attempt, push = replays(span)
             start.save()
             attempt.run()
-            if not self._search.find_unsafe(first_look=True):
+            if not self.search.find_unsafe(first_look=True):
                 return
-            if self._search.contacts.any_is_fast() and len(span) > 1:
+            if self.search.contacts.any_is_fast() and len(span) > 1:
                 start.restore()
                 for shorter in cut(span, SHORTER_SPANS):
                     advance(shorter)
@@ -82,28 +80,34 @@ class Barrier:
             replays(span)
             recorder.call(functools.partial(advance, span))
 
-    def record_pass(self, recorder: Recorder, span: range, substep: int, last: bool) -> None:
-        self._repulsion.record_pass(recorder, (substep + 1 - span.start) * self._plan.pace.step, last)
-
-    def _record_expected(self, recorder: Recorder, span: range) -> None:
+    def record_expected(self, recorder: Recorder, span: range) -> None:
         seconds, scenery = len(span) * self._plan.pace.step, self._scenery
         scenery.record_poses(recorder, self._points, scenery.moving_count, len(span), seconds)
-        self._search.record_expected(recorder, seconds, rebuild=span.start == 0)
+        self.search.record_expected(recorder, seconds, rebuild=span.start == 0)
+
+    def record_pass(self, recorder: Recorder, substeps: int, last: bool) -> None:
+        """In a substep that ends so many after the span's start."""
+        self._repulsion.record_pass(recorder, substeps * self._plan.pace.step, last)
+
+    def check(self, push: Replay) -> None:
+        """End a span that cannot be done again."""
+        if self.search.find_unsafe(first_look=True):
+            self._repair(push)
 
     def _repair(self, push: Replay) -> None:
         for attempt in itertools.count():
             (push.run if attempt < PUSH_ROUNDS else self.zones.grow)()
-            if not self._search.find_unsafe(first_look=False):
+            if not self.search.find_unsafe(first_look=False):
                 break
         if attempt >= PUSH_ROUNDS:
             self.zones.dissolve()
 
-    def _record_pushes(self, recorder: Recorder, span: range) -> None:
+    def record_pushes(self, recorder: Recorder, span: range) -> None:
         """What they add to a path, they add to the velocity."""
         self._points.record_hold(recorder)
         for _ in range(PUSH_PASSES):
             self._repulsion.record_pass(recorder, elapsed=0.0, last=False)
-        self._shapes.record_clip(recorder)
+        self._shapes.record_clip(recorder, 1 / len(span))
         self._points.record_velocities(recorder, len(span) * self._plan.pace.step)
 
 

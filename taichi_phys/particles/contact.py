@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats
+from taichi_phys.arrays import Flags, Floats, Ints
 from taichi_phys.collision import distance
 from taichi_phys.collision.colliders import (
     ORIENTATION,
@@ -21,13 +21,29 @@ from taichi_phys.collision.colliders import (
     Track,
     arm_from,
     is_still,
+    owner_of,
     swing,
 )
 from taichi_phys.motion.points import Points
+from taichi_phys.motion.touches import PIN_MASS, SLOTS, Touches, note, slot_for
 from taichi_phys.particles.point_set import PointSet
-from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.particles.squeezing import mere_lift, pressed_out, rubbed
+from taichi_phys.runtime.language import (
+    FloatArray,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
+
+DENT = 0.25
+"""Of its spread: with its thickness, the most of a point's overlap with a body that pushes."""
 
 RECOVERY_SPEED = 0.5
 """m/s at which a point that starts inside a shape is lifted out. The lift never becomes velocity."""
@@ -44,6 +60,14 @@ class Contacts:
         self._pushes = memory.zeros(points.count, 4)
         self._clearances = memory.zeros(points.count)
         """How much further each point can go before it must be tested again."""
+        touching = points.count * colliders.is_led
+        self.touches = Touches.of(memory, points.anchors, points.offsets, points.velocities, touching)
+        self.lags = memory.zeros(touching, 4)
+        """How far each point that a body squeezes has slipped along it, as far as friction remembers."""
+
+    def ignore(self, marks: Ints) -> None:
+        """For each point: the mark of a solid that it passes through, or zero."""
+        self._skins.write(np.column_stack([self._skins.read()[:, :3], marks]))
 
     def record_start(self, recorder: Recorder) -> None:
         """Of a run of passes, before which anything may have been put anywhere."""
@@ -55,19 +79,24 @@ class Contacts:
         """As of the last pass."""
         return (self._clearances.read() <= 0) & bool(self._colliders)
 
-    def record_clip(self, recorder: Recorder) -> None:
+    def record_clip(self, recorder: Recorder, worth: float = 0.0) -> None:
         """Trace only the moves since `Points.record_hold`, with the colliders standing still."""
         self.record_start(recorder)
-        self.record_pass(recorder, 0.0, first=True, last=True)
+        self.record_pass(recorder, 0.0, first=True, last=True, worth=worth)
 
-    def record_pass(self, recorder: Recorder, step: float, first: bool, last: bool) -> None:
+    def record_pass(
+        self, recorder: Recorder, step: float, first: bool, last: bool, worth: float = 1.0
+    ) -> None:
+        """`worth` is the step over the time in which a push counts as a move."""
         points, colliders = self._points, self._colliders
         recorder.add(
             "contacts",
             _collide,
+            colliders.is_led,
             *(points.anchors, points.offsets, points.velocities, points.predicted),
             *(self._skins, self._pushes, self._clearances, colliders.table, colliders.fastest),
-            *(len(colliders), step, float(first), float(last)),
+            *(self.touches.bodies, self.touches.impulses, self.lags),
+            *(len(colliders), step, float(first), float(last), worth),
             nanoseconds=5 * points.count * len(colliders),
         )
 
@@ -77,13 +106,6 @@ def _skins_of(each: PointSet) -> Floats:
     skins = np.tile((each.skin.margin, np.sqrt(each.item.friction), 0, 0), (len(each), 1))
     skins[:, 2] = each.skin.spreads
     return skins
-
-
-@func
-def rubbed(sliding: Vec3, grip: float) -> Vec3:
-    """As much of a slide as friction takes off."""
-    slid = sliding.norm()
-    return sliding if slid <= grip else sliding * (grip / slid)
 
 
 @func
@@ -119,30 +141,65 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, movin
 
 @func
 def _resolve(
+    reacts: Template,
     table: Template,
+    touches: Template,
+    point: int,
     count: int,
     anchor: Vec4,
-    start: Vec3,
+    start: Vec4,
     move: Vec3,
     skin: Vec4,
     most_lift: float,
     moving: float,
+    worth: float,
 ) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
-    If that does not end, the still ones get the last word, so that nothing is pressed through a floor.
+    If that does not end, the still ones get the last word, so that nothing is pressed through a floor. A
+    dynamic one pushes once, and is the only kind that a pin meets.
     Returns the whole push, the lift out of overlaps, and the least gap at the start.
     """
+    touched, impulses, lags = ti.static(*touches)
     total, lift, least_gap = Vec3(0.0), Vec3(0.0), UNBOUNDED
     visit, end, repeats = 0, count, 0
+    squeezer, outward, dent, total_then = -1, Vec3(0.0), 0.0, Vec3(0.0)
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
-        if repeats < MOST_PUSHES or is_still(table, row):
-            slop, arm = table[row + TRAITS].w, arm_from(table, row, anchor, start, moving)
+        owner, slot = owner_of(table, row), -1
+        is_met = (owner != skin.w) & (start.w > 0) & ((repeats < MOST_PUSHES) | is_still(table, row))
+        if ti.static(reacts):  # noqa: SIM102
+            if owner > 0:
+                slot = slot_for(touched, point, owner)
+                is_met = (owner != skin.w) & (visit < count) & (slot >= 0)
+        if is_met:
+            slop, arm = table[row + TRAITS].w, arm_from(table, row, anchor, start.xyz, moving)
             push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
+            overlap = max(-gap - slop, 0.0)
+            if ti.static(reacts):  # noqa: SIM102
+                if slot >= 0 and depth + overlap > 0:
+                    most = ti.select(start.w > 0, max(2 * skin.x + DENT * skin.z, most_lift), most_lift)
+                    pressing = ti.select((squeezer < 0) & (most_lift > 0), min(overlap, most), 0.0)
+                    slip, friction = move + total - carried, table[row + TRAITS].y * skin.y
+                    added, extra, sticks = pressed_out(
+                        slip, push, lags[point].xyz, normal, pressing, friction
+                    )
+                    push, depth = push + added, depth + extra
+                    mass = 1 / start.w if start.w > 0 else PIN_MASS * table[row + TRAVEL].w
+                    if depth > 0 and worth > 0:
+                        note(
+                            touched,
+                            impulses,
+                            slot,
+                            owner,
+                            worth * mass * push,
+                            ti.select(sticks, -mass, mass),
+                        )
+                    if extra > 0 and start.w > 0:
+                        squeezer, outward, dent, total_then, overlap = slot, normal, extra, total + push, 0.0
             total += push
             if visit < count:
-                lift += min(max(-gap - slop, 0.0), most_lift) * normal
+                lift += min(overlap, most_lift) * normal
                 least_gap = min(least_gap, gap - slop)
             if depth > slop:
                 repeats += visit >= count
@@ -150,12 +207,21 @@ def _resolve(
                 if repeats >= MOST_PUSHES and depth > skin.x:  # wedged
                     total = carried - move
         visit += 1
+    if ti.static(reacts):
+        lag = Vec3(0.0)
+        if squeezer >= 0:
+            lag, eased = total - total_then, mere_lift(outward, dent, total - total_then)
+            impulses[squeezer] = impulses[squeezer] - Vec4(eased / start.w, 0.0)
+            total, lift = total - eased, lift + eased
+        if most_lift > 0:
+            lags[point] = Vec4(lag, 0.0)
     return total, lift, least_gap
 
 
 @kernel
 def _collide(
     serial: Template,
+    reacts: Template,
     anchors: Vec4Array,
     offsets: Vec4Array,
     velocities: Vec4Array,
@@ -165,28 +231,46 @@ def _collide(
     clearances: FloatArray,
     table: Vec4Array,
     fastest: FloatArray,
+    touched: IntArray,
+    impulses: Vec4Array,
+    lags: Vec4Array,
     count: int,
     step: float,
     first_pass: float,
     last_pass: float,
+    worth: float,
 ) -> None:
     """A later pass takes back the earlier push first, so that friction sees the substep's whole load."""
     ti.loop_config(serialize=serial)
     for point in range(skins.shape[0]):
         offset, clearance = offsets[point], clearances[point]
-        start = predicted[point] - step * velocities[point]
+        start = Vec4((predicted[point] - step * velocities[point]).xyz, offset.w)
         closing = abs(offset - start).sum() + fastest[0]
         if closing < clearance:
             clearances[point] = clearance - last_pass * closing
-        elif offset.w > 0:
+        elif offset.w > 0 or (reacts and skins[point].z > 0):
+            if ti.static(reacts):
+                touched[SLOTS * point], touched[SLOTS * point + 1] = 0, 0
             free = offset - (1 - first_pass) * pushes[point]
             move, most_lift = (free - start).xyz, last_pass * RECOVERY_SPEED * step
             push, lift, gap = _resolve(
-                table, count, anchors[point], start.xyz, move, skins[point], most_lift, float(step > 0)
+                reacts,
+                table,
+                [touched, impulses, lags],
+                point,
+                count,
+                anchors[point],
+                start,
+                move,
+                skins[point],
+                most_lift,
+                float(step > 0),
+                worth,
             )
-            pushes[point] = Vec4(push, 0.0)
-            offsets[point] = free + Vec4(push + lift, 0.0)
-            predicted[point] = predicted[point] + Vec4(lift, 0.0)
+            if offset.w > 0:
+                pushes[point] = Vec4(push, 0.0)
+                offsets[point] = free + Vec4(push + lift, 0.0)
+                predicted[point] = predicted[point] + Vec4(lift, 0.0)
             clearances[point] = last_pass * (gap - abs(move).sum() - fastest[0])
 
 

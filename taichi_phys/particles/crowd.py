@@ -30,7 +30,7 @@ from taichi_phys.runtime.lanes import optional, store
 from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.links import Links
 from taichi_phys.runtime.memory import Buffer
-from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
+from taichi_phys.runtime.recorder import Recorder, replay_of
 
 SERIAL_NANOSECONDS = 1e6 if (os.cpu_count() or 1) > 2 else math.inf
 """Less work on the pairs than this runs on one thread. Several need a second pass, which two do not repay."""
@@ -111,10 +111,23 @@ class Crowd(Swarm):
         memory.reserve(self.shares, self.usual_pairs)
         self.links.make_room()
 
-    def record_frame(self, recorder: Recorder) -> None:
-        self.walls.record_frame_start(recorder)
-        replays = map(replay_of, (self._record_sort, self._record_substep, self.committer.record))
-        recorder.call(functools.partial(self._run_frame, *replays))
+    def record_frame_start(self, recorder: Recorder) -> None:
+        super().record_frame_start(recorder)
+        stages = self._record_sort, self._record_flight, self.record_walls, self.committer.record
+        self._sort, self._move, self._meet_walls, self._commit = map(replay_of, stages)
+
+    def record_substeps(self, recorder: Recorder) -> None:
+        recorder.call(self._run_substeps)
+
+    def record_move(self, recorder: Recorder, substep: int) -> None:
+        recorder.call(self._begin_substep)
+
+    def record_substep_end(self, recorder: Recorder) -> None:
+        recorder.call(self._end_substep)
+
+    def head_for_frame(self, frame: int) -> None:
+        super().head_for_frame(frame)
+        self._frame_start, self._done, self._span_end = self.time, 0, 0
 
     def record_pairs(
         self, recorder: Recorder, stage: str, kind: Interaction, traits: Buffer, sums: Buffer
@@ -143,28 +156,36 @@ class Crowd(Swarm):
             stage, _locate, bool(ahead), sized_by_mass, *inputs, self.moves, nanoseconds=4 * self.roster.count
         )
 
-    def _run_frame(self, sort: Replay, substep: Replay, commit: Replay) -> None:
-        start, step, done = self.time, self.clock.step, 0
-        speeds = [nozzle.speed for nozzle in self.nozzles if nozzle.is_open(start, self.frame_end)]
-        fastest = max([self.walls.track.stride / step, *speeds, 1e-30])
-        while left := self.substeps - done:
-            sort.run()
-            patience = min(float(self._patience.read()[0]), self._least_leash / fastest)
-            span = math.ceil(left / math.ceil(left / max(patience // step, 1)))
-            for _ in range(span):
-                substep.run()
-            done += span
-            self.emit(start + done * step if done < self.substeps else self.frame_end)
-            commit.run()
+    def _run_substeps(self) -> None:
+        for _ in range(self.substeps):
+            self._begin_substep()
+            self._meet_walls.run()
+            self._end_substep()
 
-    def _record_substep(self, recorder: Recorder) -> None:
+    def _begin_substep(self) -> None:
+        if self._done == self._span_end:
+            self._sort.run()
+            left, step = self.substeps - self._done, self.clock.step
+            speeds = [each.speed for each in self.nozzles if each.is_open(self._frame_start, self.frame_end)]
+            fastest = max([float(self.walls.track.fastest.read()[0]) / step, *speeds, 1e-30])
+            patience = min(float(self._patience.read()[0]), self._least_leash / fastest)
+            self._span_end += math.ceil(left / math.ceil(left / max(patience // step, 1)))
+        self._move.run()
+
+    def _end_substep(self) -> None:
+        self._done += 1
+        if self._done == self._span_end:
+            is_last = self._done == self.substeps
+            self.emit(self.frame_end if is_last else self._frame_start + self._done * self.clock.step)
+            self._commit.run()
+
+    def _record_flight(self, recorder: Recorder) -> None:
         if self._kick:
             unheld = self.flock._replace(held=self._nothing)
             self._kick.record(recorder, unheld, slice(0, self.roster.count), self.unused, self.unused)
             self.clock.record_tick(recorder)
         self.walls.track.record_advance(recorder)
         self._record_move(recorder)
-        self.walls.record_pass(recorder, self.clock.step)
 
     def _record_sort(self, recorder: Recorder) -> None:
         flock, grid, count, spheres = self.flock, self._grid, self.roster.count, self.moves

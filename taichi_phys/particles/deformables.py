@@ -1,24 +1,29 @@
 """All the cloth, ropes and soft bodies in a world. They share one row of points, and their substeps."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Array, Floats, split_precision
-from taichi_phys.collision.colliders import Track
+from taichi_phys.arrays import Array, Floats, Ints, split_precision
+from taichi_phys.motion.flight import Flock
 from taichi_phys.motion.points import Points
+from taichi_phys.motion.touches import Touches
 from taichi_phys.particles import point_flight
 from taichi_phys.particles.barrier import Barrier
 from taichi_phys.particles.cloth_system import ClothSystem
 from taichi_phys.particles.contact import Contacts
+from taichi_phys.particles.fittings import Fittings
 from taichi_phys.particles.materials import KINDS
 from taichi_phys.particles.pacing import Pacing
 from taichi_phys.particles.pins import MovingPins
 from taichi_phys.particles.point_set import Material, PointSet
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.swarm import Setting
+from taichi_phys.particles.ties import refuse_shared_points, tie_of
 from taichi_phys.runtime.memory import Buffer
-from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.recorder import Recorder, replay_of
+from taichi_phys.scene.attachment import Attachment
 
 
 class Deformables:
@@ -27,7 +32,7 @@ class Deformables:
         ends = np.cumsum([len(each) for each in sets]).tolist()
         self.parts = parts = [(slice(end - len(s), end), s) for end, s in zip(ends, sets, strict=True)]
         """Each object with its range of points."""
-        self.track = Track(memory, setting.colliders, plan.substeps)
+        self.track = setting.track(plan.substeps)
         self.scenery = scenery = Scenery(memory, self.track, sets)
         masses, inverses = (
             np.concatenate(c) for c in zip(*((s.masses, s.inverse_masses) for s in sets), strict=True)
@@ -55,6 +60,46 @@ class Deformables:
             sewn = self.cloth.sewn if self.cloth else np.zeros((0, 2), int)
             self.barrier = Barrier(memory, parts, sewn, points, scenery, self.contacts, plan)
 
+        self._ties = [
+            tie_of(
+                item,
+                span.start,
+                each.points_of(np.asarray(item.indices)),
+                each.start_positions(),
+                each.masses,
+            )
+            for item in setting.items
+            for span, each in parts
+            if isinstance(item, Attachment) and item.obj is each.item
+        ]
+        refuse_shared_points(self._ties)
+        self._fittings, self._span = None, range(plan.substeps)
+        if fitted := [tie.fitted for tie in self._ties] + scenery.fitted:
+            flock = Flock(points.anchors, points.offsets, points.velocities, *[points.accelerations] * 3)
+            self._fittings = Fittings(memory, self.track, flock, fitted, plan.pace.step)
+            self._borrow = replay_of(self._fittings.record_borrow)
+
+    @property
+    def touches(self) -> list[Touches]:
+        return [self.contacts.touches, *([self._fittings.touches] if self._fittings else [])]
+
+    def hold(self, held: Mapping[Attachment, bool]) -> None:
+        """Say which attachments are tied."""
+        if not self._fittings:
+            return
+        self._fittings.hold([held[tie.attachment] for tie in self._ties])
+        self._borrow.run()
+        marks = np.zeros(self.points.count, int)
+        for tie in self._ties:
+            marks[tie.ignoring] += (
+                held[tie.attachment]
+                * (marks[tie.ignoring] == 0)
+                * self.track.colliders.mark_of(tie.attachment.body)
+            )
+        self.contacts.ignore(marks)
+        if self.barrier:
+            self.barrier.tangles.tied = np.flatnonzero(marks), np.abs(marks[marks != 0]) - 1
+
     def head_for(self, time: float) -> None:
         """Prepare the frame that ends at `time`."""
         self._pins.aim(time)
@@ -68,21 +113,44 @@ class Deformables:
         for material in self.materials:
             material.record_frame_start(recorder)
 
-    def record_move(self, recorder: Recorder, span: range, substep: int) -> None:
+    def record_span_start(self, recorder: Recorder, span: range) -> None:
+        """Of the substeps that are recorded next."""
+        self._span = span
+        self.contacts.record_start(recorder)
+        if self.barrier:
+            self.barrier.record_expected(recorder, span)
+            if self._fittings and self.scenery.fitted:
+                self._fittings.record_borrow(recorder, self.barrier.search.contacts)
+
+    def record_span_end(
+        self, recorder: Recorder, span: range, record_reactions: Callable[[Recorder], None]
+    ) -> None:
+        """Part whatever has crossed."""
+        if self.barrier:
+            self.barrier.record_pushes(pushes := Recorder(), span)
+            if self._fittings:
+                self._fittings.record_repay(pushes, self.points.predicted, len(span) * self.plan.pace.step)
+            record_reactions(pushes)
+            recorder.call(functools.partial(self.barrier.check, pushes.finish()))
+
+    def record_move(self, recorder: Recorder, substep: int) -> None:
         """A substep, up to its last pass against the colliders."""
         pace = self.plan.pace
+        self.track.record_advance(recorder)
         for material in self.materials:
             material.record_forces(recorder, substep)
         if self.flight:
             self.flight.record_predict(recorder)
         else:
             self.points.record_predict(recorder, pace.step)
+        if self._fittings:
+            self._fittings.record_join(recorder)
         for iteration in range(pace.iterations):
             first, last = iteration == 0, iteration == pace.iterations - 1
             for material in self.materials:
                 material.record_pass(recorder, first, last)
             if self.barrier:
-                self.barrier.record_pass(recorder, span, substep, last)
+                self.barrier.record_pass(recorder, substep + 1 - self._span.start, last)
             if not last:
                 self.contacts.record_pass(recorder, pace.step, first, last)
 
@@ -93,6 +161,8 @@ class Deformables:
         self.points.record_velocities(recorder, pace.step)
         if self.flight:
             self.flight.record_velocities(recorder)
+        if self._fittings:
+            self._fittings.record_pay(recorder)
 
     def record_frame_end(self, recorder: Recorder) -> None:
         self.points.committer.record(recorder)
@@ -112,6 +182,7 @@ class Deformables:
         self.points.write_velocities(np.concatenate([each.start_velocities() for _, each in self.parts]))
         for material in self.materials:
             material.reset()
+        self.contacts.lags.write(np.zeros(self.contacts.lags.shape))
         self._forget_accelerations()
 
     def place(self, index: int, positions: Floats) -> None:
@@ -139,7 +210,8 @@ class Deformables:
         return sum(material.energy(part, positions[span]) for (_, material, part), (span, _) in homes)
 
     def owner(self, point: int) -> PointSet:
-        return next(each for span, each in self.parts if point < span.stop)
+        """Or the first, for a point of an outline, which only they can have thrown."""
+        return next((each for span, each in self.parts if point < span.stop), self.parts[0][1])
 
     def read(self) -> dict[str, Array]:
         points, state = self.points, dict[str, Array]()
@@ -150,11 +222,15 @@ class Deformables:
         fields = {"anchors": anchors, "offsets": offsets, "velocities": velocities, "tangled": tangled}
         if self.flight:
             fields["memos"] = self.flight.memos.read()
+        if self.track.is_led:
+            fields["lags"] = self.contacts.lags.read()
         for (name, _, _), (span, _) in zip(self._homes, self.parts, strict=True):
             state |= {f"{name}.{field}": values[span] for field, values in fields.items()}
         for material in self.materials:
             state |= material.read()
-        return state
+        return state | {
+            name: buffer.read()[self._outlines, :3] for name, buffer in self._of_outlines().items()
+        }
 
     def write(self, state: dict[str, Array]) -> None:
         """The colliders must have been put where the state has them."""
@@ -171,3 +247,18 @@ class Deformables:
             self.flight.memos.write(np.pad(joined("memos"), ((0, spare), (0, 0))))
         if self.barrier:
             self.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
+        if self.track.is_led:
+            self.contacts.lags.write(joined("lags"))
+        for name, buffer in self._of_outlines().items():
+            values = buffer.read()
+            values[self._outlines, :3] = state[name]
+            buffer.write(values)
+
+    @property
+    def _outlines(self) -> Ints:
+        return np.concatenate([each.points for each in self.scenery.fitted])
+
+    def _of_outlines(self) -> dict[str, Buffer]:
+        """Contacts leave those of dynamic bodies a little out of place."""
+        buffers = {"outlines.anchors": self.points.anchors, "outlines.offsets": self.points.offsets}
+        return buffers if self.scenery.fitted else {}

@@ -6,7 +6,8 @@ A substep finds the density where the particles are heading, and pushes back wha
 import numpy as np
 
 from taichi_phys.arrays import Floats
-from taichi_phys.collision.colliders import ROWS, TRAITS, TRAVEL, TURN, arm_from, swing
+from taichi_phys.collision.colliders import ROWS, TRAITS, TRAVEL, TURN, arm_from, owner_of, swing
+from taichi_phys.motion.touches import SLOTS, Touches
 from taichi_phys.particles import fluid_forces
 from taichi_phys.particles.crowd import Crowd, Sight
 from taichi_phys.particles.fluid_forces import (
@@ -21,7 +22,18 @@ from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
 from taichi_phys.particles.walls import FAR, NEAR, WATCHED, nearest_surface, watch_bit
 from taichi_phys.runtime.lanes import optional, store
-from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import (
+    FloatArray,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    rolled,
+    ti,
+)
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.matter import Fluid
@@ -45,12 +57,17 @@ class FluidSystem(Crowd):
         super().__init__(setting, roster, substeps)
         memory, count = setting.memory, roster.count
         self._liquids, self._pushes = memory.zeros(count, 4), memory.zeros(count, 4)
+        self._presses = Touches.of(memory, *self.flock[:3], count * self.walls.track.is_led)
         self._swirls = any(fluid.vorticity for fluid in self._fluids)
         memory.refill(self.flock.held, np.zeros((count * self._swirls, 4)))
         # One modulus for all, which the lightest can bear.
         self._modulus = (
             STIFFNESS * min(fluid.density * fluid.spacing**2 for fluid in self._fluids) / self.clock.step**2
         )
+
+    @property
+    def touches(self) -> list[Touches]:
+        return [*super().touches, self._presses]
 
     def _record_move(self, recorder: Recorder) -> None:
         flock, walls, count, step = self.flock, self.walls, self.roster.count, self.clock.step
@@ -66,8 +83,11 @@ class FluidSystem(Crowd):
             step,
             self._liquids,
             self._pushes,
+            *self._presses[3:],
         )
-        recorder.add(STAGE, _squeeze, bool(len(walls.trees)), *arguments, nanoseconds=20 * count)
+        recorder.add(
+            STAGE, _squeeze, bool(len(walls.trees)), walls.track.is_led, *arguments, nanoseconds=20 * count
+        )
         self.record_pairs(recorder, STAGE, fluid_forces.FORCE, self._liquids, self.sums)
         forces = self.sums, self._pushes, *flock[1:4], self.moves, *self.setting.gravity, step
         recorder.add(STAGE, _move, *forces, nanoseconds=4 * count)
@@ -99,6 +119,7 @@ class FluidSystem(Crowd):
 @func
 def _feel_walls(
     has_meshes: Template,
+    reacts: Template,
     table: Template,
     trees: Template,
     count: int,
@@ -111,9 +132,15 @@ def _feel_walls(
 ) -> Template:
     """The density that walls add, its gradient, and the velocity of rough walls relative to the particle.
 
-    In a corner, each wall takes its share of what the others leave.
+    In a corner, each wall takes its share of what the others leave. Then come the first dynamic bodies among
+    those walls, and as rows, their own parts of the gradient and of the velocity.
     """
     spacing, clear, slope, drag = traits.x / RADIUS, 1.0, Vec3(0.0), Vec3(0.0)
+    bodies, slopes, drags = (
+        ti.Vector([0] * SLOTS),
+        ti.Matrix.zero(float, SLOTS, 3),
+        ti.Matrix.zero(float, SLOTS, 3),
+    )
     for collider in range(count):
         if not watched & watch_bit(collider):
             continue
@@ -122,17 +149,26 @@ def _feel_walls(
         away, normal = nearest_surface(has_meshes, table, trees, row, arm, (STAND_OFF + 0.5) * spacing)
         if away < (STAND_OFF + 0.5) * spacing:
             density, steepness = wall_density(away / spacing)
-            slope, clear = slope * (1 - density) + clear * steepness * normal, clear * (1 - density)
+            rise, flow = clear * steepness * normal, Vec3(0.0)
             if traits.y * table[row + TRAITS].y > 0:
                 flow = (table[row + TRAVEL].xyz + swing(table[row + TURN], arm)) / step - velocity
-                drag += min(steepness, 1.0) * flow
-    return 1 - clear, slope, drag
+                flow *= min(steepness, 1.0)
+            slope, clear, drag = slope * (1 - density) + rise, clear * (1 - density), drag + flow
+            if ti.static(reacts):
+                owner = owner_of(table, row)
+                slopes *= 1 - density
+                for slot in ti.static(range(SLOTS)):
+                    if owner > 0 and (bodies[slot] == 0 or bodies[slot] == owner):
+                        bodies[slot], owner = owner, 0
+                        slopes[slot, :], drags[slot, :] = slopes[slot, :] + rise, drags[slot, :] + flow
+    return 1 - clear, slope, drag, bodies, slopes, drags
 
 
 @kernel
 def _squeeze(
     serial: Template,
     has_meshes: Template,
+    reacts: Template,
     anchors: Vec4Array,
     offsets: Vec4Array,
     velocities: Vec4Array,
@@ -147,6 +183,8 @@ def _squeeze(
     step: float,
     liquids: Vec4Array,
     pushes: Vec4Array,
+    touched: IntArray,
+    impulses: Vec4Array,
 ) -> None:
     """Find each pressure, and the walls' force.
 
@@ -157,13 +195,28 @@ def _squeeze(
     for point in range(liquids.shape[0]):
         own, velocity, liquid = traits[point], velocities[point], liquids[point]
         spacing, density, slope, drag = own.x / RADIUS, 0.0, Vec3(0.0), Vec3(0.0)
+        bodies, slopes, drags = (
+            ti.Vector([0] * SLOTS),
+            ti.Matrix.zero(float, SLOTS, 3),
+            ti.Matrix.zero(float, SLOTS, 3),
+        )
         watch, felt = optional(watches, point), (STAND_OFF + 0.5) * spacing - own.x
         felt += step * velocity.xyz.norm() + fastest[0]
         if watch[NEAR] < felt and offsets[point].w > 0:
             watched = ti.select(watch[FAR] < felt, -1, int(watch[WATCHED]))
             heading = (offsets[point] + step * velocity).xyz
-            density, slope, drag = _feel_walls(
-                has_meshes, table, trees, count, watched, anchors[point], heading, velocity.xyz, own, step
+            density, slope, drag, bodies, slopes, drags = _feel_walls(
+                has_meshes,
+                reacts,
+                table,
+                trees,
+                count,
+                watched,
+                anchors[point],
+                heading,
+                velocity.xyz,
+                own,
+                step,
             )
         density += OWN_DENSITY + sums[point].w
         tolerated = max(
@@ -175,6 +228,17 @@ def _squeeze(
         viscosity = min(liquid.x, liquid.z * spacing**2 * (MOST_DIFFUSION / step))
         velocities[point], liquids[point] = Vec4(velocity.xyz, tolerated), Vec4(liquid.xyz, pressure)
         store(pushes, point, Vec4(spacing * (pressure * spacing * slope + 2 * viscosity * drag), 0.0))
+        if ti.static(reacts):
+            for slot in rolled(ti.select(bodies[0] > 0, SLOTS, 0)):
+                part = slopes[slot, :]
+                force = spacing * (pressure * spacing * part + 2 * viscosity * drags[slot, :])
+                # It rides on the body as far as its pressure and its viscosity follow the body's move.
+                rider = ti.select(pressure > 0, STIFFNESS * part.norm_sqr(), 0.0) / offsets[point].w
+                rider = min(rider + 2 * viscosity * spacing * step * part.norm(), 1 / offsets[point].w)
+                touched[SLOTS * point + slot], impulses[SLOTS * point + slot] = (
+                    bodies[slot],
+                    Vec4(step * step * force, rider),
+                )
 
 
 @kernel

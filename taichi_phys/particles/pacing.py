@@ -80,17 +80,24 @@ def cut(substeps: range, parts: int) -> list[range]:
 
 
 def choose(
-    solver: Solver, sheets: Sequence[Sheet], gravity: float, wind: Wind | None, least_rate: float
+    solver: Solver,
+    loaded: Sequence[tuple[Sheet, float]],
+    gravity: float,
+    wind: Wind | None,
+    least_rate: float,
 ) -> Pacing:
-    """`least_rate` is the substeps a second that all else wants."""
-    jacobi = solver.method == "jacobi"
+    """Each sheet comes with the mass that it may bear. All else wants `least_rate` substeps a second."""
+    jacobi, sheets = solver.method == "jacobi", [sheet for sheet, _ in loaded]
     load = max(gravity, STANDARD_GRAVITY)
     gust = float(np.linalg.norm(np.asarray(wind.velocity, float))) * (1 + wind.turbulence) if wind else 0
     gale = wind.density * wind.drag * gust**2 / 2 if wind else 0
     for_bending = [_resolving_rate(sheet, sheet.hinges, jacobi) for sheet in sheets]
     needs = [
-        max(_stretch_rate(sheet, load, gale, jacobi), rate if math.isfinite(rate) else 0)
-        for sheet, rate in zip(sheets, for_bending, strict=True)
+        max(
+            _stretch_rate(sheet, load * (1 + borne / sheet.masses.sum()), gale, jacobi),
+            rate if math.isfinite(rate) else 0,
+        )
+        for (sheet, borne), rate in zip(loaded, for_bending, strict=True)
     ]
     rate = min(max(needs, default=0), MOST_RATE)
     if solver.substeps is None:

@@ -1,6 +1,6 @@
 """All the Particles in a world, on the device."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,12 +9,16 @@ from taichi_phys.motion.clock import Clock
 from taichi_phys.motion.fields import Fields
 from taichi_phys.motion.flight import Flight
 from taichi_phys.motion.schemes import SCHEMES
+from taichi_phys.motion.touches import Touches
 from taichi_phys.particles import spring_solve, springs
+from taichi_phys.particles.fittings import Fittings
 from taichi_phys.particles.network import Network
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
+from taichi_phys.particles.ties import refuse_shared_points, tie_of
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.forces import MutualGravity, acts_on
@@ -52,6 +56,7 @@ class ParticleSystem(Swarm):
             for item in setting.items
             if isinstance(item, Deformable | Grains | Fluid) or is_dynamic(item)
         ]
+        self._has_company, self._tied = bool(elsewhere), np.zeros(0, int)
         is_pulled = any(acts_on(force, item) for force in self._gravities for item in elsewhere)
         self._changes_each_frame = bool(self.nozzles or self.breeze or is_pulled)
         self._networks = [self._network(indices) for indices in groups.values()]
@@ -61,28 +66,75 @@ class ParticleSystem(Swarm):
             for index, (particles, span) in enumerate(zip(objects, roster.spans, strict=True))
             if index not in joined
         ]
+        self._ties = [
+            tie_of(
+                item, span.start, np.asarray(item.indices), np.asarray(obj.positions), roster.masses()[span]
+            )
+            for item in setting.items
+            for obj, span in zip(objects, roster.spans, strict=True)
+            if isinstance(item, Attachment) and item.obj is obj
+        ]
+        refuse_shared_points(self._ties)
+        fitted = [tie.fitted for tie in self._ties]
+        self._fittings = (
+            Fittings(setting.memory, self.walls.track, self.flock, fitted, self.clock.step)
+            if fitted
+            else None
+        )
+        """They borrow no mass: a spring pulls as hard on any."""
 
-    def record_frame(self, recorder: Recorder) -> None:
-        walls, clock = self.walls, self.clock
-        walls.record_frame_start(recorder)
+    def record_frame_start(self, recorder: Recorder) -> None:
+        super().record_frame_start(recorder)
         if self.breeze:
             self.breeze.record(recorder)
-        at_once = 1 if walls.track or self._networks else self.substeps
-        moves = self.moves if walls.track else self.unused
-        for substep in range(0, self.substeps, at_once):
-            for network in self._networks:
-                network.record_copy(recorder)
-            for network in self._networks:
-                is_disturbed = bool(walls.track) and network.flight.scheme.is_adaptive
-                is_disturbed |= substep == 0 and self._changes_each_frame
-                network.record_step(recorder, clock, substep, self.setting.iterations, is_disturbed, moves)
+
+    def record_substeps(self, recorder: Recorder) -> None:
+        if self.walls.track or self._networks:
+            for substep in range(self.substeps):
+                self.record_move(recorder, substep)
+                self.record_walls(recorder)
+        else:
             for flight, span in self._free:
-                flight.record(recorder, self.flock, span, self.memos, moves, at_once)
-            clock.record_tick(recorder)
-            walls.track.record_advance(recorder)
-            walls.record_pass(recorder, clock.step)
+                flight.record(recorder, self.flock, span, self.memos, self.unused, self.substeps)
+
+    def record_move(self, recorder: Recorder, substep: int) -> None:
+        is_touched = bool(self.walls.track) or self._has_company
+        for network in self._networks:
+            network.record_copy(recorder)
+        for network in self._networks:
+            is_disturbed = is_touched and network.flight.scheme.is_adaptive
+            is_disturbed |= substep == 0 and self._changes_each_frame
+            network.record_step(
+                recorder, self.clock, substep, self.setting.iterations, is_disturbed, self.moves
+            )
+        for flight, span in self._free:
+            flight.record(recorder, self.flock, span, self.memos, self.moves)
+        self.clock.record_tick(recorder)
+        self.walls.track.record_advance(recorder)
+        if self._fittings:
+            self._fittings.record_join(recorder)
+
+    def record_walls(self, recorder: Recorder) -> None:
+        super().record_walls(recorder)
+        if self._fittings:
+            self._fittings.record_pay(recorder)
+
+    def record_frame_end(self, recorder: Recorder) -> None:
         recorder.call(lambda: self.emit(self.frame_end))
         self.committer.record(recorder)
+
+    @property
+    def touches(self) -> list[Touches]:
+        return super().touches + ([self._fittings.touches] if self._fittings else [])
+
+    def hold(self, held: Mapping[Attachment, bool]) -> None:
+        if self._fittings:
+            self._fittings.hold([held[tie.attachment] for tie in self._ties])
+            self._tied = np.concatenate(
+                [self._tied[:0], *(t.fitted.points for t in self._ties if held[t.attachment])]
+            )
+            self.traits.write(self._constants()[0][1])
+            self.walls.forget()
 
     def head_for_frame(self, frame: int) -> None:
         super().head_for_frame(frame)
@@ -129,7 +181,9 @@ class ParticleSystem(Swarm):
 
     def _constants(self) -> list[tuple[Buffer, Floats]]:
         rows = [(np.sqrt(particles.friction), particles.restitution, 0) for particles in self._objects]
-        return [(self.traits, self.roster.rows(self.roster.radii(), rows))]
+        traits = self.roster.rows(self.roster.radii(), rows)
+        traits[self._tied, 0] = 0
+        return [(self.traits, traits)]
 
     def _inverse_masses(self) -> Floats:
         inverse_masses = super()._inverse_masses()

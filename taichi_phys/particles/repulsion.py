@@ -4,7 +4,9 @@ A CPU goes through them in order. A GPU, or Jacobi's method, takes them all at o
 split among the contacts that press on it (Tonge 2012), and sums are in integers, which have no order.
 """
 
-from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS, FeaturePairs, weights_at
+from typing import Protocol
+
+from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS, weights_at
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import (
     Int4Array,
@@ -32,11 +34,29 @@ COARSE_STEPS, FINE_STEPS, LOAD_STEPS = 2**13, 2**18, 2**12
 """Integers in a typical edge, in one of those, and in a weight of one. Moves span nine decades."""
 
 
+class ContactRows(Protocol):
+    """As feature_pairs.py lays them out."""
+
+    points: Buffer
+    rows: Buffer
+    length: Buffer
+
+    @property
+    def count(self) -> int: ...
+
+
 class Repulsion:
     def __init__(
-        self, memory: Memory, offsets: Buffer, contacts: FeaturePairs, edge: float, jacobi: bool
+        self,
+        memory: Memory,
+        offsets: Buffer,
+        contacts: ContactRows,
+        edge: float,
+        jacobi: bool,
+        stage: str = STAGE,
     ) -> None:
         self._offsets, self._contacts, self._unit = offsets, contacts, edge / COARSE_STEPS
+        self._stage = stage
         self._in_order = backend.on_cpu() and not jacobi
         self._coarse, self._fine = (
             memory.zeros(0 if self._in_order else len(offsets), 4, dtype=int) for _ in range(2)
@@ -48,11 +68,13 @@ class Repulsion:
         contacts = self._contacts
         shared = self._offsets, contacts.points, contacts.rows, contacts.length, elapsed
         if self._in_order:
-            recorder.add(STAGE, _in_order, *shared, last, nanoseconds=lambda: contacts.count, serial=True)
+            recorder.add(
+                self._stage, _in_order, *shared, last, nanoseconds=lambda: contacts.count, serial=True
+            )
             return
         for left in reversed(range(JACOBI_PASSES)):
             arguments = *shared, last and not left, self._coarse, self._fine, self._unit
-            recorder.add(STAGE, _all_at_once, *arguments, nanoseconds=lambda: 10 * contacts.count)
+            recorder.add(self._stage, _all_at_once, *arguments, nanoseconds=lambda: 10 * contacts.count)
 
 
 @func

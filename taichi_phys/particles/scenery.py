@@ -1,4 +1,4 @@
-"""The outlines of rigid bodies, as points that forces do not move."""
+"""The outlines of rigid bodies, as points."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,13 @@ from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, T
 from taichi_phys.collision.outlines import Outline, outline_of
 from taichi_phys.collision.soup import Part
 from taichi_phys.motion.points import Points, rebased
+from taichi_phys.particles.fittings import Fitted
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene import shapes
-from taichi_phys.scene.bodies import RigidBody
+from taichi_phys.scene.bodies import RigidBody, is_dynamic
 
 
 class Scenery:
@@ -26,8 +27,10 @@ class Scenery:
         self._outlined: list[tuple[int, RigidBody, shapes.Part]] = []
         """For each of `parts`: its solid's index, that solid, and the part of its shape."""
         self.parts: list[Part] = []
+        self.fitted: list[Fitted] = []
+        """The outlines of dynamic bodies."""
         self._first = end = sum(map(len, sets)) + 1
-        local, owners = [np.zeros((0, 4))], [np.zeros(0, int)]
+        local, owners, starts = [np.zeros((0, 4))], [np.zeros(0, int)], track.colliders.start_poses
         for collider, owner, given, outline in _outlines(track, sets):
             body = solids[owner]
             assert isinstance(body, RigidBody)
@@ -35,6 +38,11 @@ class Scenery:
             self.parts.append(Part(end, *outline, body.friction, False, False, moves=not body.static))
             local.append(np.column_stack([outline.points, np.full(len(outline.points), collider)]))
             owners.append(np.full(len(outline.points), owner))
+            if is_dynamic(body):
+                start = (
+                    Rotation.from_quat(starts[1][collider]).apply(outline.points.copy()) + starts[0][collider]
+                )
+                self.fitted.append(Fitted(body, end + np.arange(len(start)), start, np.zeros(len(start))))
             end += len(outline.points)
         self.count, self.moving_count = end - self._first, sum(len(p.rest) for p in self.parts if p.moves)
         self.solid_of_point = np.concatenate(owners)
@@ -44,7 +52,10 @@ class Scenery:
     def record_poses(
         self, recorder: Recorder, points: Points, count: int, substeps: int, span: float
     ) -> None:
-        """Put the first `count` points on their bodies, heading for where they are after `substeps`."""
+        """Put the first `count` points on their bodies, heading for where they are after `substeps`.
+
+        Those of a dynamic body stay where contacts left them, unless there are no substeps.
+        """
         buffers = self._track.table, self._local, points.anchors, points.offsets, points.velocities
         recorder.add("colliders", _pose, *buffers, self._first, count, substeps, span, nanoseconds=40 * count)
 
@@ -98,7 +109,8 @@ def _pose(
         row, point = ROWS * int(local[index].w), first + index
         arm = local[index].xyz + swing(table[row + ORIENTATION], local[index].xyz)
         anchor, rest = rebased(table[row + ANCHOR], Vec4(arm, 0.0))
-        anchors[point], offsets[point] = anchor, rest + table[row + OFFSET]
+        if offsets[point].w == 0 or substeps == 0:
+            anchors[point], offsets[point].xyz = anchor, (rest + table[row + OFFSET]).xyz
         turn = table[row + TURN]
         sine = turn.xyz.norm()
         half_angle = substeps * ti.atan2(sine, turn.w)

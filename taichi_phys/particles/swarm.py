@@ -1,7 +1,7 @@
 """What particles, grains and fluid have in common: their state, and the forces, walls and emitters."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from taichi_phys.motion.clock import Clock
 from taichi_phys.motion.flight import Flight, Flock
 from taichi_phys.motion.gravitation import Bodies, record_clear
 from taichi_phys.motion.points import Committer
+from taichi_phys.motion.touches import Touches
 from taichi_phys.particles.air import Breeze
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.nozzle import Nozzle
@@ -19,6 +20,7 @@ from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.walls import Walls
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
+from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.forces import Influence, MutualGravity, Wind, acts_on
 from taichi_phys.scene.matter import Matter, len_of
 from taichi_phys.scene.objects import SceneItem
@@ -34,6 +36,11 @@ class Setting(NamedTuple):
     frame: float
     """s."""
     iterations: int
+    led_track: Track | None
+    """The one that all systems share, if there are dynamic bodies."""
+
+    def track(self, substeps: int) -> Track:
+        return self.led_track if self.led_track is not None else Track(self.memory, self.colliders, substeps)
 
     @property
     def forces(self) -> list[Influence]:
@@ -41,7 +48,7 @@ class Setting(NamedTuple):
 
 
 class Swarm(abc.ABC):
-    """All the objects of one kind. They take their own number of substeps through each frame."""
+    """All the objects of one kind. A substep is the move, the walls, and its end."""
 
     name: str
     """In a checkpoint."""
@@ -68,15 +75,42 @@ class Swarm(abc.ABC):
         """For a kernel's output that is not wanted."""
         self.places = memory.zeros(count, dtype=int)
         """Where each slot is in those buffers."""
-        track = Track(memory, setting.colliders, substeps)
+        track = setting.track(substeps)
         self.walls = Walls(memory, track, self.flock, self.traits, self.moves, self.memos, setting.gravity)
         self.breeze = Breeze(memory, wind, self.flock, self.traits, self.wall_share) if wind else None
         self.committer = Committer(memory, *self.flock[:3], count, self.diverged_speed)
         self.nozzles = [Nozzle(memory, ring, setting.gravity) for ring in roster.all_rings]
         self._emit = replay_of(self._record_emit)
 
+    def record_frame_start(self, recorder: Recorder) -> None:
+        self.walls.record_frame_start(recorder)
+
     @abc.abstractmethod
-    def record_frame(self, recorder: Recorder) -> None: ...
+    def record_substeps(self, recorder: Recorder) -> None:
+        """All of a frame's, with no other system in the world."""
+
+    @abc.abstractmethod
+    def record_move(self, recorder: Recorder, substep: int) -> None: ...
+
+    def record_walls(self, recorder: Recorder) -> None:
+        self.walls.record_pass(recorder, self.clock.step)
+
+    def record_substep_end(self, recorder: Recorder) -> None:  # noqa: B027
+        pass
+
+    def record_frame_end(self, recorder: Recorder) -> None:  # noqa: B027
+        pass
+
+    @property
+    def touches(self) -> list[Touches]:
+        return [self.walls.touches]
+
+    def skins(self) -> Floats:
+        """For each slot: its radius against walls, the root of its friction, and its restitution."""
+        return self._constants()[0][1][:, :3]
+
+    def hold(self, held: Mapping[Attachment, bool]) -> None:  # noqa: B027
+        """Say which attachments are tied."""
 
     @abc.abstractmethod
     def _constants(self) -> list[tuple[Buffer, Floats]]:

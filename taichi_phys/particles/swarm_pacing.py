@@ -14,8 +14,10 @@ from taichi_phys.errors import warn
 from taichi_phys.motion.schemes import SCHEMES
 from taichi_phys.particles import fluid_forces, grain_contact, springs
 from taichi_phys.particles.air import SPHERE_DRAG
+from taichi_phys.particles.burdens import Burdens, poured
 from taichi_phys.particles.pacing import LEAST_RATE, STANDARD_GRAVITY, rate_under_drag
-from taichi_phys.particles.roster import born, mass_of, radius_of
+from taichi_phys.particles.roster import mass_of, radius_of
+from taichi_phys.scene import bodies
 from taichi_phys.scene.bodies import Ground, RigidBody, pose_at
 from taichi_phys.scene.emitter import emitters_of
 from taichi_phys.scene.forces import Drag, Wind, acts_on
@@ -36,9 +38,6 @@ COMPRESSION = 0.012
 
 IMPACT = 0.25
 """Arriving at a speed counts as this share of the depth that it would take a fall to reach."""
-
-POURING = 10.0
-"""s. An emitter that does not stop is reckoned with for this long."""
 
 BULK = 0.99
 """The quantile of the particles that stands for them all, so that a few strays do not set the pace."""
@@ -75,6 +74,7 @@ def for_grains(scene: Scene, objects: Sequence[Matter]) -> int:
     """A contact bears the pressure on about 4r², and its stiffness is a share of half the mass over step²."""
     grains = [item for item in objects if isinstance(item, Grains)]
     pressure = _pressure(scene, grains, packing=0.6) + max(item.cohesion for item in grains)
+    pressure += _pressure_of_bodies(scene, grains)
     inertia = min(item.density * np.quantile(radius_of(item), 1 - BULK) ** 2 for item in grains) * math.pi / 6
     return _crowd_substeps(
         scene,
@@ -126,6 +126,13 @@ def _crowd_substeps(scene: Scene, objects: Sequence[Matter], rate: float, least_
     return math.ceil(substeps / (solver.iterations or 1))
 
 
+def _pressure_of_bodies(scene: Scene, objects: Sequence[Matter]) -> float:
+    """Pa, under the one that presses hardest of those that start above."""
+    over = Burdens(scene).bodies_over(np.concatenate([np.asarray(item.positions, float) for item in objects]))
+    loads = [bodies.mass_of(body) / body._form.bulk.volume ** (2 / 3) for body in over]
+    return float(max(loads, default=0) * lengths(np.asarray(scene.gravity, float)))
+
+
 def _speeds(scene: Scene, matter: Matter) -> Floats:
     """Of the particles that it starts with, and then of its emitters."""
     own = np.broadcast_to(0 if matter.velocities is None else matter.velocities, (len_of(matter), 3))
@@ -154,12 +161,8 @@ def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
     volumes = np.concatenate([np.resize(mass_of(item) / item.density, len_of(item)) for item in objects])
     nozzles = [emitter for item in objects for emitter in emitters_of(item, scene.objects)]
-    poured = sum(
-        born(emitter, emitter.start + min(POURING, emitter.lifetime)) * mass_of(item).mean() / item.density
-        for item in objects
-        for emitter in emitters_of(item, scene.objects)
-    )
-    depth = np.cbrt(poured / packing)
+    volume = sum(poured(each) / item.density for item in objects for each in emitters_of(item, scene.objects))
+    depth = np.cbrt(volume / packing)
     if len(positions):
         side = 4 * np.cbrt(np.quantile(volumes, BULK) / packing)
         across = np.delete(positions, np.abs(up).argmax(), axis=1)

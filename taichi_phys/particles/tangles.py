@@ -36,6 +36,8 @@ class Tangles:
         self._first_points = [span.start for span, _ in sets] + [part.first_point for part in scenery.parts]
         self._pose = replay_of(lambda recorder: scenery.record_poses(recorder, points, scenery.count, 0, 1.0))
         self._crossed = np.zeros((0, 2, 3), int)
+        self.tied = np.zeros(0, int), np.zeros(0, int)
+        """The points and the solids of attachments, which pass through each other likewise."""
         self.flags: tuple[Flags, Flags]
         """The points of cloth, and the solids, that are tangled."""
 
@@ -43,6 +45,7 @@ class Tangles:
         """Go on from wherever things have been put."""
         count = self._points.count
         points, solids = self._scenery.engulfed(self._points.read_positions())
+        points[self.tied[0]], solids[self.tied[1]] = True, True
         for may_lift in True, False:
             pairs = self.resume(points, solids)
             pierces, lies_on = crossing(self._points.read_all_positions(), self._labels, pairs)

@@ -20,13 +20,26 @@ from taichi_phys.collision.colliders import (
     Track,
     arm_from,
     is_still,
+    owner_of,
     swing,
     tree_root,
 )
 from taichi_phys.collision.mesh_trees import distance_to_mesh
 from taichi_phys.motion.flight import Flock
-from taichi_phys.particles.contact import MOST_PUSHES, RECOVERY_SPEED, rubbed
-from taichi_phys.runtime.language import FloatArray, Template, Vec3, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.motion.touches import PIN_MASS, Touches, note, slot_for
+from taichi_phys.particles.contact import MOST_PUSHES, RECOVERY_SPEED
+from taichi_phys.particles.squeezing import mere_lift, pressed_out, rubbed
+from taichi_phys.runtime.language import (
+    FloatArray,
+    IntArray,
+    Template,
+    Vec3,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    ti,
+)
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 
@@ -56,7 +69,7 @@ class Walls:
         gravity: Floats,
     ) -> None:
         """`traits` starts with each radius, the square root of the friction, and the restitution:
-        below zero for what never bounces.
+        below zero for what never bounces. One with no radius meets nothing.
         """
         track.open()
         self.track, self._count = track, len(traits) * bool(track)
@@ -65,12 +78,15 @@ class Walls:
             memory.upload(track.colliders.constants.trees),
         )
         points = flock.anchors, flock.offsets, flock.velocities, moves, traits, memos, self.watches
+        self.touches = Touches.of(memory, *flock[:3], self._count * track.is_led)
         self._arguments = (
             bool(len(self.trees)),
+            track.is_led,
             *points,
             track.table,
             track.fastest,
             self.trees,
+            *self.touches[3:],
             len(track),
             *gravity,
         )
@@ -81,7 +97,8 @@ class Walls:
 
     def record_frame_start(self, recorder: Recorder) -> None:
         """A watch sets the strides against a mesh, and is in no checkpoint, so it lasts only a frame."""
-        recorder.add("contacts", _forget, self.watches, nanoseconds=self._count * bool(len(self.trees)))
+        is_needed = len(self.trees) or self.track.is_led
+        recorder.add("contacts", _forget, self.watches, nanoseconds=self._count * bool(is_needed))
 
     def record_pass(self, recorder: Recorder, step: float, moving: bool = True) -> None:
         """Trace the moves. If the colliders are not `moving`, only those that have any length."""
@@ -159,7 +176,7 @@ def _meet(
     fall: Vec3,
     moving: float,
 ) -> Template:
-    """What to add to the move and the stride; the normal, depth and gap; and the least gap at the end."""
+    """What to add to the move and the stride; the normal, depth and gap; the last gap; and the slip."""
     kind, root_friction, _, slop = table[row + TRAITS]
     turned, orientation = moving * swing(table[row + TURN], arm), table[row + ORIENTATION]
     carried, friction = moving * table[row + TRAVEL].xyz + turned, root_friction * traits.y
@@ -185,7 +202,7 @@ def _meet(
         extra = _rebound(relative, slip, push, normal, depth, move.w, -fall.dot(normal), bounce)
         relative += push
         kick += extra * normal - rubbed(relative - relative.dot(normal) * normal, friction * extra)
-    return push, kick, normal, depth, gap, last_gap
+    return push, kick, normal, depth, gap, last_gap, slip
 
 
 @func
@@ -211,6 +228,7 @@ def nearest_surface(
 def _collide(
     serial: Template,
     has_meshes: Template,
+    reacts: Template,
     anchors: Vec4Array,
     offsets: Vec4Array,
     velocities: Vec4Array,
@@ -221,6 +239,8 @@ def _collide(
     table: Vec4Array,
     fastest: FloatArray,
     trees: Vec4Array,
+    touched: IntArray,
+    impulses: Vec4Array,
     count: int,
     gravity_x: float,
     gravity_y: float,
@@ -230,7 +250,8 @@ def _collide(
 ) -> None:
     """Go round the colliders until all the others have been tried since the last push.
 
-    If that does not end, the still ones get the last word, so that nothing is pressed through a floor.
+    If that does not end, the still ones get the last word, so that nothing is pressed through a floor. A
+    dynamic one pushes once, and is the only kind that a pin meets.
     """
     ti.loop_config(serialize=serial)
     for point in range(watches.shape[0]):
@@ -238,18 +259,27 @@ def _collide(
         closing = move.xyz.norm() + moving * fastest[0]
         if closing < watch[NEAR] or closing + moving == 0:
             watches[point] = watch - Vec4(closing, closing, 0.0, 0.0)
-        elif offsets[point].w > 0:
+        elif (offsets[point].w > 0 or (reacts and offsets[point].w == 0)) and traits[point].x > 0:
             offset, own, stride = offsets[point], traits[point], step * velocities[point].xyz
             is_thorough, fall = closing >= watch[FAR], Vec3(gravity_x, gravity_y, gravity_z) * step**2
             watched, near = ti.select(is_thorough, -1, int(watch[WATCHED])), UNBOUNDED
             pushes, kicks, lift, newly_watched = Vec3(0.0), Vec3(0.0), Vec3(0.0), 0
             far = ti.select(is_thorough, UNBOUNDED, watch[FAR] - closing)
             visit, end, collider, repeats = 0, count, 0, 0
+            squeezer, outward, dent, pushes_then = -1, Vec3(0.0), 0.0, Vec3(0.0)
             while visit < end:
                 row, bit = ROWS * collider, watch_bit(collider)
-                if watched & bit and (repeats < MOST_PUSHES or is_still(table, row)):
+                slot, is_met = (
+                    -1,
+                    watched & bit and offset.w > 0 and (repeats < MOST_PUSHES or is_still(table, row)),
+                )
+                if ti.static(reacts):  # noqa: SIM102
+                    if watched & bit and owner_of(table, row) > 0:
+                        slot = slot_for(touched, point, owner_of(table, row))
+                        is_met = (visit < count) & (slot >= 0)
+                if is_met:
                     arm = arm_from(table, row, anchors[point], (offset - move).xyz, moving)
-                    push, kick, normal, depth, gap, last_gap = _meet(
+                    push, kick, normal, depth, gap, last_gap, slip = _meet(
                         has_meshes,
                         table,
                         trees,
@@ -263,10 +293,34 @@ def _collide(
                         moving,
                     )
                     slop = table[row + TRAITS].w
+                    overlap = max(-gap - slop, 0.0)
+                    if ti.static(reacts):  # noqa: SIM102
+                        if slot >= 0 and depth + overlap > 0 and moving > 0:
+                            most = ti.select(offset.w > 0, own.x / 2, RECOVERY_SPEED * step)
+                            pressing, friction = (
+                                min(overlap, most * (squeezer < 0)),
+                                table[row + TRAITS].y * own.y,
+                            )
+                            added, extra, sticks = pressed_out(
+                                slip, push, Vec3(0.0), normal, pressing, friction
+                            )
+                            push, kick, depth = push + added, kick + added, depth + extra
+                            mass = 1 / offset.w if offset.w > 0 else PIN_MASS * table[row + TRAVEL].w
+                            if depth > 0:
+                                rider = ti.select(sticks, -mass, mass)
+                                note(touched, impulses, slot, owner_of(table, row), mass * kick, rider)
+                            if extra > 0 and offset.w > 0:
+                                squeezer, outward, dent, pushes_then, overlap = (
+                                    slot,
+                                    normal,
+                                    extra,
+                                    pushes + push,
+                                    0.0,
+                                )
                     near = min(near - push.norm(), last_gap - slop)
                     pushes, kicks = pushes + push, kicks + kick
                     if visit < count:
-                        lift += min(max(-gap - slop, 0.0), RECOVERY_SPEED * step, own.x / 4) * normal
+                        lift += min(overlap, RECOVERY_SPEED * step, own.x / 4) * normal
                     if gap < WATCH_RADII * own.x + WATCH_AHEAD * closing:
                         newly_watched |= bit
                     else:
@@ -278,8 +332,13 @@ def _collide(
                         elif repeats == 2 * MOST_PUSHES:
                             end = visit
                 visit, collider = visit + 1, ti.select(collider + 1 < count, collider + 1, 0)
+            if ti.static(reacts):  # noqa: SIM102
+                if squeezer >= 0:
+                    eased = mere_lift(outward, dent, pushes - pushes_then)
+                    impulses[squeezer] = impulses[squeezer] - Vec4(eased / offset.w, 0.0)
+                    kicks -= eased
             watches[point] = Vec4(min(near, far) - lift.norm(), far - lift.norm(), newly_watched, 0.0)
-            if (pushes + lift).norm_sqr() + kicks.norm_sqr() > 0:
+            if offset.w > 0 and (pushes + lift).norm_sqr() + kicks.norm_sqr() > 0:
                 offsets[point] = offset + Vec4(pushes + lift, 0.0)
                 velocities[point] = velocities[point] + Vec4(kicks / step, 0.0)
                 if point < memos.shape[0]:

@@ -85,8 +85,10 @@ class Zones:
     def _masses(self) -> Floats:
         points, heaviest = self._points, self._points.masses.max()
         masses = heaviest * np.where(self._is_driven, DRIVEN, FIXED)
-        free = np.flatnonzero(points.movable)
-        masses[free] = np.where(self._shapes.touching(), RESTING * heaviest, points.masses)[free]
+        inverses = points.offsets.read()[:, 3]
+        masses[inverses > 0] = 1 / inverses[inverses > 0]
+        resting = np.flatnonzero(self._shapes.touching() & (inverses[: points.count] > 0))
+        masses[resting] = np.maximum(masses[resting], RESTING * heaviest)
         return masses
 
 

@@ -56,7 +56,8 @@ class Pace(NamedTuple):
     iterations: int
 
 
-def choose(scene: Scene) -> Pace:
+def choose(scene: Scene, shared: int | None = None) -> Pace:
+    """`shared` is the substeps that they must take with other systems."""
     solver, gravity = scene.solver, float(np.linalg.norm(np.asarray(scene.gravity, float)))
     bodies = [item for item in scene.objects if isinstance(item, RigidBody) and is_dynamic(item)]
     joints = [item for item in scene.objects if isinstance(item, Joint)]
@@ -71,7 +72,7 @@ def choose(scene: Scene) -> Pace:
     rate = max(rate, _zigzag_rate(bodies, masses, joints, gravity), _motion_rate(bodies, joints), LEAST_RATE)
     rate = max(min(rate, MOST_RATE), *(_drag_rate(body, forces, gravity) for body in bodies if forces), 0)
     wanted = solver.dt * rate
-    substeps = solver.substeps or min(math.ceil(wanted - 1e-6), MOST_SUBSTEPS)
+    substeps = shared or solver.substeps or min(math.ceil(wanted - 1e-6), MOST_SUBSTEPS)
     iterations = ITERATIONS[solver.stabilization] * (JACOBI_FACTOR if solver.method == "jacobi" else 1)
     iterations *= 1 if solver.warm_start else COLD_FACTOR
     shortfall = min(max(round((wanted / substeps) ** 2), 1), MOST_SHORTFALL)

@@ -28,10 +28,18 @@ from taichi_phys.scene.scene import Scene
 class RigidSystem:
     """A frame is one or more spans. Each starts with a search for contacts, and lasts while they will do."""
 
-    def __init__(self, scene: Scene, colliders: Colliders, numbers: Mapping[Solid, int]) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        colliders: Colliders,
+        numbers: Mapping[Solid, int],
+        pace: pacing.Pace,
+        is_coupled: bool,
+    ) -> None:
+        self._is_coupled = is_coupled
         self.memory, self._colliders, self._frame = (memory := Memory()), colliders, scene.solver.dt
-        self.pace, self._gravity = pacing.choose(scene), np.asarray(scene.gravity, float)
-        self._step, solver, solids = self._frame / self.pace.substeps, scene.solver, colliders.solids
+        self.pace, self._gravity = pace, np.asarray(scene.gravity, float)
+        self.step, solver, solids = self._frame / self.pace.substeps, scene.solver, colliders.solids
         forces = [item for item in scene.objects if isinstance(item, Influence)]
         joints = [item for item in scene.objects if isinstance(item, Joint)]
         self.pieces = pieces = Pieces(memory, solids)
@@ -41,7 +49,7 @@ class RigidSystem:
         self.joints = Joints(memory, joints, bodies, numbers, colliders.poses, timing) if joints else None
         self.flight = None
         if flight.is_needed(bodies.movers, forces):
-            self.flight = BodyFlight(memory, bodies, forces, self._gravity, self._step)
+            self.flight = BodyFlight(memory, bodies, forces, self._gravity, self.step)
 
         joint_ends = self.joints.ends if self.joints else memory.zeros(0, 4, dtype=int)
         broken = self.joints.broken if self.joints else memory.zeros(0, dtype=int)
@@ -50,16 +58,17 @@ class RigidSystem:
         )
         self._sleep = Sleep(memory, bodies, solver.sleeping)
         self.contacts = Contacts(
-            memory, bodies, pieces, search, self._sleep, solver, self._gravity, self._step
+            memory, bodies, pieces, search, self._sleep, solver, self._gravity, self.step
         )
         self._sleep.connect(search.total, self.contacts.manifolds.ends, joint_ends, broken, len(joints))
-        self._passes = passes_of(solver, self._step, self.pace.iterations)
+        self._passes = passes_of(solver, self.step, self.pace.iterations)
 
         self._kinematic = memory.upload(np.array(colliders.kinematic, int))
         self._drives = memory.zeros(moving.DRIVE_ROWS * len(colliders.kinematic), 4)
-        self._expired, self._diverged = memory.zeros(1, dtype=int), memory.upload(np.array([NO_POINT]))
-        self._substeps: dict[tuple[int, bool, bool], Replay] = {}
+        self.expired, self._diverged = memory.zeros(1, dtype=int), memory.upload(np.array([NO_POINT]))
+        self._substeps: dict[tuple[int, bool, bool], tuple[Replay, Replay]] = {}
         self._substep((0, True, False))
+        self.stirred, self._wake = self._sleep.stirred, replay_of(self._sleep.record_wake)
         self._start, self._refresh = replay_of(self._record_frame_start), replay_of(self._record_refresh)
         self._end_span = replay_of(lambda recorder: self._record_commit(recorder, 0.0))
         self._end_frame = replay_of(lambda recorder: self._record_commit(recorder, self._frame))
@@ -75,32 +84,53 @@ class RigidSystem:
         is_driven = self._drive(end)
         if self.bodies.send() or is_driven:
             self._quiet_looks, self._is_fresh = 0, False
+        self._left, self._taken = self.pace.substeps, 0
+        self._is_time_to_look = frame % max(round(sleep.INTERVAL / self._frame), 1) == 0
         if self._quiet_looks < 2:
             self._start.run()
+            self.contacts.forget_readings()
 
-    def run_frame(self, frame: int) -> None:
-        if self._quiet_looks >= 2:
+    def run_frame(self) -> None:
+        """With no other system in the world."""
+        while self._left and self._quiet_looks < 2:
+            self.begin_substep()
+            self.end_substep()
+
+    def begin_substep(self) -> None:
+        if self._left and not self._taken:
+            if self._is_coupled:
+                self._wake.run()
+            self._longest = self.contacts.find(self._left)
+            self._halves = self._substep(self.contacts.plan)
+        if self._left:
+            self._halves[0].run()
+
+    def end_substep(self) -> None:
+        if not self._left:
             return
-        left = self.pace.substeps
-        self.contacts.forget_readings()
-        while left:
-            longest = self.contacts.find(left)
-            substep, taken = self._substep(self.contacts.plan), 0
-            while taken < longest:
-                substep.run()
-                taken += 1
-                if self._expired.take_flag():
-                    break
-            left -= taken
-            self.contacts.keep(taken, is_last=not left)
-            (self._end_span if left else self._end_frame).run()
-            if left and self.has_diverged:
-                break
-        if self._sleep.is_allowed and frame % max(round(sleep.INTERVAL / self._frame), 1) == 0:
-            self._quiet_looks = self._quiet_looks + 1 if self._sleep.look() else 0
-        self._is_fresh = False
+        self._halves[1].run()
+        self._taken += 1
+        if self.expired.take_flag() or self._taken == self._longest:
+            self._end_span_now()
 
-    def _record_substep(self, recorder: Recorder, plan: tuple[int, bool, bool]) -> None:
+    def _end_span_now(self) -> None:
+        taken, self._taken = self._taken, 0
+        self._left -= taken
+        self.contacts.keep(taken, is_last=not self._left)
+        (self._end_span if self._left else self._end_frame).run()
+        if self._left and self.has_diverged:
+            self._left = 0
+        if not self._left:
+            if self._is_coupled:
+                self._wake.run()
+            if self._sleep.is_allowed and self._is_time_to_look:
+                self._quiet_looks = (
+                    self._quiet_looks + 1 if self._sleep.look() and not self._is_coupled else 0
+                )
+            self._is_fresh = False
+
+    def _record_substep(self, recorder: Recorder, second: Recorder, plan: tuple[int, bool, bool]) -> None:
+        """Other systems have their turn between the two halves."""
         table, count, passes = self.bodies.table, self.bodies.count, self._passes
 
         def record_passes(*laws: Pass) -> None:
@@ -109,27 +139,27 @@ class RigidSystem:
                 if self.joints:
                     self.joints.record_pass(recorder, law)
 
-        pulls = *self._gravity, self._step, float(not self.flight)
+        pulls = *self._gravity, self.step, float(not self.flight)
         recorder.add("predict", moving.kick, table, count, *pulls, nanoseconds=8 * count)
         if self.flight:
             self.flight.record_predict(recorder)
         record_passes(passes.carry)
         if self.contacts.bounces and any(plan):
             recorder.call(self.contacts.strike)
+        recorder = second
         record_passes(*passes.solve)
-        recorder.add(
-            "advance", moving.advance, table, count, self._step, self._expired, nanoseconds=50 * count
-        )
+        recorder.add("advance", moving.advance, table, count, self.step, self.expired, nanoseconds=50 * count)
         if passes.push:
             record_passes(*passes.push)
-            recorder.add("advance", moving.nudge, table, count, self._step, nanoseconds=10 * count)
+            recorder.add("advance", moving.nudge, table, count, self.step, nanoseconds=10 * count)
         if self.joints:
             self.joints.record_aim(recorder, joint_rows.TURN)
         record_passes(*passes.relax)
 
-    def _substep(self, plan: tuple[int, bool, bool]) -> Replay:
+    def _substep(self, plan: tuple[int, bool, bool]) -> tuple[Replay, Replay]:
         if plan not in self._substeps:
-            self._substeps[plan] = replay_of(lambda recorder: self._record_substep(recorder, plan))
+            self._record_substep(first := Recorder(), second := Recorder(), plan)
+            self._substeps[plan] = first.finish(), second.finish()
         return self._substeps[plan]
 
     def _record_frame_start(self, recorder: Recorder) -> None:

@@ -46,7 +46,7 @@ def restore(world: World, path: Path) -> None:
     """Everything is checked before anything is changed."""
     header, stored = _read(path)
     frame = header["frame"]
-    time = frame * world.plan.frame
+    time = frame * world.dt
     ours = fingerprint.describe(world.scene, world.objects, time)
     if difference := fingerprint.first_difference(header["scene"], ours):
         raise SceneError(f"'{path}' is of a different scene: {difference}. Build the scene as it was saved.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.errors import count_of
+from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.forces import Force, Influence
 from taichi_phys.scene.joints import Joint
@@ -54,7 +55,7 @@ def _fields(
             yield prefix + field.name, str(sorted(numbers[item] for item in descriptor._needs))
         elif isinstance(descriptor, Force):
             yield prefix + field.name, value.__name__
-        elif isinstance(descriptor, Joint) and isinstance(value, SceneItem):
+        elif isinstance(descriptor, Joint | Attachment) and isinstance(value, SceneItem):
             yield prefix + field.name, str(numbers[value])
         elif isinstance(descriptor, Compound):
             for index, (shape, *pose) in enumerate(value):

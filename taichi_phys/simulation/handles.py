@@ -10,6 +10,7 @@ from taichi_phys.arrays import Floats, Ints, read_only
 from taichi_phys.particles.deformables import Deformables
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.swarm import Swarm
+from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.matter import Matter
 from taichi_phys.simulation.world import World
 
@@ -78,6 +79,24 @@ class ClothHandle(DeformableHandle):
     def faces(self) -> Ints:
         """(m, 3): the mesh's triangles. Tearing appends vertices, and changes these to use them."""
         return read_only(self._world.sheets[self._index].faces())
+
+
+class AttachmentHandle(Handle):
+    __slots__ = ()
+
+    @property
+    def released(self) -> bool:
+        return not self._world.held[self._attachment]
+
+    def release(self) -> None:
+        """Let go. The vertices keep their velocities. `reset`, or an earlier checkpoint, ties them again."""
+        self._world.hold({self._attachment: False})
+
+    @property
+    def _attachment(self) -> Attachment:
+        attachment = self._world.objects[self._index]
+        assert isinstance(attachment, Attachment)
+        return attachment
 
 
 class MatterHandle(Handle):

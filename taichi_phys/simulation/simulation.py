@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
@@ -15,6 +14,7 @@ from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.rigid.readings import ContactPoints, contact_points
 from taichi_phys.runtime.backend import init
 from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
+from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, Solid, layers
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.deformable import Deformable
@@ -24,7 +24,7 @@ from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene, Solver
 from taichi_phys.simulation import checkpoint, state, totals, troubles
 from taichi_phys.simulation.body_handles import BodyHandle, JointHandle
-from taichi_phys.simulation.handles import ClothHandle, DeformableHandle, MatterHandle
+from taichi_phys.simulation.handles import AttachmentHandle, ClothHandle, DeformableHandle, MatterHandle
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
 
@@ -56,15 +56,7 @@ class Simulation:
     @property
     def solver(self) -> Solver:
         """The scene's solver, with the counts that were picked: the most that any kind of object takes."""
-        world = self._built
-        solver, picked = world.scene.solver, [(substeps, 1) for substeps in world.swarm_plan.substeps]
-        picked += [world.rigid_pace] if world.rigid_pace else []
-        if not picked or any(isinstance(item, Deformable) for item in world.objects):
-            picked.append((world.plan.substeps, world.plan.iterations))
-        substeps, iterations = map(max, zip(*picked, strict=True))
-        return replace(
-            solver, substeps=solver.substeps or substeps, iterations=solver.iterations or iterations
-        )
+        return self._built.plan.solver
 
     def step(self, frames: int = 1) -> None:
         """Advance, and return when the frames are done."""
@@ -91,22 +83,26 @@ class Simulation:
     def __getitem__(self, item: Matter) -> MatterHandle: ...
     @overload
     def __getitem__(self, item: Joint) -> JointHandle: ...
+    @overload
+    def __getitem__(self, item: Attachment) -> AttachmentHandle: ...
     def __getitem__(
-        self, item: Deformable | RigidBody | Matter | Joint
-    ) -> DeformableHandle | BodyHandle | MatterHandle | JointHandle:
+        self, item: Deformable | RigidBody | Matter | Joint | Attachment
+    ) -> AttachmentHandle | DeformableHandle | BodyHandle | MatterHandle | JointHandle:
         world, number = self._world, self._number_of(item)
         if isinstance(item, Deformable):
             index = [each.item for each in world.sets].index(item)
             return (ClothHandle if isinstance(item, Cloth) else DeformableHandle)(world, index)
         if isinstance(item, RigidBody):
             return BodyHandle(world, world.solid_numbers[item])
+        if isinstance(item, Attachment):
+            return AttachmentHandle(world, number)
         if isinstance(item, Matter):
             return MatterHandle(world, number)
         if isinstance(item, Joint) and world.rigid and world.rigid.joints:
             return JointHandle(world, world.rigid.joints.numbers[item])
         raise SceneError(
             f"{checks.label(item)} has no state to read. Ask for a Cloth, Rope, SoftBody, RigidBody, "
-            "Particles, Grains, Fluid or joint."
+            "Particles, Grains, Fluid, Attachment or joint."
         )
 
     def contacts(self, of: Solid | None = None) -> ContactPoints:
@@ -120,9 +116,9 @@ class Simulation:
             )
         )
         if not world.rigid:
-            return contact_points([], np.zeros(0, int), world.plan.frame, only)
+            return contact_points([], np.zeros(0, int), world.dt, only)
         owners = world.solid_objects[world.rigid.pieces.bodies]
-        return contact_points(world.rigid.contacts.readings(), owners, world.plan.frame, only)
+        return contact_points(world.rigid.contacts.readings(), owners, world.dt, only)
 
     def raycast(
         self,
@@ -205,7 +201,7 @@ class Simulation:
         world = self._world
         try:
             with interrupts_deferred():
-                state.make_room(world, (world.frame + 1) * world.plan.frame)
+                state.make_room(world, (world.frame + 1) * world.dt)
             world.head_for_next_frame()
         except SceneError as error:
             raise SimulationError(f"{error} The run stopped at t = {self.time:.4g} s.") from None

@@ -16,7 +16,7 @@ from taichi_phys.simulation.world import World
 
 State: TypeAlias = dict[str, Array]
 
-PER_POINT = "anchors", "offsets", "velocities", "tangled", "memos"
+PER_POINT = "anchors", "offsets", "velocities", "tangled", "memos", "lags"
 
 LIP_GAP = 0.01
 """Of the way to its triangles' centres."""
@@ -36,6 +36,8 @@ def read(world: World) -> State:
     """All but the dynamic bodies' own state, which outlasts a rebuild."""
     poses = world.poses
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
+    if world.held:
+        state["attachments.held"] = np.array([*world.held.values()])
     for swarm in world.swarms:
         state |= swarm.read()
     return state | (world.deformables.read() if world.deformables else {})
@@ -47,7 +49,7 @@ def layout(
     """The shape and the type that each stored array must have, for these sheets and that time."""
     rows = {f"cloth{index}.{part}": len(sheet) for index, sheet in enumerate(sheets) for part in PER_POINT}
     rows |= {f"cloth{index}.bending_dampers": len(sheet.hinges.corners) for index, sheet in enumerate(sheets)}
-    for swarm, roster in zip(world.swarms, world.swarm_plan.rosters(time), strict=True):
+    for swarm, roster in zip(world.swarms, world.plan.swarms.rosters(time), strict=True):
         rows |= swarm.rows_of(len(roster.all_slots(time)), stored)
     pairs = len(np.atleast_1d(stored.get("contacts.pairs", ())))
     rows |= {"contacts.pairs": pairs, "contacts.manifolds": pairs}
@@ -59,6 +61,7 @@ def layout(
 def write(world: World, state: State) -> None:
     """The world must have been built for the state's triangles, and be at its time."""
     world.colliders.place(Poses(state["solids.positions"], state["solids.orientations"]))
+    world.hold(dict(zip(world.held, map(bool, state.get("attachments.held", ())), strict=True)))
     for swarm in world.swarms:
         swarm.write(state, world.time)
     if world.deformables:
@@ -72,7 +75,7 @@ def with_sheets(world: World, sheets: list[Sheet]) -> list[PointSet]:
 def make_room(world: World, until: float) -> None:
     """For all that the emitters will have added by a time."""
     if not world.is_built_for(world.sets, until):
-        world.swarm_plan.rosters(until)  # refuses too many before anything is changed
+        world.plan.swarms.rosters(until)  # refuses too many before anything is changed
         state = read(world)
         world.build(world.sets, until)
         write(world, state)

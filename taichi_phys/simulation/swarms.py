@@ -34,13 +34,27 @@ class SwarmPlan:
                 self._refuse_empty(objects)
                 self._kinds.append((system, objects, pace(scene, objects)))
         self.substeps = [substeps for _, _, substeps in self._kinds]
+        iterations = scene.solver.iterations or 1
+        self._factors = [1 if system is ParticleSystem else iterations for system, _, _ in self._kinds]
+        """Grains and fluid take their iterations as further substeps."""
+
+    @property
+    def steps(self) -> list[int]:
+        return [substeps * factor for substeps, factor in zip(self.substeps, self._factors, strict=True)]
+
+    def share(self, least: int) -> int:
+        """Give all kinds one number of steps, and return it."""
+        most = max(self._factors, default=1)
+        shared = most * -(-least // most)
+        self.substeps = [shared // factor for factor in self._factors]
+        return shared
 
     def rosters(self, until: float) -> list[Roster]:
         return [Roster(objects, self._emitters, until) for _, objects, _ in self._kinds]
 
     def build(self, setting: Setting, until: float) -> list[Swarm]:
-        kinds = zip(self._kinds, self.rosters(until), strict=True)
-        return [system(setting, roster, substeps) for (system, _, substeps), roster in kinds]
+        kinds = zip(self._kinds, self.rosters(until), self.substeps, strict=True)
+        return [system(setting, roster, substeps) for (system, _, _), roster, substeps in kinds]
 
     def _refuse_empty(self, objects: Sequence[Matter]) -> None:
         for matter in objects:

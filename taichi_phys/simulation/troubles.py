@@ -27,7 +27,7 @@ def divergence(world: World) -> str | None:
     if world.rigid and (body := world.rigid.take_first_diverged()):
         messages.insert(0, message(body, DIVERGED_SPEED, world.rigid.pace.substeps))
     if (system := world.deformables) and (point := system.points.committer.take_first_diverged()) is not None:
-        return message(system.owner(point).item, system.points.committer.limit, world.plan.substeps)
+        return message(system.owner(point).item, system.points.committer.limit, system.plan.substeps)
     return messages[0] if messages else None
 
 

@@ -1,30 +1,31 @@
 """A scene, built: the systems that hold its state on the device."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
 from taichi_phys.collision.colliders import Colliders, Poses
+from taichi_phys.coupling.body_track import BodyTrack
+from taichi_phys.coupling.coupling import Coupling
 from taichi_phys.errors import SceneError
-from taichi_phys.particles import pacing
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.deformables import Deformables
 from taichi_phys.particles.materials import point_sets
-from taichi_phys.particles.point_flight import drag_rate
-from taichi_phys.particles.point_set import Burden, PointSet
+from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm import Setting, Swarm
-from taichi_phys.particles.swarm_pacing import MOST_SUBSTEPS
-from taichi_phys.rigid.layout import SPIN
 from taichi_phys.rigid.system import RigidSystem
 from taichi_phys.runtime.memory import Memory
+from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import Solid, is_dynamic
-from taichi_phys.scene.forces import Influence, MutualGravity, Wind, acts_on
+from taichi_phys.scene.forces import Influence, MutualGravity
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.scene import Scene
 from taichi_phys.simulation.attraction import Attraction, Pulled
-from taichi_phys.simulation.swarms import SwarmPlan
+from taichi_phys.simulation.planning import Plan
 
 
 class World:
@@ -40,18 +41,17 @@ class World:
         self.forces = [item for item in self.objects if isinstance(item, Influence)]
         self.whole_sets = point_sets(self.objects)
         """The cloth, ropes and soft bodies, as they are before any tear."""
-        self.plan = self._point_plan()
-        self.swarm_plan = SwarmPlan(scene)
+        self.dt, self.plan = scene.solver.dt, Plan(scene, self.whole_sets)
+        self.held = {item: True for item in self.objects if isinstance(item, Attachment)}
         solids = [item for item in self.objects if isinstance(item, Solid)]
         self.solid_objects = np.array([self.numbers[solid] for solid in solids], int)
         """Each solid's index among the objects."""
         self.solid_numbers = {solid: index for index, solid in enumerate(solids)}
-        self.colliders = Colliders(solids, self.plan.frame, with_trees=bool(self.swarm_plan.substeps))
-        self.rigid = (
-            RigidSystem(scene, self.colliders, self.solid_numbers) if any(map(is_dynamic, solids)) else None
+        self.colliders = Colliders(solids, self.dt, with_trees=bool(self.plan.swarms.substeps))
+        self.rigid = self.plan.rigid and RigidSystem(
+            scene, self.colliders, self.solid_numbers, self.plan.rigid, self.plan.is_coupled
         )
         """It has memory of its own, and outlasts a rebuild."""
-        self.rigid_pace = self.rigid.pace if self.rigid else None
         self.memory = Memory()
         self.build(self.whole_sets, 0.0)
         self.reset()
@@ -60,7 +60,7 @@ class World:
 
     @property
     def time(self) -> float:
-        return self.frame * self.plan.frame
+        return self.frame * self.dt
 
     @property
     def poses(self) -> Poses:
@@ -73,14 +73,10 @@ class World:
             return set()
         return {joints.joints[index] for index in np.flatnonzero(joints.broken.read())}
 
-    def _point_plan(self) -> pacing.Pacing:
-        solver, sets, gravity = self.scene.solver, self.whole_sets, float(np.linalg.norm(self.gravity))
-        sheets = [each for each in sets if isinstance(each, Sheet)]
-        winds = (force for force in self.forces for sheet in sheets if acts_on(force, sheet.cloth))
-        wind = next((force for force in winds if isinstance(force, Wind)), None)
-        rates = [min(drag_rate(each, self.forces, gravity), MOST_SUBSTEPS / solver.dt) for each in sets]
-        rates += [each.least_rate(Burden(gravity, 0.0)) for each in sets]
-        return pacing.choose(solver, sheets, gravity, wind, max(rates, default=0))
+    @property
+    def systems(self) -> list[Deformables | Swarm]:
+        """Those that are made of points."""
+        return [*filter(None, [self.deformables]), *self.swarms]
 
     @property
     def parts(self) -> list[tuple[slice, PointSet]]:
@@ -96,17 +92,18 @@ class World:
         self.memory, self.sets = (memory := Memory()), sets
         self.sheets = [each for each in sets if isinstance(each, Sheet)]
         self.colliders.tracks.clear()
+        plan, solver, rigid, track = self.plan, self.scene.solver, self.rigid, None
+        if rigid and plan.is_coupled:
+            track = BodyTrack(memory, self.colliders, rigid.bodies, rigid.pace.substeps, rigid.step)
         setting = Setting(
-            memory,
-            self.objects,
-            self.gravity,
-            self.colliders,
-            self.plan.frame,
-            self.scene.solver.iterations or 1,
+            memory, self.objects, self.gravity, self.colliders, self.dt, solver.iterations or 1, track
         )
-        self.deformables = Deformables(setting, sets, self.plan) if sets else None
+        self.deformables = Deformables(setting, sets, plan.points) if sets else None
         self.barrier = self.deformables.barrier if self.deformables else None
-        self.swarms = self.swarm_plan.build(setting, until)
+        self.swarms = plan.swarms.build(setting, until)
+        self.coupling = None
+        if plan.is_coupled:
+            self.coupling = Coupling(memory, rigid, track, self.deformables, self.swarms, plan.points.jacobi)
         flights = [system.flight for system in (self.deformables, self.rigid) if system and system.flight]
         self.pulled: list[Pulled] = [*self.swarms, *flights]
         self.attractions = [
@@ -124,7 +121,14 @@ class World:
             self.deformables.reset()
         for swarm in self.swarms:
             swarm.reset()
+        self.hold(dict.fromkeys(self.held, True))
         self.note_placement()
+
+    def hold(self, held: Mapping[Attachment, bool]) -> None:
+        """Tie or release attachments."""
+        self.held |= held
+        for system in self.systems:
+            system.hold(self.held)
 
     def clouds(self) -> list[Cloud]:
         """One for each Particles, Grains and Fluid, in the scene's order."""
@@ -163,11 +167,11 @@ class World:
             self.rigid.memory.close()
         self.rigid = None
         self.whole_sets, self.sets, self.sheets, self.deformables, self.barrier = [], [], [], None, None
-        self.swarms, self.pulled, self.attractions = [], [], []
+        self.swarms, self.pulled, self.attractions, self.coupling = [], [], [], None
 
     def head_for_next_frame(self) -> None:
         """Sample the user's functions of time. If one fails, the state is as it was."""
-        end = (self.frame + 1) * self.plan.frame
+        end = (self.frame + 1) * self.dt
         if self.deformables:
             self.deformables.head_for(end)
         self._heading = self.colliders.sampled(end)
@@ -176,11 +180,10 @@ class World:
         for swarm in self.swarms:
             swarm.head_for_frame(self.frame)
 
-    def move_bodies(self) -> None:
-        """Through the frame. Cloth and particles then meet them as if they followed a motion."""
-        heading, spins = self._heading, None
-        if self.rigid:
-            self.rigid.run_frame(self.frame)
-            if self.colliders.tracks and not self.rigid.has_diverged:
-                heading, spins = self.rigid.poses(heading), self.rigid.bodies.rows[:-1, SPIN, :3]
-        self.colliders.head_for(heading, spins)
+    def start_frame(self) -> None:
+        if not self.rigid:
+            self.colliders.head_for(self._heading)
+
+    def end_frame(self) -> None:
+        if self.rigid and not self.rigid.has_diverged:
+            self.colliders.place(self.rigid.poses(self._heading) if self.coupling else self._heading)

@@ -1,0 +1,1 @@
+"""What passes between systems: the reactions on bodies, and the contacts of particles with all else."""

@@ -1,0 +1,87 @@
+"""The colliders' table, led by the rigid solver from one substep to the next."""
+
+import numpy as np
+
+from taichi_phys.collision import colliders as table_rows
+from taichi_phys.collision.colliders import Colliders, Track, swing
+from taichi_phys.motion.rotations import product, rotated, turned
+from taichi_phys.rigid.bodies import Bodies
+from taichi_phys.rigid.layout import (
+    ANCHOR,
+    FIXED,
+    MOVE,
+    OFFSET,
+    ORIENTATION,
+    SPIN,
+    VELOCITY,
+    at,
+    status_of,
+)
+from taichi_phys.runtime.language import FloatArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.vectors import dot, length
+
+
+class BodyTrack(Track):
+    """All systems share it."""
+
+    is_led = True
+
+    def __init__(
+        self, memory: Memory, colliders: Colliders, bodies: Bodies, substeps: int, step: float
+    ) -> None:
+        super().__init__(memory, colliders, substeps)
+        self.open()
+        parts, self._bodies, self._step = colliders.parts, bodies, step
+        origins, orientations = parts.posed(-bodies.centres, np.tile([0, 0, 0, 1.0], (bodies.count, 1)))
+        seats = np.column_stack([origins, colliders.constants.radii, orientations])
+        self._seats = memory.upload(seats.reshape(-1, 4))
+        """For each collider, from its body's centre: its origin and its radius; and its orientation."""
+
+    def record_advance(self, recorder: Recorder) -> None:
+        """No system advances it by itself."""
+
+    def record_aim(self, recorder: Recorder) -> None:
+        """Put the colliders where the bodies are, heading on as those now move."""
+        arguments = self._bodies.table, self._seats, self.table, len(self), self._step, self.fastest
+        recorder.add("colliders", _aim, *arguments, nanoseconds=30 * len(self))
+
+    def record_lead(self, recorder: Recorder) -> None:
+        super().record_advance(recorder)
+
+
+@kernel
+def _aim(
+    serial: Template,
+    bodies: Vec4Array,
+    seats: Vec4Array,
+    table: Vec4Array,
+    count: int,
+    step: float,
+    fastest: FloatArray,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for _ in range(1):
+        fastest[0] = 0.0
+    ti.loop_config(serialize=serial)
+    for collider in range(count):
+        row, seat = table_rows.ROWS * collider, seats[2 * collider]
+        body = abs(table_rows.owner_of(table, row)) - 1
+        if status_of(bodies, body) != FIXED:
+            own, turn = at(bodies, body, ORIENTATION), step * at(bodies, body, SPIN).xyz
+            arm, rotation = rotated(own, seat.xyz), turned(Vec4(0.0, 0.0, 0.0, 1.0), turn)
+            anchor, orientation = at(bodies, body, ANCHOR), product(own, seats[2 * collider + 1])
+            offset = (at(bodies, body, OFFSET) + at(bodies, body, MOVE)).xyz + arm
+            travel = step * at(bodies, body, VELOCITY).xyz + swing(rotation, arm)
+            # The body did not end the last substep quite where it was heading, and that counts as travel too.
+            before = table[row + table_rows.ORIENTATION]
+            twist = orientation - before * ti.select(
+                dot(orientation, before) + orientation.w * before.w < 0, -1.0, 1.0
+            )
+            missed = length(table_rows.arm_from(table, row, anchor, offset, 0.0))
+            swung = length(turn) + 2 * (length(twist) + abs(twist.w))
+            ti.atomic_max(fastest[0], missed + length(travel) + swung * seat.w)
+            table[row + table_rows.ANCHOR], table[row + table_rows.OFFSET] = anchor, Vec4(offset, 0.0)
+            table[row + table_rows.ORIENTATION], table[row + table_rows.TURN] = orientation, rotation
+            table[row + table_rows.TRAVEL].xyz = travel

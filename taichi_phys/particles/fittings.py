@@ -1,0 +1,206 @@
+"""Points that are fixed to a body: the vertices of attachments, and the outlines of dynamic bodies.
+
+Such a point borrows a share of its body's mass for a substep (Tonge 2012), so that a rope or a contact which
+pulls on it feels the body, and whatever moved the borrowed mass is then passed on as an impulse.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from taichi_phys.arrays import Floats, Ints
+from taichi_phys.collision.colliders import ORIENTATION, ROWS, Track, arm_from, owner_of, swing
+from taichi_phys.collision.feature_pairs import FeaturePairs
+from taichi_phys.motion.flight import Flock
+from taichi_phys.motion.touches import SLOTS, Touches
+from taichi_phys.runtime.lanes import optional
+from taichi_phys.runtime.language import (
+    Int4Array,
+    IntArray,
+    Template,
+    Vec4,
+    Vec4Array,
+    kernel,
+    ti,
+)
+from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of, start_centre
+
+STAGE = "fittings"
+
+POINT, COLLIDER, IS_HELD = range(3)
+OWN, EASE, BORROWED = range(3)
+"""A fitting's masses, kg; and the most that its body yields there to an impulse, 1/kg."""
+
+
+class Fitted(NamedTuple):
+    """Some points on one body."""
+
+    body: RigidBody
+    points: Ints
+    positions: Floats
+    """At the start."""
+    masses: Floats
+
+
+class Fittings:
+    def __init__(
+        self, memory: Memory, track: Track, flock: Flock, groups: Sequence[Fitted], step: float
+    ) -> None:
+        self._track, self._step, colliders = track, step, track.colliders
+        self._sizes, starts = [len(group.points) for group in groups], colliders.start_poses
+        ids, seats, masses = [], [], []
+        for body, points, positions, own in groups:
+            collider = int(np.searchsorted(colliders.parts.owners, abs(colliders.mark_of(body)) - 1))
+            ids.append(np.column_stack([points, np.tile((collider, 1, 0), (len(points), 1))]))
+            seats.append(Rotation.from_quat(starts[1][collider]).inv().apply(positions - starts[0][collider]))
+            masses.append(np.column_stack([own, _ease(body, positions), np.zeros((len(points), 2))]))
+        self._ids, self._masses = memory.upload(np.concatenate(ids)), memory.upload(np.concatenate(masses))
+        self._seats = memory.upload(np.pad(np.concatenate(seats), ((0, 0), (0, 1))))
+        """In the axes of the body's first collider."""
+        count = int(self._ids.read()[:, POINT].max()) + 1
+        self._targets, self._is_listed = memory.zeros(count, 4), memory.zeros(len(flock.offsets), dtype=int)
+        """The offset at which each point would be on its body, and whether it takes a share."""
+        self._loads, self._no_contacts = memory.zeros(len(track), dtype=int), memory.zeros(1, dtype=int)
+        self._flock, self.touches = flock, Touches.of(memory, *flock[:3], count)
+
+    def hold(self, held: Sequence[bool]) -> None:
+        """For each of the first groups, whether it is fixed."""
+        ids, flags = self._ids.read(), np.repeat(held, self._sizes[: len(held)])
+        ids[: len(flags), IS_HELD] = flags
+        self._ids.write(ids)
+
+    def record_borrow(self, recorder: Recorder, contacts: FeaturePairs | None = None) -> None:
+        """Share each body among its attachments, and the points of its outline that have contacts."""
+        listed = (contacts.points, contacts.length) if contacts else (self._ids, self._no_contacts)
+        buffers = self._ids, self._masses, *listed, self._is_listed, self._loads, self._flock.offsets
+        recorder.add(STAGE, _borrow, *buffers, nanoseconds=5 * len(self._ids))
+
+    def record_join(self, recorder: Recorder) -> None:
+        """After the points have moved freely."""
+        anchors, offsets, _, held, *_ = self._flock
+        buffers = (
+            self._ids,
+            self._seats,
+            self._masses,
+            self._track.table,
+            anchors,
+            offsets,
+            held,
+            self._targets,
+        )
+        recorder.add(STAGE, _join, *buffers, self._step, nanoseconds=20 * len(self._ids))
+
+    def record_pay(self, recorder: Recorder) -> None:
+        """Once the substep's velocities are known."""
+        self._record_pay(recorder, self._targets, 1.0, True)
+
+    def record_repay(self, recorder: Recorder, before: Buffer, seconds: float) -> None:
+        """For a later push from the offsets `before`, which counted as a move over so many seconds."""
+        self._record_pay(recorder, before, self._step / seconds, False)
+
+    def _record_pay(self, recorder: Recorder, targets: Buffer, worth: float, puts_back: bool) -> None:
+        buffers = self._ids, self._masses, self._track.table, targets, *self.touches[1:]
+        recorder.add(STAGE, _pay, *buffers, self._step, worth, puts_back, nanoseconds=10 * len(self._ids))
+
+
+def _ease(body: RigidBody, positions: Floats) -> Floats:
+    if not is_dynamic(body):
+        return np.zeros(len(positions))
+    arms = Rotation.from_quat(body.orientation).inv().apply(positions - start_centre(body))
+    spread = body._form.bulk.spread
+    levers = np.cross(arms[:, None], np.eye(3))
+    turning = levers @ np.linalg.inv(np.trace(spread) * np.eye(3) - spread) @ levers.transpose(0, 2, 1)
+    eases: Floats = (1 + np.linalg.eigvalsh(turning)[:, -1]) / mass_of(body)
+    return eases
+
+
+@kernel
+def _borrow(
+    serial: Template,
+    ids: Int4Array,
+    masses: Vec4Array,
+    contacts: Int4Array,
+    count: IntArray,
+    is_listed: IntArray,
+    loads: IntArray,
+    offsets: Vec4Array,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        is_listed[ids[index][POINT]], loads[ids[index][COLLIDER]] = int(masses[index][OWN] > 0), 0
+    ti.loop_config(serialize=serial)
+    for contact in range(count[0]):
+        for corner in ti.static(range(4)):
+            is_listed[contacts[contact][corner]] = 1
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        loads[ids[index][COLLIDER]] += is_listed[ids[index][POINT]] * ids[index][IS_HELD]
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        own, ease = masses[index][OWN], masses[index][EASE] * max(loads[ids[index][COLLIDER]], 1)
+        masses[index][BORROWED] = ti.select(ease > 0, 1 / ease, 0.0)
+        offsets[ids[index][POINT]].w = (
+            ease / (1 + own * ease) if ids[index][IS_HELD] else float(own > 0) / max(own, 1e-30)
+        )
+
+
+@kernel
+def _join(
+    serial: Template,
+    ids: Int4Array,
+    seats: Vec4Array,
+    masses: Vec4Array,
+    table: Vec4Array,
+    anchors: Vec4Array,
+    offsets: Vec4Array,
+    held: Vec4Array,
+    targets: Vec4Array,
+    step: float,
+) -> None:
+    """The point goes to the centre of its own mass and the borrowed one. Held forces have moved both."""
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        point, collider, is_held, _ = ids[index]
+        if is_held:
+            offset, row, seat = offsets[point], ROWS * collider, seats[index].xyz
+            way = (
+                seat
+                + swing(table[row + ORIENTATION], seat)
+                - arm_from(table, row, anchors[point], offset.xyz, 0.0)
+            )
+            lent, forced = 1 - masses[index][OWN] * offset.w, step * step * optional(held, point).xyz
+            targets[point], offsets[point] = (
+                offset + Vec4(way, 0.0),
+                offset + Vec4(lent * (way + forced), 0.0),
+            )
+
+
+@kernel
+def _pay(
+    serial: Template,
+    ids: Int4Array,
+    masses: Vec4Array,
+    table: Vec4Array,
+    targets: Vec4Array,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    touched: IntArray,
+    impulses: Vec4Array,
+    step: float,
+    worth: float,
+    puts_back: int,
+) -> None:
+    """A vertex is put back on its body. An outline stays where contacts left it, so that friction holds."""
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        point, collider, is_held, _ = ids[index]
+        own, way = puts_back * masses[index][OWN], Vec4((targets[point] - offsets[point]).xyz, 0.0)
+        if is_held and own + abs(way).sum() > 0:
+            if own > 0:
+                offsets[point], velocities[point] = offsets[point] + way, velocities[point] + way / step
+            touched[SLOTS * point] = max(owner_of(table, ROWS * collider), 0)
+            impulses[SLOTS * point] = Vec4(worth * (own + masses[index][BORROWED]) * way.xyz, -own)
