@@ -29,7 +29,7 @@ MISFIT, MISFIT_ASKED_FOR = 0.03, 0.1
 Whoever gives `cells` may want a coarse fill, and so is warned later.
 """
 
-SLIVER = 0.1
+SLIVER = 0.05
 """Of the median height."""
 
 
@@ -55,7 +55,19 @@ def filled(mesh: Mesh, cells: int | None = None) -> TetMesh:
         warn(f"A mesh was filled {coarseness}, and {next(filter(None, flaws))}. Give more cells.")
     offsets = np.cumsum([0] + [len(part.vertices) for part in parts[:-1]])
     tets = [part.tets + offset for part, offset in zip(parts, offsets, strict=True)]
-    return TetMesh(np.concatenate([part.vertices for part in parts]), np.concatenate(tets))
+    whole = TetMesh(np.concatenate([part.vertices for part in parts]), np.concatenate(tets))
+    _warn_of_slivers(whole)
+    return whole
+
+
+def _warn_of_slivers(mesh: TetMesh) -> None:
+    sizes = heights(mesh.vertices[mesh.tets.T])
+    if sizes.min() < SLIVER * np.median(sizes):
+        x, y, z = mesh.vertices[mesh.tets[sizes.argmin()]].mean(axis=0)
+        warn(
+            f"A filled mesh has a detail only {sizes.min():.2g} m thick at ({x:.3g}, {y:.3g}, {z:.3g}), "
+            "which shortens the step of the whole body. Remove it, or thicken it."
+        )
 
 
 def _expected_tets(solids: list[Enclosure], cell: float) -> float:
@@ -155,7 +167,4 @@ def _flaw(solid: Enclosure, piece: TetMesh | None, misfit: float, extent: float)
         return f"its surface sticks {gap:.2g} m out of the tets"
     if abs(error := volumes(piece.vertices, piece.tets).sum() / solid.volume - 1) > misfit:
         return f"its volume is off by {error:+.0%}"
-    sizes = heights(piece.vertices[piece.tets.T])
-    if sizes.min() < SLIVER * np.median(sizes):
-        return f"a tet is only {sizes.min():.2g} m high, which shortens the step"
     return None

@@ -63,7 +63,10 @@ def sites_of(solid: Enclosure, samples: Samples, cell: float) -> Sites:
     smooth = _on_faces(samples, sharp, cell)
     points = np.r_[sharp, samples.points[smooth]]
     freedoms = np.r_[_onto(tangents), np.eye(3) - _onto(samples.normals[smooth])]
-    kept, inner = _thinned(points, closest), _inside(solid, samples, cell)
+    # Sites that are back to back both stay, or a fin or a stalk would have no tets.
+    facing = np.r_[np.zeros_like(sharp), samples.normals[smooth]]
+    kept = _thinned(np.column_stack([points, 0.62 * closest * facing]), closest)
+    inner = _inside(solid, samples, cell)
     return Sites(np.r_[points[kept], inner], np.r_[freedoms[kept], np.tile(np.eye(3), (len(inner), 1, 1))])
 
 
