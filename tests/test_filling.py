@@ -138,6 +138,8 @@ def test_what_cannot_be_filled_is_refused_and_a_poor_fill_gets_a_warning():
         filled(mesh_of(BOX), 1000)
     with pytest.warns(tp.SceneWarning, match="Give more cells"):
         filled(mesh_of(BALL), 1)
+    with pytest.warns(tp.SceneWarning, match=r"detail only .* m thick at \(2, 2, 2\)"):
+        filled(mesh_of(BOX, moved(BOX, 1e-3, 2)), 2)
 
 
 def test_bound_points_follow_any_affine_motion_and_those_inside_are_interpolated():
