@@ -3,7 +3,10 @@
 import importlib
 import pkgutil
 import random
+import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,52 +39,73 @@ def fill(values: FloatArray) -> None:
         values[index] = wave(index + 1)
 """
 
-RUN = """
-import numpy as np, taichi_phys as tp
-from taichi_phys.runtime.compiler import launch
-tp.__path__.append(".")
+START = """
+import sys, numpy as np, taichi_phys as tp
 from taichi_phys import sample
-{}
-launch(sample.fill, values := np.zeros(3, np.float32))
-print(values.tobytes().hex())
+from taichi_phys.runtime import compiler, spares
+values = np.zeros(3, np.float32)
 """
+
+LAUNCH = "compiler.launch(sample.fill, values); print(values.tobytes().hex())"
+
+SINES = pytest.approx(np.sin([1, 2, 3]))
 
 
 @pytest.fixture
-def run(tmp_path):
+def folder(tmp_path):
+    """With a copy of the runtime, to which the sample belongs."""
+    source, copy = Path(tp.__file__).parent, tmp_path / "taichi_phys"
+    shutil.copytree(source / "runtime", copy / "runtime")
+    for file in source.glob("*.py"):
+        shutil.copy(file, copy)
+    (copy / "sample.py").write_text(SAMPLE)
+    return tmp_path
+
+
+def process(folder, *lines, cache="cache"):
+    settings = {"TI_OFFLINE_CACHE_FILE_PATH": str(folder / cache), "PYTHONDONTWRITEBYTECODE": "1"}
+    result = python("-c", "\n".join([START, *lines]), cwd=folder, **settings)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def launched(folder, start="tp.init('cpu')"):
     """Whether the body was read in a new process, and the kernel's result."""
-    (tmp_path / "sample.py").write_text(SAMPLE)
-
-    def run(start="tp.init('cpu')"):
-        settings = {"TI_OFFLINE_CACHE_FILE_PATH": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-        result = python("-c", RUN.format(start), cwd=tmp_path, **settings)
-        assert result.returncode == 0, result.stderr
-        was_read = "read" in result.stdout.splitlines()
-        assert ("Compiling" in result.stderr) == was_read
-        return was_read, np.frombuffer(bytes.fromhex(result.stdout.split()[-1]), np.float32).tolist()
-
-    return run
+    result = process(folder, start, LAUNCH)
+    was_read = "read" in result.stdout.splitlines()
+    assert ("Compiling" in result.stderr) == was_read
+    return was_read, np.frombuffer(bytes.fromhex(result.stdout.split()[-1]), np.float32).tolist()
 
 
-def test_a_body_is_read_again_only_after_an_edit_or_damage_to_the_cache(run, tmp_path):
-    was_read, sines = run()
-    assert was_read
-    assert sines == pytest.approx(np.sin([1, 2, 3]))
-    assert run() == (False, sines)
+def test_a_body_is_read_again_only_after_an_edit_or_damage_to_the_cache(folder):
+    was_read, sines = launched(folder)
+    assert (was_read, sines) == (True, SINES)
 
-    (tmp_path / "sample.py").write_text(SAMPLE.replace("ti.sin", "ti.cos"))
-    assert run() == (True, pytest.approx(np.cos([1, 2, 3])))
+    (folder / "taichi_phys/sample.py").write_text(SAMPLE.replace("ti.sin", "ti.cos"))
+    assert launched(folder) == (True, pytest.approx(np.cos([1, 2, 3])))
 
-    (tmp_path / "sample.py").write_text("# Only moved.\n" + SAMPLE)
-    assert run() == (False, sines)
+    (folder / "taichi_phys/sample.py").write_text("# Only moved.\n" + SAMPLE)
+    assert launched(folder) == (False, sines)
 
-    for file in (tmp_path / "cache").glob("*.tic"):
+    for file in (folder / "cache").glob("*.tic"):
         file.write_bytes(file.read_bytes()[:-100] + bytes(100))
-    assert run() == (True, sines)
+    assert launched(folder) == (True, sines)
 
 
-def test_a_runtime_that_the_user_started_without_a_cache_works(run):
-    assert run("sample.ti.init(offline_cache=False)") == (True, pytest.approx(np.sin([1, 2, 3])))
+def test_a_runtime_that_the_user_started_without_a_cache_works(folder):
+    assert launched(folder, "sample.ti.init(offline_cache=False)") == (True, SINES)
+
+
+def test_a_cache_that_cannot_be_made_gets_one_line_with_the_cure(folder):
+    said = process(folder, "tp.init('cpu')", LAUNCH, cache="taichi_phys/sample.py/cache").stderr
+    assert re.fullmatch(".*cannot be cached.*TI_OFFLINE_CACHE_FILE_PATH.*\nCompiling kernels.\n", said)
+
+
+@pytest.mark.parametrize(("mishap", "is_read_here"), [("", False), ("sys.executable += '-gone'", True)])
+def test_a_spare_kernel_is_cached_by_a_second_process_if_one_starts(folder, mishap, is_read_here):
+    result = process(folder, "tp.init('cpu')", mishap, "spares.compile_spare(sample.fill, values)")
+    assert ("read" in result.stdout) == is_read_here
+    assert launched(folder) == (False, SINES)
 
 
 def test_all_our_kernels_and_what_they_are_specialised_for_have_a_fingerprint():

@@ -134,7 +134,7 @@ def test_memory_that_is_collected_while_spare_forms_compile_does_no_harm(monkeyp
         compile_kernel(kernel, serial, *arguments)
         memory.close()
 
-    launch = recorder._Launch("test", contact._forget, (memory.zeros(4),), 1, None)
+    launch = recorder._Launch("test", contact._forget, (memory.zeros(4),), lambda: 1, None)
     monkeypatch.setattr(recorder, "compile_kernel", compile_and_collect)
     launch.compile_every_form()
     assert set(forms) == {False, tp.init() == "cpu"}

@@ -4,7 +4,9 @@ import contextlib
 import io
 import os
 import sys
+import tempfile
 import weakref
+from pathlib import Path
 from typing import Any
 
 from taichi_phys import checks
@@ -23,6 +25,7 @@ CURES = {
 }
 
 _is_cpu: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+_started_here: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def init(backend: str = "auto") -> str:
@@ -64,6 +67,15 @@ def on_cpu() -> bool:
     return _is_cpu[running]
 
 
+def was_started_here() -> bool:
+    """Rather than by the user's own `ti.init`."""
+    return program() in _started_here
+
+
+def has_cache() -> bool:
+    return bool(program().config().offline_cache)
+
+
 def is_available(backend: str) -> bool:
     if backend == "vulkan" and not vulkan_devices():
         return False
@@ -93,6 +105,8 @@ def _start(backend: str, may_fall_back: bool) -> None:
             # Taichi's own flow analysis takes a third of the compile time, and LLVM or the driver redoes it.
             options = {"fast_math": False, "cfg_optimization": False, "log_level": "critical"}
             ti.init(ARCHES[backend], enable_fallback=False, **options)
+        _started_here.add(program())
+        _check_cache(program().config())
     except RuntimeError as error:
         ti.reset()
         problem = f"The back end '{backend}' failed to start: {' '.join(str(error).split())}"
@@ -103,3 +117,16 @@ def _start(backend: str, may_fall_back: bool) -> None:
     finally:
         if overriding_arch is not None:
             os.environ["TI_ARCH"] = overriding_arch
+
+
+def _check_cache(config: Any) -> None:
+    """Taichi crashes at the exit if it cannot make the cache's folder, even with the cache off."""
+    folder = Path(config.offline_cache_file_path)
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return
+    if config.offline_cache:
+        cure = "Set TI_OFFLINE_CACHE_FILE_PATH to a folder that can be written."
+        print(f"taichi_phys: Kernels cannot be cached in {folder}. {cure}", file=sys.stderr)
+    config.offline_cache, config.offline_cache_file_path = False, tempfile.gettempdir()

@@ -34,12 +34,8 @@ class Binary(NamedTuple):
 
 def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
     function: Any = kernel._primal  # type: ignore[attr-defined]
-    # Taichi's garbage would keep a host array alive long after its buffer has grown out of it.
-    samples = [
-        value[:1].copy() if isinstance(value, np.ndarray) else value for value in _unwrapped(arguments)
-    ]
     with _quick_front_end():
-        key = function.ensure_compiled(*samples)
+        key = function.ensure_compiled(*samples_of(arguments))
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
         codes[key] = _code_of(source, function)
@@ -50,6 +46,11 @@ def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
         if not isinstance(parameter.annotation, ti.template)
     ]
     return Binary(source, codes[key], passed)
+
+
+def samples_of(arguments: tuple[object, ...]) -> list[Any]:
+    """Taichi's garbage would keep a whole host array alive long after its buffer has grown out of it."""
+    return [value[:1].copy() if isinstance(value, np.ndarray) else value for value in _unwrapped(arguments)]
 
 
 def cache_is_cold() -> bool:
@@ -141,9 +142,8 @@ def _announce_cold_cache() -> None:
     global _cache_is_cold
     if not _cache_is_cold:
         _cache_is_cold = True
-        print(
-            "Compiling kernels. They are cached, so the next run starts sooner.", file=sys.stderr, flush=True
-        )
+        comfort = " They are cached, so the next run starts sooner." if backend.has_cache() else ""
+        print(f"Compiling kernels.{comfort}", file=sys.stderr, flush=True)
 
 
 def _unwrapped(arguments: tuple[object, ...]) -> list[Any]:

@@ -19,6 +19,7 @@ from taichi_phys.runtime import backend
 from taichi_phys.runtime.compiler import Binary, cache_is_cold, compile_kernel
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer, element_type
+from taichi_phys.runtime.spares import compile_spare
 
 THREADED_NANOSECONDS = 400_000
 """Waking the CPU's threads takes 60 to 90 µs, so less work than this runs on one."""
@@ -54,11 +55,13 @@ class _Launch:
         return self.binaries[serial]
 
     def compile_every_form(self) -> None:
+        """Only work that varies can need another form in this process."""
         # Taken at once, since the collector may close a dropped simulation's memory between two forms.
         values = [value.storage if isinstance(value, Buffer) else value for value in self.arguments]
         if all(value is not None for value in values):
+            compile_form = compile_kernel if callable(self.work) else compile_spare
             for serial in {False, backend.on_cpu()} if self.serial is None else {self.serial}:
-                compile_kernel(self.kernel, serial, *values)
+                compile_form(self.kernel, serial, *values)
 
 
 class Recorder:
