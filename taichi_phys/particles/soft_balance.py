@@ -60,7 +60,7 @@ def _copy(serial: Template, members: IntArray, offsets: Vec4Array, before: Vec4A
 def _spin(squares: Vec3, products: Vec3, moment: Vec3, floor: float) -> Vec3:
     """The moment over the inertia, from the points' second moments."""
     diagonal = squares.yzx + squares.zxy + floor
-    scale = 1 / diagonal.sum()
+    scale = 1 / max(diagonal.sum(), 1e-20)
     first = Vec3(diagonal[0], -products[0], -products[2]) * scale
     second = Vec3(-products[0], diagonal[1], -products[1]) * scale
     third = Vec3(-products[2], -products[1], diagonal[2]) * scale

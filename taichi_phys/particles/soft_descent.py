@@ -9,7 +9,7 @@ rotation and two rows of strain, and `pasts` the strain as the substep began.
 """
 
 from taichi_phys.motion.rotations import inverse, matrix_of, rotated
-from taichi_phys.particles.soft_strain import followed, symmetric_part, tensor, volume_of
+from taichi_phys.particles.soft_strain import followed, symmetric_part, tensor, swelling_of
 from taichi_phys.runtime.lanes import store
 from taichi_phys.runtime.language import (
     Int4Array,
@@ -101,8 +101,8 @@ def stress(
         quaternion = followed(states[3 * tet], deformation)
         rotation = matrix_of(quaternion)
         along, across = symmetric_part(composed(transposed(rotation), deformation))
-        volume, by_along, by_across = volume_of(along, across)
-        pull, shear = Vec4(along, volume) - 1, Vec4(across, 0.0)
+        swelling, by_along, by_across = swelling_of(along, across)
+        pull, shear = Vec4(along - 1, swelling), Vec4(across, 0.0)
         states[3 * tet] = quaternion
         store(states, 3 * tet + 1, pull)
         store(states, 3 * tet + 2, shear)
@@ -203,7 +203,7 @@ def bend(
         a, b, c = shapes[3 * tet], shapes[3 * tet + 1], shapes[3 * tet + 2]
         change = composed(_edges(moves, tets[tet]), stacked(a, b, c))
         along, across = symmetric_part(composed(transposed(matrix_of(states[3 * tet])), change))
-        _, by_along, by_across = volume_of(states[3 * tet + 1].xyz + Vec3(1.0), states[3 * tet + 2].xyz)
+        _, by_along, by_across = swelling_of(states[3 * tet + 1].xyz + Vec3(1.0), states[3 * tet + 2].xyz)
         swelling = dot(by_along, along) + 2 * dot(by_across, across)
         curvature = a.w * (dot(along, along) + 2 * dot(across, across)) + b.w * swelling * swelling
         terms[first_term + tet] = Vec4((1 + c.w) * curvature, 0.0, 0.0, 0.0)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from taichi_phys.arrays import Floats, Ints
 
@@ -113,7 +113,7 @@ def _factored(
         dense[:size] = matrix[unknowns[:size]][:, unknowns].toarray()
         for touched, update in (updates.pop() for _ in range(children)):
             dense[np.ix_(place[touched], place[touched])] += update
-        root = linalg.solve_triangular(np.linalg.cholesky(dense[:size, :size]), np.eye(size), lower=True)
+        root = np.tril(np.linalg.inv(np.linalg.cholesky(dense[:size, :size])))
         half = root @ dense[:size, size:]
         updates.append((unknowns[size:], dense[size:, size:] - half.T @ half))
 

@@ -5,8 +5,11 @@ A tet's deformation F is a rotation R and a stretch I + ε. With J = det F, a te
     V·(μ·|ε|² + λ/2·(J − 1)²)
 
 which is Hooke's law at small strain. R is never a reflection, so a flat or inverted tet is pushed the right
-way out. A symmetric tensor is kept as (xx, yy, zz) and (yz, zx, xy); the seven rows of a strain are those
-six, and J − 1.
+way out. J alone would turn it over a second time instead, and leave the mesh in knots; so in a crushed tet
+the swelling J − 1 gives way to the trace of ε.
+
+A symmetric tensor is kept as (xx, yy, zz) and (yz, zx, xy). The seven rows of a strain are those six, and the
+swelling.
 """
 
 from typing import NamedTuple
@@ -24,6 +27,9 @@ from taichi_phys.scene.soft import SoftBody
 
 ROWS = 7
 TINY = 1e-20
+
+CRUSHED, SOUND = 0.2, 0.8
+"""The values of J between which the swelling changes its form."""
 
 TIE_BREAK = 1e-3
 """A mirrored or flattened tet has many nearest rotations. This pull towards its body's picks one for all."""
@@ -66,19 +72,20 @@ class Tets(NamedTuple):
         """Each tet's rotation as a quaternion, and the rows of its strain: in its own `axes`, if given."""
         deformations = positions[self.corners].transpose(0, 2, 1) @ self.gradients
         whole = nearest_rotation(np.einsum("t,txy->xy", self.volumes, deformations))
-        swelling = np.linalg.det(deformations) - 1
-        is_lost = swelling < TIE_BREAK - 1
+        volumes = np.linalg.det(deformations)
+        is_lost = volumes < TIE_BREAK
         rotations = nearest_rotation(deformations + TIE_BREAK * is_lost[:, None, None] * whole)
         if axes is not None:
             rotations, deformations = rotations @ axes, deformations @ axes
         local = rotations.transpose(0, 2, 1) @ deformations
         strains = (local + local.transpose(0, 2, 1)) / 2 - np.eye(3)
         rows = strains[:, (0, 1, 2, 1, 2, 0), (0, 1, 2, 2, 0, 1)]
+        trace, share = rows[:, :3].sum(axis=1), ((volumes - CRUSHED) / (SOUND - CRUSHED)).clip(0, 1)
+        swelling = trace + share**2 * (3 - 2 * share) * (volumes - 1 - trace)
         return Rotation.from_matrix(rotations).as_quat(), np.column_stack([rows, swelling])
 
-    def energy(self, positions: Floats) -> float:
-        squares = self.measured(positions)[1] ** 2 * (1, 1, 1, 2, 2, 2, 1)
-        return float(np.sum(self.stiffness * squares)) / 2
+    def energy(self, strains: Floats) -> float:
+        return float(np.sum(self.stiffness * strains**2 * (1, 1, 1, 2, 2, 2, 1))) / 2
 
 
 def tets_of(body: SoftBody, rest: Floats, corners: Ints) -> Tets:
@@ -114,13 +121,17 @@ def symmetric_part(matrix: Template) -> Template:
 
 
 @func
-def volume_of(along: Vec3, across: Vec3) -> Template:
-    """A stretch's determinant, and its cofactors, which are the gradient of that."""
+def swelling_of(along: Vec3, across: Vec3) -> Template:
+    """Of a stretch, with its gradient."""
     xx, yy, zz = along
     yz, zx, xy = across
     by_along = Vec3(yy * zz - yz * yz, zz * xx - zx * zx, xx * yy - xy * xy)
     by_across = Vec3(zx * xy - xx * yz, xy * yz - yy * zx, yz * zx - zz * xy)
-    return xx * by_along[0] + xy * by_across[2] + zx * by_across[1], by_along, by_across
+    volume, trace = xx * by_along[0] + xy * by_across[2] + zx * by_across[1], xx + yy + zz - 3
+    share = min(max((volume - CRUSHED) * (1 / (SOUND - CRUSHED)), 0.0), 1.0)
+    weight, excess = share * share * (3 - 2 * share), volume - 1 - trace
+    by_volume = weight + 6 / (SOUND - CRUSHED) * share * (1 - share) * excess
+    return trace + weight * excess, by_volume * by_along + (1 - weight), by_volume * by_across
 
 
 @func

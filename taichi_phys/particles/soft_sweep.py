@@ -15,7 +15,7 @@ from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_solid import SoftSolid
-from taichi_phys.particles.soft_strain import ROWS, followed, symmetric_part, tensor, volume_of
+from taichi_phys.particles.soft_strain import ROWS, followed, symmetric_part, tensor, swelling_of
 from taichi_phys.runtime.language import Template, Vec3, func, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -34,8 +34,8 @@ def _solve(
     quaternion = followed(state[:4], deformation)
     rotation = matrix_of(quaternion)
     along, across = symmetric_part(composed(transposed(rotation), deformation))
-    volume, by_along, by_across = volume_of(along, across)
-    error = elasticity.residual(ti.types.vector(ROWS, ti.f32)(along - 1, across, volume - 1), rows, held)
+    swelling, by_along, by_across = swelling_of(along, across)
+    error = elasticity.residual(ti.types.vector(ROWS, ti.f32)(along - 1, across, swelling), rows, held)
     softness = elasticity.softness(rows)
 
     shearing = (mobility.yzx + mobility.zxy) * 0.5

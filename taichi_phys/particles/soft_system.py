@@ -95,7 +95,11 @@ class SoftSystem(Material):
             )
 
     def energy(self, part: int, positions: Floats) -> float:
-        return self._solids[part].tets.energy(positions)
+        """A stiff body's is of the strain that its last solve left. A contact's dent is not the material's."""
+        tets = self._solids[part].tets
+        if part in self._stiff:
+            return tets.energy(self.read()[f"soft{part}.tets"][:, 4:])
+        return tets.energy(tets.measured(positions)[1])
 
 
 def _shared_out(field: str, rows: Floats, parts: list[int], counts: list[int]) -> dict[str, Array]:
