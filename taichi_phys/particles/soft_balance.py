@@ -14,10 +14,13 @@ from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Arr
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import CHUNK
-from taichi_phys.runtime.vectors import cross, dot
+from taichi_phys.runtime.vectors import cross, dot, length
 
 SUMS = 5
 """Rows for a chunk: Σm·r and Σm; Σm·Δ and the held points; Σm·r×Δ; the diagonal and the rest of Σm·r·rᵀ."""
+
+MOST_TURN = 0.1
+"""Radians. It is made along tangents, so more would swell a body that is springing out of a crush."""
 
 ROUNDING = 1e-6
 """Of the inertia about the piece's first point. It keeps that about a very heavy point above zero."""
@@ -113,6 +116,7 @@ def _balance(
         ]
         own = squares - centre * centre, products - centre * centre.yzx, moment - cross(centre, shift)
         spin = _spin(own[0], own[1], own[2], ROUNDING * squares.sum())
+        spin *= MOST_TURN / max(length(spin), MOST_TURN)
         is_free = float(sums[first + 1].w == 0)
         sums[first], sums[first + 1] = (
             Vec4(shift - cross(spin, centre), 0.0) * is_free,

@@ -5,7 +5,8 @@ largest tet. Its `traits` are one over its body's mean mass, one over its diagon
 counts. All forces are times h² and over that mean mass.
 
 A tet's `shapes` are three gradients, with 2μ·V·h², λ·V·h² and damping / h beside them. Its `states` are the
-rotation and two rows of strain, and `pasts` the strain as the substep began.
+rotation, then ε in two rows with the swelling and whether it is crushed beside them. `pasts` are those two
+rows as the substep began.
 """
 
 from taichi_phys.motion.rotations import inverse, matrix_of, rotated
@@ -15,7 +16,6 @@ from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
     Template,
-    Vec3,
     Vec4,
     Vec4Array,
     func,
@@ -28,6 +28,9 @@ from taichi_phys.runtime.vectors import composed, dot, length, stacked, times, t
 
 RESIDUAL, CHANGE, LINE = range(3)
 """Rows of `totals`: what `gather`, `turn_back`, and `aim` with `bend` leave in `terms`."""
+
+TRUSTED = 1.0
+"""The most that one move may change a tet's deformation."""
 
 ROUNDING = 5e-7
 """Of an offset."""
@@ -101,8 +104,8 @@ def stress(
         quaternion = followed(states[3 * tet], deformation)
         rotation = matrix_of(quaternion)
         along, across = symmetric_part(composed(transposed(rotation), deformation))
-        swelling, by_along, by_across = swelling_of(along, across)
-        pull, shear = Vec4(along - 1, swelling), Vec4(across, 0.0)
+        swelling, by_along, by_across, crushed = swelling_of(along, across, states[3 * tet + 2].w)
+        pull, shear = Vec4(along - 1, swelling), Vec4(across, crushed)
         states[3 * tet] = quaternion
         store(states, 3 * tet + 1, pull)
         store(states, 3 * tet + 2, shear)
@@ -203,10 +206,11 @@ def bend(
         a, b, c = shapes[3 * tet], shapes[3 * tet + 1], shapes[3 * tet + 2]
         change = composed(_edges(moves, tets[tet]), stacked(a, b, c))
         along, across = symmetric_part(composed(transposed(matrix_of(states[3 * tet])), change))
-        _, by_along, by_across = swelling_of(states[3 * tet + 1].xyz + Vec3(1.0), states[3 * tet + 2].xyz)
+        pull, shear = states[3 * tet + 1], states[3 * tet + 2]
+        _swelling, by_along, by_across, _crushed = swelling_of(pull.xyz + 1, shear.xyz, shear.w)
         swelling = dot(by_along, along) + 2 * dot(by_across, across)
         curvature = a.w * (dot(along, along) + 2 * dot(across, across)) + b.w * swelling * swelling
-        terms[first_term + tet] = Vec4((1 + c.w) * curvature, 0.0, 0.0, 0.0)
+        terms[first_term + tet] = Vec4((1 + c.w) * curvature, 0.0, 0.0, (change * change).sum())
 
 
 @kernel
@@ -216,8 +220,9 @@ def advance(
     """To the least of the parabola along the moves; or half of the way back."""
     ti.loop_config(serialize=serial)
     for node in range(nodes.shape[0]):
-        point = nodes[node].x
-        move = moves[point] * ti.select(retreats, 0.5, totals[LINE].y / max(totals[LINE].x, 1e-36))
+        point, line = nodes[node].x, totals[LINE]
+        reach = TRUSTED / ti.sqrt(line.w + 1e-30)
+        move = moves[point] * ti.select(retreats, 0.5, min(max(line.y / (line.x + 1e-36), -reach), reach))
         moves[point], offsets[point] = move, offsets[point] + (1 - 2 * retreats) * move
 
 

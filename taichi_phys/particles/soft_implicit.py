@@ -16,7 +16,6 @@ from taichi_phys.particles import soft_descent as descent
 from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_preconditioner import STAGE, Preconditioner
 from taichi_phys.particles.soft_solid import SoftSolid
-from taichi_phys.particles.soft_strain import ROWS
 from taichi_phys.runtime.language import Compiled
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
@@ -36,8 +35,8 @@ MOST_ITERATIONS = 100
 HEAVIER = 4.0
 """The preconditioner is made again when a point that is tied to a body gains or loses this factor in mass."""
 
-STATE_COLUMNS = 0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 7
-"""Where a tet's rotation and rows of strain are among its `states`."""
+STATE_COLUMNS = 0, 1, 2, 3, 11, 4, 5, 6, 8, 9, 10, 7
+"""Where the columns of `Tets.measured` are among its `states`."""
 
 
 class ImplicitStep:
@@ -69,12 +68,12 @@ class ImplicitStep:
         return [self._states, self._memory]
 
     def read_tets(self) -> Floats:
-        """Each one's rotation, and the strain that its damper goes on from."""
+        """What each one tracks, and the strain that its damper goes on from."""
         return self._states.read().reshape(-1, 12)[:, STATE_COLUMNS]
 
     def write_tets(self, state: Floats) -> None:
         rows = np.zeros((len(state), 12))
-        rows[:, STATE_COLUMNS] = state.reshape(-1, 4 + ROWS)
+        rows[:, STATE_COLUMNS] = state
         self._states.write(rows.reshape(-1, 4))
 
     def read_guesses(self) -> Floats:

@@ -5,8 +5,8 @@ A tet's deformation F is a rotation R and a stretch I + ε. With J = det F, a te
     V·(μ·|ε|² + λ/2·(J − 1)²)
 
 which is Hooke's law at small strain. R is never a reflection, so a flat or inverted tet is pushed the right
-way out. J alone would turn it over a second time instead, and leave the mesh in knots; so in a crushed tet
-the swelling J − 1 gives way to the trace of ε.
+way out. J would turn it over a second time instead, and leave the mesh in knots; so once a tet is crushed, its
+swelling is the trace of ε instead of J − 1, until it is near enough its shape for the two to agree.
 
 A symmetric tensor is kept as (xx, yy, zz) and (yz, zx, xy). The seven rows of a strain are those six, and the
 swelling.
@@ -28,8 +28,11 @@ from taichi_phys.scene.soft import SoftBody
 ROWS = 7
 TINY = 1e-20
 
-CRUSHED, SOUND = 0.2, 0.8
-"""The values of J between which the swelling changes its form."""
+TRACKED = 5
+"""What a tet keeps before its rows: its rotation as a quaternion, and whether it is crushed."""
+
+CRUSHED, HEALED = 0.2, 0.02
+"""The values of J and of |ε|² below which a tet becomes so."""
 
 TIE_BREAK = 1e-3
 """A mirrored or flattened tet has many nearest rotations. This pull towards its body's picks one for all."""
@@ -68,8 +71,8 @@ class Tets(NamedTuple):
             total += sparse.kron(block, sparse.coo_array(np.outer(axes[i], axes[j])), "csr")
         return sparse.csr_array(total)
 
-    def measured(self, positions: Floats, axes: Floats | None = None) -> tuple[Floats, Floats]:
-        """Each tet's rotation as a quaternion, and the rows of its strain: in its own `axes`, if given."""
+    def measured(self, positions: Floats, axes: Floats | None = None) -> Floats:
+        """What each tet tracks, and the rows of its strain: in its own `axes`, if given."""
         deformations = positions[self.corners].transpose(0, 2, 1) @ self.gradients
         whole = nearest_rotation(np.einsum("t,txy->xy", self.volumes, deformations))
         volumes = np.linalg.det(deformations)
@@ -80,11 +83,12 @@ class Tets(NamedTuple):
         local = rotations.transpose(0, 2, 1) @ deformations
         strains = (local + local.transpose(0, 2, 1)) / 2 - np.eye(3)
         rows = strains[:, (0, 1, 2, 1, 2, 0), (0, 1, 2, 2, 0, 1)]
-        trace, share = rows[:, :3].sum(axis=1), ((volumes - CRUSHED) / (SOUND - CRUSHED)).clip(0, 1)
-        swelling = trace + share**2 * (3 - 2 * share) * (volumes - 1 - trace)
-        return Rotation.from_matrix(rotations).as_quat(), np.column_stack([rows, swelling])
+        is_crushed = volumes < CRUSHED
+        swelling = np.where(is_crushed, rows[:, :3].sum(axis=1), volumes - 1)
+        return np.column_stack([Rotation.from_matrix(rotations).as_quat(), is_crushed, rows, swelling])
 
-    def energy(self, strains: Floats) -> float:
+    def energy(self, measured: Floats) -> float:
+        strains = measured[:, TRACKED:]
         return float(np.sum(self.stiffness * strains**2 * (1, 1, 1, 2, 2, 2, 1))) / 2
 
 
@@ -121,17 +125,17 @@ def symmetric_part(matrix: Template) -> Template:
 
 
 @func
-def swelling_of(along: Vec3, across: Vec3) -> Template:
-    """Of a stretch, with its gradient."""
+def swelling_of(along: Vec3, across: Vec3, was_crushed: float) -> Template:
+    """Of a stretch: its swelling, the gradient of that, and 1.0 if it is crushed."""
     xx, yy, zz = along
     yz, zx, xy = across
     by_along = Vec3(yy * zz - yz * yz, zz * xx - zx * zx, xx * yy - xy * xy)
     by_across = Vec3(zx * xy - xx * yz, xy * yz - yy * zx, yz * zx - zz * xy)
-    volume, trace = xx * by_along[0] + xy * by_across[2] + zx * by_across[1], xx + yy + zz - 3
-    share = min(max((volume - CRUSHED) * (1 / (SOUND - CRUSHED)), 0.0), 1.0)
-    weight, excess = share * share * (3 - 2 * share), volume - 1 - trace
-    by_volume = weight + 6 / (SOUND - CRUSHED) * share * (1 - share) * excess
-    return trace + weight * excess, by_volume * by_along + (1 - weight), by_volume * by_across
+    volume, strain = xx * by_along[0] + xy * by_across[2] + zx * by_across[1], along - 1
+    is_bent = dot(strain, strain) + 2 * dot(across, across) > HEALED
+    crushed = ti.select(volume < CRUSHED, 1.0, ti.select(is_bent, was_crushed, 0.0))
+    sound = 1 - crushed
+    return sound * (volume - 1) + crushed * strain.sum(), sound * by_along + crushed, sound * by_across, crushed
 
 
 @func

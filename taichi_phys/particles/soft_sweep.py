@@ -15,7 +15,7 @@ from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_solid import SoftSolid
-from taichi_phys.particles.soft_strain import ROWS, followed, symmetric_part, tensor, swelling_of
+from taichi_phys.particles.soft_strain import ROWS, TRACKED, followed, symmetric_part, tensor, swelling_of
 from taichi_phys.runtime.language import Template, Vec3, func, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -29,12 +29,12 @@ def _solve(
     edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
 ) -> Template:
     gradients = stacked(constants[0:3], constants[3:6], constants[6:9])
-    mobility, scale, rows, held = constants[9:12], constants[12], constants[13:], state[4:]
+    mobility, scale, rows, held = constants[9:12], constants[12], constants[13:], state[TRACKED:]
     deformation = composed(transposed(stacked(edges[0], edges[1], edges[2])), gradients)
     quaternion = followed(state[:4], deformation)
     rotation = matrix_of(quaternion)
     along, across = symmetric_part(composed(transposed(rotation), deformation))
-    swelling, by_along, by_across = swelling_of(along, across)
+    swelling, by_along, by_across, crushed = swelling_of(along, across, state[4])
     error = elasticity.residual(ti.types.vector(ROWS, ti.f32)(along - 1, across, swelling), rows, held)
     softness = elasticity.softness(rows)
 
@@ -56,7 +56,7 @@ def _solve(
     first = -Vec3([moves[0, axis] + moves[1, axis] + moves[2, axis] for axis in ti.static(range(3))])
     delta = ti.types.vector(ROWS, ti.f32)(pull, shear, pressure)
     return ti.Matrix.rows([first, moves[0, :], moves[1, :], moves[2, :]]), ti.types.vector(state.n, ti.f32)(
-        quaternion - state[:4], elasticity.state_change(delta, rows, held, last_pass)
+        quaternion - state[:4], crushed - state[4], elasticity.state_change(delta, rows, held, last_pass)
     )
 
 
@@ -65,7 +65,7 @@ CONSTRAINT = Constraint(
     _solve,
     points=4,
     constants=13 + ROWS * elasticity.ROW_CONSTANTS,
-    state=4 + ROWS * elasticity.ROW_STATE,
+    state=TRACKED + ROWS * elasticity.ROW_STATE,
     nanoseconds=40,
 )
 
@@ -89,8 +89,8 @@ class TetSweep:
         return [self._sweep.state]
 
     def read_tets(self) -> Floats:
-        """Each one's rotation, and the strain that its damper goes on from."""
-        return self._sweep.read_state()[:, : 4 + ROWS]
+        """What each one tracks, and the strain that its damper goes on from."""
+        return self._sweep.read_state()[:, : TRACKED + ROWS]
 
     def write_tets(self, state: Floats) -> None:
         self._sweep.write_state(np.pad(state, ((0, 0), (0, ROWS))))

@@ -73,7 +73,7 @@ class SoftSystem(Material):
 
     def _put_at(self, part: int, positions: Floats) -> dict[str, Array]:
         solid = self._solids[part]
-        tets = np.hstack(solid.tets.measured(positions, solid.principal[1] if part in self._soft else None))
+        tets = solid.tets.measured(positions, solid.principal[1] if part in self._soft else None)
         return {f"soft{part}.tets": tets, f"soft{part}.guesses": guesses_at(positions)}
 
     def read(self) -> dict[str, Array]:
@@ -97,9 +97,7 @@ class SoftSystem(Material):
     def energy(self, part: int, positions: Floats) -> float:
         """A stiff body's is of the strain that its last solve left. A contact's dent is not the material's."""
         tets = self._solids[part].tets
-        if part in self._stiff:
-            return tets.energy(self.read()[f"soft{part}.tets"][:, 4:])
-        return tets.energy(tets.measured(positions)[1])
+        return tets.energy(self.read()[f"soft{part}.tets"] if part in self._stiff else tets.measured(positions))
 
 
 def _shared_out(field: str, rows: Floats, parts: list[int], counts: list[int]) -> dict[str, Array]:
