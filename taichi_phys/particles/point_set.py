@@ -24,6 +24,8 @@ class Skin(NamedTuple):
     """Against other skins and meshes, m. It is above zero, for sides to be told by."""
     margin: float
     """Against the ground and simple shapes, m."""
+    is_solid: bool = False
+    """Whether the triangles face out from a volume."""
 
 
 class Burden(NamedTuple):
@@ -51,6 +53,10 @@ class PointSet:
     def least_rate(self, burden: Burden) -> float:
         """The substeps a second that it wants."""
         return 0.0
+
+    def is_crushed(self, positions: Floats) -> bool:
+        """Whether its skin may have to pass through itself for it to regain its shape."""
+        return False
 
     def points_of(self, vertices: Ints) -> Ints:
         """Those that must be held for these vertices to be."""

@@ -10,7 +10,7 @@ rows as the substep began.
 """
 
 from taichi_phys.motion.rotations import inverse, matrix_of, rotated
-from taichi_phys.particles.soft_strain import followed, symmetric_part, tensor, swelling_of
+from taichi_phys.particles.soft_strain import followed, swelling_of, symmetric_part, tensor
 from taichi_phys.runtime.lanes import store
 from taichi_phys.runtime.language import (
     Int4Array,

@@ -24,6 +24,9 @@ from taichi_phys.runtime.scan import chunks
 SOLVED = 0.05
 """Of the residual of the guess."""
 
+NEAR = 1e-4
+"""Of a body's size: the most that the next move may be expected to be, for it to be left out."""
+
 SLIGHT = 1e-6
 """A move of this share of a body's size is lost in the rounding of its strain."""
 
@@ -97,12 +100,15 @@ class ImplicitStep:
         self._over_nodes(recorder, descent.remember, offsets, self._memory)
 
     def _solve(self) -> None:
-        goal, replay = SOLVED**2 * self._totals.read()[descent.RESIDUAL, 0], self._iteration
+        before, replay = float(self._totals.read()[descent.RESIDUAL, 0]), self._iteration
+        goal = SOLVED**2 * before
         for _ in range(MOST_ITERATIONS):
             replay.run()
             squared, slope, first_slope, move = self._totals.read()[descent.RESIDUAL].tolist()
-            if not (squared > goal and move > 1):
+            is_far = squared > goal or squared * move**2 > before * (NEAR / SLIGHT) ** 2
+            if not (is_far and move > 1):
                 return
+            before = squared
             replay = self._retreat if slope < -OVERSHOT * first_slope else self._iteration
 
     def _follow_masses(self) -> None:

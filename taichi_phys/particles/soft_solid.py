@@ -9,12 +9,12 @@ from taichi_phys.arrays import Floats, Ints
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import spreads_of
-from taichi_phys.geometry.tets import EDGES, boundary
+from taichi_phys.geometry.tets import EDGES, boundary, volumes
 from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.point_set import Burden, PointSet, Skin
 from taichi_phys.particles.soft_riding import Riders
-from taichi_phys.particles.soft_strain import tets_of
+from taichi_phys.particles.soft_strain import CRUSHED, tets_of
 from taichi_phys.runtime.sweep import crowding
 from taichi_phys.scene.deformable import pins_at
 from taichi_phys.scene.soft import SoftBody
@@ -51,7 +51,7 @@ class SoftSolid(PointSet):
         self.mean_mass, self.size = float(masses.mean()), float(np.ptp(rest[masses > 0], axis=0).max())
         triangles = boundary(corners)
         edge = float(np.median(topology.edge_lengths(rest, topology.half_edges(triangles))))
-        skin = Skin(rest, triangles, spreads_of(rest, triangles), RADIUS * edge, 0.0)
+        skin = Skin(rest, triangles, spreads_of(rest, triangles), RADIUS * edge, 0.0, is_solid=True)
         super().__init__(body, rest, masses, skin)
 
     @property
@@ -95,6 +95,9 @@ class SoftSolid(PointSet):
         order = np.argsort(lags)
         typical = order[np.searchsorted(np.cumsum(tets.volumes[order]), TYPICAL * tets.volumes.sum())]
         return math.sqrt(RESOLVED * lags[typical])
+
+    def is_crushed(self, positions: Floats) -> bool:
+        return bool((volumes(positions, self.tets.corners) < CRUSHED * self.tets.volumes).any())
 
     def points_of(self, vertices: Ints) -> Ints:
         return self._riders.points_of(vertices) if self._riders else vertices

@@ -5,8 +5,8 @@ A tet's deformation F is a rotation R and a stretch I + ε. With J = det F, a te
     V·(μ·|ε|² + λ/2·(J − 1)²)
 
 which is Hooke's law at small strain. R is never a reflection, so a flat or inverted tet is pushed the right
-way out. J would turn it over a second time instead, and leave the mesh in knots; so once a tet is crushed, its
-swelling is the trace of ε instead of J − 1, until it is near enough its shape for the two to agree.
+way out. J would turn it over a second time instead, and leave the mesh in knots; so once a tet is crushed,
+its swelling is the trace of ε instead of J − 1, until it is near enough its shape for the two to agree.
 
 A symmetric tensor is kept as (xx, yy, zz) and (yz, zx, xy). The seven rows of a strain are those six, and the
 swelling.
@@ -135,7 +135,12 @@ def swelling_of(along: Vec3, across: Vec3, was_crushed: float) -> Template:
     is_bent = dot(strain, strain) + 2 * dot(across, across) > HEALED
     crushed = ti.select(volume < CRUSHED, 1.0, ti.select(is_bent, was_crushed, 0.0))
     sound = 1 - crushed
-    return sound * (volume - 1) + crushed * strain.sum(), sound * by_along + crushed, sound * by_across, crushed
+    return (
+        sound * (volume - 1) + crushed * strain.sum(),
+        sound * by_along + crushed,
+        sound * by_across,
+        crushed,
+    )
 
 
 @func

@@ -15,7 +15,7 @@ from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_solid import SoftSolid
-from taichi_phys.particles.soft_strain import ROWS, TRACKED, followed, symmetric_part, tensor, swelling_of
+from taichi_phys.particles.soft_strain import ROWS, TRACKED, followed, swelling_of, symmetric_part, tensor
 from taichi_phys.runtime.language import Template, Vec3, func, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder

@@ -95,9 +95,11 @@ class SoftSystem(Material):
             )
 
     def energy(self, part: int, positions: Floats) -> float:
-        """A stiff body's is of the strain that its last solve left. A contact's dent is not the material's."""
+        """A stiff body's is of the strain that its last solve left, without the contacts' dents."""
         tets = self._solids[part].tets
-        return tets.energy(self.read()[f"soft{part}.tets"] if part in self._stiff else tets.measured(positions))
+        return tets.energy(
+            self.read()[f"soft{part}.tets"] if part in self._stiff else tets.measured(positions)
+        )
 
 
 def _shared_out(field: str, rows: Floats, parts: list[int], counts: list[int]) -> dict[str, Array]:

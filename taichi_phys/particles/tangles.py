@@ -1,7 +1,8 @@
 """Surfaces that cross at the start.
 
 No side is the right one there, so the triangles round a crossing ignore each other. The crossing can slide
-within that patch, and out of the cloth at an edge, but it cannot spread.
+within that patch, and out of the cloth at an edge, but it cannot spread. A solid that is put down crushed
+ignores itself altogether, until it has sprung out.
 """
 
 from collections.abc import Sequence
@@ -9,16 +10,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Ints, unit
+from taichi_phys.arrays import Flags, Floats, Ints, unit
 from taichi_phys.collision.crossings import crossing
 from taichi_phys.collision.search import Search
 from taichi_phys.errors import count_of, warn
+from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.runtime.recorder import replay_of
 
 MOST_NAMED = 3
+
+DRAWN_IN = 0.3
+"""Of its radius: enough to give a skin a side."""
 
 
 class Tangles:
@@ -44,19 +49,28 @@ class Tangles:
     def find(self) -> None:
         """Go on from wherever things have been put."""
         count = self._points.count
-        points, solids = self._scenery.engulfed(self._points.read_positions())
+        points, solids = self._scenery.engulfed(self._points.read_positions() + self._inwards())
         points[self.tied[0]], solids[self.tied[1]] = True, True
+        for span in self._crushed(self._sets):
+            points[span] = True
         for may_lift in True, False:
             pairs = self.resume(points, solids)
             pierces, lies_on = crossing(self._points.read_all_positions(), self._labels, pairs)
             on_mesh = pairs[lies_on & (pairs[:, 1, 0] > count), 0, 0]
-            if not (may_lift and len(on_mesh)):
+            if not (may_lift and self._part(on_mesh, pairs[pierces | lies_on][:, :, 0])):
                 break
-            self._lift(on_mesh)
         self._crossed = crossed = pairs[pierces | lies_on]
         points[crossed[crossed < count]] = True
         solids[self._scenery.solid_of_point[crossed[crossed > count] - count - 1]] = True
         self._flag(points, solids)
+
+    def heal(self) -> None:
+        """After a frame: let solids that have regained their shape collide again."""
+        loose = [
+            (span, each) for span, each in self._sets if each.skin.is_solid and self.flags[0][span].all()
+        ]
+        if len(self._crushed(loose)) < len(loose):
+            self.find()
 
     def resume(self, points: Flags, solids: Flags) -> Ints:
         """Go on from a state in which these were tangled. Returns the other triangles that are near."""
@@ -77,17 +91,33 @@ class Tangles:
                 "through each other, and the rest collides. To mend it, part them by their thickness."
             )
 
-    def _lift(self, touching: Ints) -> None:
-        """Cloth that is laid exactly on a mesh is meant to be on top of it."""
-        points = self._points
-        up, (anchors, offsets) = (
-            -unit(points.gravity) if points.gravity.any() else (0, 0, 1),
-            points.read_split_positions(),
-        )
+    def _crushed(self, sets: Sequence[tuple[slice, PointSet]]) -> list[slice]:
+        solids = [(span, each) for span, each in sets if each.skin.is_solid]
+        return [span for span, each in solids if each.is_crushed(self._points.read_positions()[span])]
+
+    def _inwards(self) -> Floats:
+        """The moves that draw the solids' skins in a little."""
+        positions, moves = self._points.read_positions(), np.zeros((self._points.count, 3))
+        for span, skin in ((span, each.skin) for span, each in self._sets if each.skin.is_solid):
+            areas = topology.area_vectors(positions[span], skin.triangles)
+            np.add.at(moves[span], skin.triangles, areas[:, None])
+            moves[span] = -DRAWN_IN * skin.radius * unit(moves[span])
+        return moves
+
+    def _part(self, on_mesh: Ints, crossed: Ints) -> bool:
+        """Cloth laid exactly on a mesh is meant to be on top of it, and what touches a solid to be outside.
+
+        Returns whether anything was moved.
+        """
+        points, moves = self._points, self._inwards()
+        up = -unit(points.gravity) if points.gravity.any() else np.array([0, 0, 1.0])
         for span, each in self._sets:
-            if ((touching >= span.start) & (touching < span.stop)).any():
-                offsets[span] += np.outer(points.movable[span], up) * each.skin.radius
-        points.write_split_positions(anchors, offsets)
+            way, touching = (moves[span], crossed) if each.skin.is_solid else (up * each.skin.radius, on_mesh)
+            is_touched = ((touching >= span.start) & (touching < span.stop)).any()
+            moves[span] = is_touched * points.movable[span, None] * way
+        anchors, offsets = points.read_split_positions()
+        points.write_split_positions(anchors, offsets + moves)
+        return bool(moves.any())
 
     def _flag(self, points: Flags, solids: Flags) -> None:
         self.flags = points, solids

@@ -214,6 +214,8 @@ class Simulation:
             cloth = world.deformables and world.deformables.cloth
             if not failure and cloth and cloth.tearing and (torn := cloth.tearing.torn()):
                 state.tear(world, torn)
+            if not failure and world.barrier:
+                world.barrier.tangles.heal()
         for kind in concerns.keys() - self._told:
             self._told.add(kind)
             warn(concerns[kind])
