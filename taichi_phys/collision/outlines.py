@@ -18,11 +18,14 @@ from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 
 RIM_SEGMENTS = 6, 64
 
+STUB = 0.002
+"""Of its radius: the core of a ball. Only an edge can meet a rope."""
+
 
 class Outline(NamedTuple):
     points: Floats
     triangles: Ints
-    """An edge repeats its second point, and a lone point is all three."""
+    """An edge repeats its second point."""
     radii: Floats
 
 
@@ -41,7 +44,7 @@ def outline_of(shape: Shape | Mesh, spread: float, gap: float) -> Outline | None
             edges = [(low, low | bit) for low in range(8) for bit in (1, 2, 4) if not low & bit]
             return _wires(corners, np.array(edges), 0)
         case Sphere(radius) | Capsule(radius, 0.0) if is_thin(radius):
-            return _wires(np.zeros((1, 3)), np.zeros((1, 2), int), radius)
+            return _core(radius, STUB * radius)
         case Capsule(radius, length) if is_thin(radius):
             return _core(radius, length)
         case Cylinder(radius, length):

@@ -76,7 +76,7 @@ class Mingling:
             memory.zeros(0, 4),
             self._tree.total,
         )
-        self._repulsion = Repulsion(memory, self._nodes, self, size, jacobi, STAGE)
+        self._repulsion = Repulsion(memory, (self._origins, self._nodes, len(skins) - 1), self, size, jacobi, STAGE)
         self._strayed, self._horizon, self._left = (
             memory.zeros(1, dtype=int),
             -(-self._substeps // SEARCHES),

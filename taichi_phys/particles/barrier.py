@@ -48,8 +48,8 @@ class Barrier:
         parts = [_part_of(*part) for part in sets] + scenery.parts
         labels = topology.components(len(points.offsets), sewn)
         self.search = search = Search(memory, points, parts, labels)
-        self._repulsion = Repulsion(
-            memory, points.offsets, search.contacts, search.soup.typical_edge, plan.jacobi
+        self.repulsion = Repulsion(
+            memory, (points.anchors, points.offsets, points.count), search.contacts, search.soup.typical_edge, plan.jacobi
         )
         self.zones = Zones(sets, points, shapes, search)
         self.tangles = Tangles(sets, points, scenery, search, labels)
@@ -87,7 +87,7 @@ class Barrier:
 
     def record_pass(self, recorder: Recorder, substeps: int, last: bool) -> None:
         """In a substep that ends so many after the span's start."""
-        self._repulsion.record_pass(recorder, substeps * self._plan.pace.step, last)
+        self.repulsion.record_pass(recorder, substeps * self._plan.pace.step, last)
 
     def check(self, push: Replay) -> None:
         """End a span that cannot be done again."""
@@ -106,7 +106,7 @@ class Barrier:
         """What they add to a path, they add to the velocity."""
         self._points.record_hold(recorder)
         for _ in range(PUSH_PASSES):
-            self._repulsion.record_pass(recorder, elapsed=0.0, last=False)
+            self.repulsion.record_pass(recorder, elapsed=0.0, last=False)
         self._shapes.record_clip(recorder, 1 / len(span))
         self._points.record_velocities(recorder, len(span) * self._plan.pace.step)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from taichi_phys.arrays import Array, Floats
 from taichi_phys.motion.points import Points
-from taichi_phys.particles import bending, pacing, seams, stretch, tethers
+from taichi_phys.particles import bending, pacing, seams, spin, stretch, tethers
 from taichi_phys.particles.air import Air
 from taichi_phys.particles.elements import ElasticSweep
 from taichi_phys.particles.gas import Gas
@@ -66,8 +66,7 @@ class ClothSystem(Material):
             Air(memory, wind, loads, [loads.ranges[i] for i in blown]) if wind and blown and loads else None
         )
         self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
-        floating = [span for span, sheet in (parts[index] for index in filled) if not len(sheet.pins)]
-        self._spin_keepers = [SpinKeeper(memory, points, span) for span in floating]
+        self._spin_keepers = [SpinKeeper(memory, points, span) for span, sheet in parts if spin.is_needed(sheet.cloth, items)]
         tears = any(sheet.cloth.fabric.tear_strain for _, sheet in parts)
         self.tearing = Tearing(memory, parts, points, self.sewn) if tears else None
         self._ahead = memory.zeros(points.count + 1, 4)

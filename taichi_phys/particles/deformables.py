@@ -76,7 +76,8 @@ class Deformables:
         self._fittings, self._span = None, range(plan.substeps)
         if fitted := [tie.fitted for tie in self._ties] + scenery.fitted:
             flock = Flock(points.anchors, points.offsets, points.velocities, *[points.accelerations] * 3)
-            self._fittings = Fittings(memory, self.track, flock, fitted, plan.pace.step)
+            remainders = self.barrier.repulsion.remainders if self.barrier else None
+            self._fittings = Fittings(memory, self.track, flock, fitted, plan.pace.step, remainders)
             self._borrow = replay_of(self._fittings.record_borrow)
 
     @property

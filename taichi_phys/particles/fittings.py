@@ -48,7 +48,7 @@ class Fitted(NamedTuple):
 
 class Fittings:
     def __init__(
-        self, memory: Memory, track: Track, flock: Flock, groups: Sequence[Fitted], step: float
+        self, memory: Memory, track: Track, flock: Flock, groups: Sequence[Fitted], step: float, remainders: Buffer | None = None
     ) -> None:
         self._track, self._step, colliders = track, step, track.colliders
         self._sizes, starts = [len(group.points) for group in groups], colliders.start_poses
@@ -65,6 +65,7 @@ class Fittings:
         self._targets, self._is_listed = memory.zeros(count, 4), memory.zeros(len(flock.offsets), dtype=int)
         """The offset at which each point would be on its body, and whether it takes a share."""
         self._loads, self._no_contacts = memory.zeros(len(track), dtype=int), memory.zeros(1, dtype=int)
+        self._remainders = remainders or memory.zeros(0, 4)
         self._flock, self.touches = flock, Touches.of(memory, *flock[:3], count)
 
     def hold(self, held: Sequence[bool]) -> None:
@@ -103,7 +104,7 @@ class Fittings:
         self._record_pay(recorder, before, self._step / seconds, False)
 
     def _record_pay(self, recorder: Recorder, targets: Buffer, worth: float, puts_back: bool) -> None:
-        buffers = self._ids, self._masses, self._track.table, targets, *self.touches[1:]
+        buffers = self._ids, self._masses, self._track.table, targets, self._remainders, *self.touches[1:]
         recorder.add(STAGE, _pay, *buffers, self._step, worth, puts_back, nanoseconds=10 * len(self._ids))
 
 
@@ -186,6 +187,7 @@ def _pay(
     masses: Vec4Array,
     table: Vec4Array,
     targets: Vec4Array,
+    remainders: Vec4Array,
     offsets: Vec4Array,
     velocities: Vec4Array,
     touched: IntArray,
@@ -199,6 +201,8 @@ def _pay(
     for index in range(ids.shape[0]):
         point, collider, is_held, _ = ids[index]
         own, way = puts_back * masses[index][OWN], Vec4((targets[point] - offsets[point]).xyz, 0.0)
+        if point < remainders.shape[0]:
+            way, remainders[point] = way - remainders[point], Vec4(0.0)
         if is_held and own + abs(way).sum() > 0:
             if own > 0:
                 offsets[point], velocities[point] = offsets[point] + way, velocities[point] + way / step

@@ -43,6 +43,10 @@ STAGE = "fluid"
 CONFINEMENT = 0.5
 """What a vorticity of one is worth: about half of the swirl that the particles lose."""
 
+ROUNDNESS = 0.6
+"""A shape of radius R curves away from a particle, and adds the density of a flat wall that is this many
+spacing²/R further off. Without that, a small body would float too high."""
+
 EASING = 1.5
 """1/s. Fluid that was put down compressed is let out by this share of its volume."""
 
@@ -147,6 +151,7 @@ def _feel_walls(
         row = ROWS * collider
         arm = arm_from(table, row, anchor, offset, 0.0)
         away, normal = nearest_surface(has_meshes, table, trees, row, arm, (STAND_OFF + 0.5) * spacing)
+        away += spacing * min(ROUNDNESS * spacing / abs(table[row + TRAITS].z), STAND_OFF - RADIUS)
         if away < (STAND_OFF + 0.5) * spacing:
             density, steepness = wall_density(away / spacing)
             rise, flow = clear * steepness * normal, Vec3(0.0)

@@ -1,8 +1,11 @@
 """Takes back the spin that a sweep gives to taut, free cloth.
 
 Each constraint turns nothing about the positions that it sees, but those before it have already moved them.
-Under a steady tension that error is a steady torque, and a balloon would spin by itself.
+Under a steady tension that error is a steady torque, and a balloon would spin by itself. A blow from
+another object would lose some angular momentum.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,9 +14,21 @@ from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, 
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import CHUNK, chunks
+from taichi_phys.scene.attachment import Attachment
+from taichi_phys.scene.bodies import is_dynamic
+from taichi_phys.scene.cloth import Cloth
+from taichi_phys.scene.deformable import Deformable
+from taichi_phys.scene.matter import Matter
+from taichi_phys.scene.objects import SceneItem
 
 SUMS = 4
 """Rows for a chunk of points: Σm·r and Σm; Σm·r×Δ; and the diagonal and the rest of Σm·r·rᵀ."""
+
+
+def is_needed(cloth: Cloth, items: Sequence[SceneItem]) -> bool:
+    if np.size(cloth.pins) or any(isinstance(item, Attachment) and item.obj is cloth for item in items):
+        return False
+    return bool(cloth.pressure) or sum(isinstance(i, Deformable | Matter) or is_dynamic(i) for i in items) > 1
 
 
 class SpinKeeper:
@@ -27,7 +42,7 @@ class SpinKeeper:
         points, count = self._points, self._end - self._first
         buffers = points.anchors, points.offsets, points.predicted, points.velocities, self._sums
         extent = self._first, self._end, self._origin, chunks(count)
-        recorder.add("pressure", _unturn, *buffers, *extent, step, nanoseconds=10 * count)
+        recorder.add("spin", _unturn, *buffers, *extent, step, nanoseconds=10 * count)
 
 
 @func
