@@ -42,6 +42,7 @@ from taichi_phys.runtime.language import (
     rolled,
     ti,
 )
+from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import chunks
@@ -69,7 +70,7 @@ class Reactions:
         rigid, step, serial = self._rigid, self._step, backend.on_cpu()
         table, count = rigid.bodies.table, rigid.bodies.count
         for each in self._touches:
-            arguments = *each, table, count, self._sums, self._threads, step
+            arguments = *each[:5], table, count, self._sums, self._threads, step
             recorder.add(STAGE, _sum, *arguments, nanoseconds=len(each.bodies), serial=serial)
         outputs = self._changes, rigid.stirred, rigid.expired
         recorder.add(
@@ -196,6 +197,7 @@ def _ride(
     velocities: Vec4Array,
     touched: IntArray,
     impulses: Vec4Array,
+    lags: Vec4Array,
     bodies: Vec4Array,
     changes: Vec4Array,
     count: int,
@@ -210,6 +212,9 @@ def _ride(
                 move, way = changes[2 * body].xyz + cross(changes[2 * body + 1], arm), unit(impulse.xyz)
                 if impulse.w >= 0:
                     move = (impulse.w * offset.w * dot(move, way)) * way
-                offsets[point] = offset + Vec4(move, 0.0)
+                if abs(optional(lags, point)).sum() > 0:  # it cannot follow
+                    lags[point] = lags[point] - Vec4(move, 0.0)
+                else:
+                    offsets[point] = offset + Vec4(move, 0.0)
                 velocities[point] = velocities[point] + Vec4(move / step, 0.0)
             touched[slot] = 0

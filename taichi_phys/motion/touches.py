@@ -20,12 +20,15 @@ class Touches(NamedTuple):
     """For each of a point's slots: one more than the body's index, or zero."""
     impulses: Buffer
     """On the point, times the step; and the mass that rides on the body: negative if it sticks."""
+    lags: Buffer
+    """For each point that is squeezed against something else: how far it has slipped along the body, as far
+    as friction remembers. It may be empty."""
 
     @staticmethod
-    def of(memory: Memory, anchors: Buffer, offsets: Buffer, velocities: Buffer, count: int) -> "Touches":
+    def of(memory: Memory, anchors: Buffer, offsets: Buffer, velocities: Buffer, count: int, remembers: bool = False) -> "Touches":
         """Room for the first `count` points."""
         slots = memory.zeros(SLOTS * count, dtype=int), memory.zeros(SLOTS * count, 4)
-        return Touches(anchors, offsets, velocities, *slots)
+        return Touches(anchors, offsets, velocities, *slots, memory.zeros(count * remembers, 4))
 
 
 @func

@@ -61,9 +61,7 @@ class Contacts:
         self._clearances = memory.zeros(points.count)
         """How much further each point can go before it must be tested again."""
         touching = points.count * colliders.is_led
-        self.touches = Touches.of(memory, points.anchors, points.offsets, points.velocities, touching)
-        self.lags = memory.zeros(touching, 4)
-        """How far each point that a body squeezes has slipped along it, as far as friction remembers."""
+        self.touches = Touches.of(memory, points.anchors, points.offsets, points.velocities, touching, remembers=True)
 
     def ignore(self, marks: Ints) -> None:
         """For each point: the mark of a solid that it passes through, or zero."""
@@ -95,7 +93,7 @@ class Contacts:
             colliders.is_led,
             *(points.anchors, points.offsets, points.velocities, points.predicted),
             *(self._skins, self._pushes, self._clearances, colliders.table, colliders.fastest),
-            *(self.touches.bodies, self.touches.impulses, self.lags),
+            *self.touches[3:],
             *(len(colliders), step, float(first), float(last), worth),
             nanoseconds=5 * points.count * len(colliders),
         )

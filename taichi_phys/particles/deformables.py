@@ -183,7 +183,7 @@ class Deformables:
         self.points.write_velocities(np.concatenate([each.start_velocities() for _, each in self.parts]))
         for material in self.materials:
             material.reset()
-        self.contacts.lags.write(np.zeros(self.contacts.lags.shape))
+        self.contacts.touches.lags.write(np.zeros(self.contacts.touches.lags.shape))
         self._forget_accelerations()
 
     def place(self, index: int, positions: Floats) -> None:
@@ -224,7 +224,7 @@ class Deformables:
         if self.flight:
             fields["memos"] = self.flight.memos.read()
         if self.track.is_led:
-            fields["lags"] = self.contacts.lags.read()
+            fields["lags"] = self.contacts.touches.lags.read()
         for (name, _, _), (span, _) in zip(self._homes, self.parts, strict=True):
             state |= {f"{name}.{field}": values[span] for field, values in fields.items()}
         for material in self.materials:
@@ -249,7 +249,7 @@ class Deformables:
         if self.barrier:
             self.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
         if self.track.is_led:
-            self.contacts.lags.write(joined("lags"))
+            self.contacts.touches.lags.write(joined("lags"))
         for name, buffer in self._of_outlines().items():
             values = buffer.read()
             values[self._outlines, :3] = state[name]

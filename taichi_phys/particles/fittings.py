@@ -104,7 +104,7 @@ class Fittings:
         self._record_pay(recorder, before, self._step / seconds, False)
 
     def _record_pay(self, recorder: Recorder, targets: Buffer, worth: float, puts_back: bool) -> None:
-        buffers = self._ids, self._masses, self._track.table, targets, self._remainders, *self.touches[1:]
+        buffers = self._ids, self._masses, self._track.table, targets, self._remainders, *self.touches[1:5]
         recorder.add(STAGE, _pay, *buffers, self._step, worth, puts_back, nanoseconds=10 * len(self._ids))
 
 

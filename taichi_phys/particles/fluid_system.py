@@ -87,7 +87,7 @@ class FluidSystem(Crowd):
             step,
             self._liquids,
             self._pushes,
-            *self._presses[3:],
+            *self._presses[3:5],
         )
         recorder.add(
             STAGE, _squeeze, bool(len(walls.trees)), walls.track.is_led, *arguments, nanoseconds=20 * count

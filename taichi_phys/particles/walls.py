@@ -86,7 +86,7 @@ class Walls:
             track.table,
             track.fastest,
             self.trees,
-            *self.touches[3:],
+            *self.touches[3:5],
             len(track),
             *gravity,
         )
