@@ -17,7 +17,7 @@ from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.feature_pairs import ROWS
 from taichi_phys.coupling import mingling_kernels as kernels
 from taichi_phys.particles.deformables import Deformables
-from taichi_phys.particles.repulsion import Repulsion
+from taichi_phys.particles.repulsion import Nodes, Repulsion
 from taichi_phys.particles.swarm import Swarm
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
@@ -76,7 +76,9 @@ class Mingling:
             memory.zeros(0, 4),
             self._tree.total,
         )
-        self._repulsion = Repulsion(memory, (self._origins, self._nodes, len(skins) - 1), self, size, jacobi, STAGE)
+        self._repulsion = Repulsion(
+            memory, Nodes(self._origins, self._nodes, self._begins, len(skins) - 1), self, size, jacobi, STAGE
+        )
         self._strayed, self._horizon, self._left = (
             memory.zeros(1, dtype=int),
             -(-self._substeps // SEARCHES),

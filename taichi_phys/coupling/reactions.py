@@ -30,6 +30,7 @@ from taichi_phys.rigid.layout import (
 )
 from taichi_phys.rigid.system import RigidSystem
 from taichi_phys.runtime import backend
+from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import (
     FloatArray,
     IntArray,
@@ -42,7 +43,6 @@ from taichi_phys.runtime.language import (
     rolled,
     ti,
 )
-from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import chunks

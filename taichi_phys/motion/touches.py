@@ -25,7 +25,14 @@ class Touches(NamedTuple):
     as friction remembers. It may be empty."""
 
     @staticmethod
-    def of(memory: Memory, anchors: Buffer, offsets: Buffer, velocities: Buffer, count: int, remembers: bool = False) -> "Touches":
+    def of(
+        memory: Memory,
+        anchors: Buffer,
+        offsets: Buffer,
+        velocities: Buffer,
+        count: int,
+        remembers: bool = False,
+    ) -> "Touches":
         """Room for the first `count` points."""
         slots = memory.zeros(SLOTS * count, dtype=int), memory.zeros(SLOTS * count, 4)
         return Touches(anchors, offsets, velocities, *slots, memory.zeros(count * remembers, 4))

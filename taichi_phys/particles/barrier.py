@@ -20,7 +20,7 @@ from taichi_phys.motion.points import Points
 from taichi_phys.particles.contact import Contacts
 from taichi_phys.particles.pacing import Pacing, cut
 from taichi_phys.particles.point_set import PointSet
-from taichi_phys.particles.repulsion import Repulsion
+from taichi_phys.particles.repulsion import Nodes, Repulsion
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.tangles import Tangles
 from taichi_phys.particles.zones import Zones
@@ -49,7 +49,11 @@ class Barrier:
         labels = topology.components(len(points.offsets), sewn)
         self.search = search = Search(memory, points, parts, labels)
         self.repulsion = Repulsion(
-            memory, (points.anchors, points.offsets, points.count), search.contacts, search.soup.typical_edge, plan.jacobi
+            memory,
+            Nodes(points.anchors, points.offsets, points.predicted, points.count),
+            search.contacts,
+            search.soup.typical_edge,
+            plan.jacobi,
         )
         self.zones = Zones(sets, points, shapes, search)
         self.tangles = Tangles(sets, points, scenery, search, labels)

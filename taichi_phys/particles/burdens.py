@@ -5,22 +5,26 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from taichi_phys.arrays import Floats, unit
+from taichi_phys.arrays import Floats, lengths, unit
 from taichi_phys.particles import roster
 from taichi_phys.particles.point_set import Burden, PointSet
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of, start_centre
 from taichi_phys.scene.emitter import Emitter
-from taichi_phys.scene.matter import Matter, len_of
+from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.scene import Scene
+
+MASS, SPEED, RADIUS, COUNT = range(3, 7)
+"""The columns of a load, after its position."""
 
 POURING = 10.0
 """s. An emitter that does not stop is reckoned with for this long."""
 
 
 class Burdens:
-    """A load counts if it starts above the object, or is tied to it."""
+    """A load counts if it starts above the object, or is tied to it. So does the blow of anything thrown."""
 
     def __init__(self, scene: Scene) -> None:
         self._items, gravity = scene.objects, np.asarray(scene.gravity, float)
@@ -28,47 +32,58 @@ class Burdens:
         up = -unit(gravity) if gravity.any() else np.array([0, 0, 1.0])
         across = unit(np.cross(up, np.eye(3)[np.abs(up).argmin()]))
         self._axes = np.column_stack([across, np.cross(up, across), up])
+        self._bodies = [item for item in self._items if isinstance(item, RigidBody) and is_dynamic(item)]
 
     def on(self, each: PointSet) -> Burden:
-        ties = (item for item in self._items if isinstance(item, Attachment) and item.obj is each.item)
-        tied = {tie.body for tie in ties if is_dynamic(tie.body)}
-        positions = each.start_positions()
-        bodies = tied.union(self.bodies_over(positions))
-        places, masses = self._loose
-        loose = masses @ self._are_over(places, np.zeros(len(places)), positions)
-        return Burden(self._gravity, math.fsum(map(mass_of, bodies)) + float(loose))
+        tied = {item.body for item in self._items if isinstance(item, Attachment) and item.obj is each.item}
+        loads, falls = self._loads, self._falls(each.start_positions())
+        counts = falls >= 0
+        counts[: len(self._bodies)] |= np.array([body in tied for body in self._bodies], bool)
+        speeds = np.sqrt(loads[:, SPEED] ** 2 + 2 * self._gravity * falls.clip(0))
+        blows = np.column_stack([loads[:, MASS], speeds, loads[:, RADIUS]])[speeds > 0]
+        return Burden(self._gravity, float(loads[counts, MASS] @ loads[counts, COUNT]), blows)
 
     def bodies_over(self, positions: Floats) -> list[RigidBody]:
-        bodies, centres, sizes = self._bodies
-        return list(itertools.compress(bodies, self._are_over(centres, sizes, positions)))
+        return list(itertools.compress(self._bodies, self._falls(positions) >= 0))
 
     @cached_property
-    def _bodies(self) -> tuple[list[RigidBody], Floats, Floats]:
-        bodies = [item for item in self._items if isinstance(item, RigidBody) and is_dynamic(item)]
-        sizes = np.array([math.sqrt(2 * np.trace(body._form.bulk.spread)) for body in bodies])
-        return bodies, np.array([*map(start_centre, bodies)]).reshape(-1, 3), sizes
+    def _loads(self) -> Floats:
+        """A row for each dynamic body, and then for each particle and emitter."""
 
-    @cached_property
-    def _loose(self) -> tuple[Floats, Floats]:
-        """The places and masses of particles, and of what each emitter pours."""
-        places, masses = [np.zeros((0, 3))], [np.zeros(0)]
+        def rows(
+            places: ArrayLike, masses: ArrayLike, velocities: ArrayLike, radii: ArrayLike, count: int = 1
+        ) -> Floats:
+            places = np.reshape(np.asarray(places, float), (-1, 3))
+            speeds = lengths(np.reshape(np.asarray(velocities, float), (-1, 3)))
+            return np.column_stack(
+                [places, *(np.resize(v, len(places)) for v in (masses, speeds, radii, count))]
+            )
+
+        bodies = self._bodies
+        radii = [math.sqrt(5 / 3 * np.trace(body._form.bulk.spread)) for body in bodies]  # as of a ball
+        found = [
+            rows([*map(start_centre, bodies)], [*map(mass_of, bodies)], [b.velocity for b in bodies], radii)
+        ]
         for item in self._items:
             if isinstance(item, Matter):
-                places.append(np.asarray(item.positions, float))
-                masses.append(np.resize(roster.mass_of(item), len_of(item)))
+                velocities = (0, 0, 0) if item.velocities is None else item.velocities
+                found.append(rows(item.positions, roster.mass_of(item), velocities, roster.radius_of(item)))
             elif isinstance(item, Emitter):
-                places.append(np.array([item.position], float))
-                masses.append(np.array([poured(item)]))
-        return np.concatenate(places), np.concatenate(masses)
+                mass, radius = roster.mass_of(item.obj).mean(), roster.radius_of(item.obj).mean()
+                found.append(rows(item.position, mass, item.velocity, radius, poured(item)))
+        return np.concatenate(found)
 
-    def _are_over(self, places: Floats, reaches: Floats, positions: Floats) -> Floats:
-        ours, theirs = positions @ self._axes, places @ self._axes
+    def _falls(self, positions: Floats) -> Floats:
+        """How far each load is above the lowest of them; below zero if it is beside or under them."""
+        ours, theirs, reaches = (
+            positions @ self._axes,
+            self._loads[:, :3] @ self._axes,
+            self._loads[:, [RADIUS]],
+        )
         low, high = ours.min(axis=0, initial=np.inf), ours.max(axis=0, initial=-np.inf)
-        within = (theirs >= low - reaches[:, None]) & (theirs <= high + reaches[:, None])
-        return np.asarray(within[:, :2].all(axis=1) & (theirs[:, 2] >= low[2]))
+        is_over = ((theirs >= low - reaches) & (theirs <= high + reaches))[:, :2].all(axis=1)
+        return np.where(is_over, theirs[:, 2] - low[2], -1)
 
 
-def poured(emitter: Emitter) -> float:
-    """kg."""
-    count = roster.born(emitter, emitter.start + min(POURING, emitter.lifetime))
-    return float(count * roster.mass_of(emitter.obj).mean())
+def poured(emitter: Emitter) -> int:
+    return roster.born(emitter, emitter.start + min(POURING, emitter.lifetime))

@@ -66,7 +66,9 @@ class ClothSystem(Material):
             Air(memory, wind, loads, [loads.ranges[i] for i in blown]) if wind and blown and loads else None
         )
         self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
-        self._spin_keepers = [SpinKeeper(memory, points, span) for span, sheet in parts if spin.is_needed(sheet.cloth, items)]
+        self._spin_keepers = [
+            SpinKeeper(memory, points, span) for span, sheet in parts if spin.is_needed(sheet.cloth, items)
+        ]
         tears = any(sheet.cloth.fabric.tear_strain for _, sheet in parts)
         self.tearing = Tearing(memory, parts, points, self.sewn) if tears else None
         self._ahead = memory.zeros(points.count + 1, 4)

@@ -61,7 +61,9 @@ class Contacts:
         self._clearances = memory.zeros(points.count)
         """How much further each point can go before it must be tested again."""
         touching = points.count * colliders.is_led
-        self.touches = Touches.of(memory, points.anchors, points.offsets, points.velocities, touching, remembers=True)
+        self.touches = Touches.of(
+            memory, points.anchors, points.offsets, points.velocities, touching, remembers=True
+        )
 
     def ignore(self, marks: Ints) -> None:
         """For each point: the mark of a solid that it passes through, or zero."""

@@ -48,7 +48,13 @@ class Fitted(NamedTuple):
 
 class Fittings:
     def __init__(
-        self, memory: Memory, track: Track, flock: Flock, groups: Sequence[Fitted], step: float, remainders: Buffer | None = None
+        self,
+        memory: Memory,
+        track: Track,
+        flock: Flock,
+        groups: Sequence[Fitted],
+        step: float,
+        remainders: Buffer | None = None,
     ) -> None:
         self._track, self._step, colliders = track, step, track.colliders
         self._sizes, starts = [len(group.points) for group in groups], colliders.start_poses

@@ -35,6 +35,8 @@ class Burden(NamedTuple):
     """m/s²."""
     mass: float
     """kg that is tied to it, or that could come to lie on it."""
+    blows: Floats = np.zeros((0, 3))
+    """The mass, the speed and the radius of each thing that could hit it."""
 
 
 class PointSet:

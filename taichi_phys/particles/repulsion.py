@@ -4,11 +4,11 @@ A CPU goes through them in order. A GPU, or Jacobi's method, takes them all at o
 split among the contacts that press on it (Tonge 2012), and sums are in integers, which have no order.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS, weights_at
 from taichi_phys.collision.nearest import TINY, polygon_of, weights_of
-from taichi_phys.runtime.vectors import cross, dot, unit
+from taichi_phys.collision.paths import between
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import (
     Int4Array,
@@ -24,6 +24,7 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.vectors import cross, dot, unit
 
 STAGE = "cloth contacts"
 
@@ -38,6 +39,15 @@ MOST_SHIFT, OBLIQUE = 0.5, 0.01
 
 COARSE_STEPS, FINE_STEPS, LOAD_STEPS = 2**13, 2**18, 2**12
 """Integers in a typical edge, in one of those, and in a weight of one. Moves span nine decades."""
+
+
+class Nodes(NamedTuple):
+    anchors: Buffer
+    offsets: Buffer
+    unsolved: Buffer
+    """The offsets before this substep's constraints, which may fling a light point far."""
+    spare: int
+    """It stands in for a missing corner."""
 
 
 class ContactRows(Protocol):
@@ -55,19 +65,19 @@ class Repulsion:
     def __init__(
         self,
         memory: Memory,
-        nodes: tuple[Buffer, Buffer, int], contacts: ContactRows,
+        nodes: Nodes,
+        contacts: ContactRows,
         edge: float,
         jacobi: bool,
         stage: str = STAGE,
     ) -> None:
-        """`nodes` are the anchors, the offsets, and the spare that stands in for a missing corner."""
         self._nodes, self._contacts, self._grain = nodes, contacts, edge / COARSE_STEPS
         self._stage = stage
         self._in_order = backend.on_cpu() and not jacobi
-        self.remainders = memory.zeros(len(nodes[1]) * (len(nodes[1]) > nodes[2] + 1), 4)
+        self.remainders = memory.zeros(len(nodes.offsets) * (len(nodes.offsets) > nodes.spare + 1), 4)
         """What rounding kept from each point after the spare. An outline is heavy, and moves very little."""
         self._coarse, self._fine = (
-            memory.zeros(0 if self._in_order else len(nodes[1]), 4, dtype=int) for _ in range(2)
+            memory.zeros(0 if self._in_order else len(nodes.offsets), 4, dtype=int) for _ in range(2)
         )
         """Each point's move, in two parts. The first's `w` sums its weights in the contacts that press."""
 
@@ -77,7 +87,13 @@ class Repulsion:
         shared = *self._nodes, contacts.points, contacts.rows, contacts.length, elapsed
         if self._in_order:
             recorder.add(
-                self._stage, _in_order, *shared, last, self.remainders, nanoseconds=lambda: contacts.count, serial=True
+                self._stage,
+                _in_order,
+                *shared,
+                last,
+                self.remainders,
+                nanoseconds=lambda: contacts.count,
+                serial=True,
             )
             return
         for left in reversed(range(JACOBI_PASSES)):
@@ -115,24 +131,32 @@ def _push(rows: Template, contact: int, arm: Vec3, depth: float, last_pass: int)
 
 
 @func
-def _aimed(anchors: Template, spare: int, ids: Template, points: Template, place: Vec4, push: Vec3) -> Vec4:
+def _aimed(
+    anchors: Template, offsets: Template, spare: int, ids: Template, inverses: Vec4, place: Vec4, push: Vec3
+) -> Vec4:
     """The weights, shifted to two places that the push's own line joins, so that it adds no torque.
 
     Without that, friction across a thickness, or a contact that has slid, would change the angular momentum.
     """
     quad, weights = ti.select(place.x < -0.5, 1.0, 0.0), weights_at(place)
-    lines = [((anchors[ids[k]] - anchors[ids[0]]) + (points[k, :] - points[0, :])).xyz for k in ti.static(range(1, 4))]
+    lines = [between(anchors, offsets, ids[0], ids[k]) for k in ti.static(range(1, 4))]
     sides, way = polygon_of(*lines, quad), unit(push)
     first, second = [float(ids[k + 1] != spare) * sides[k, :] for k in ti.static(range(1, 3))]
     torque = cross(sides[0, :] + (place.x + 2 * quad) * first + place.y * second, way)
     by_s, by_t = cross(first, way), cross(second, way)
-    ss, tt, st = dot(by_s, by_s) + OBLIQUE * dot(first, first) + TINY, dot(by_t, by_t) + OBLIQUE * dot(second, second) + TINY, dot(by_s, by_t)
+    ss, tt, st = (
+        dot(by_s, by_s) + OBLIQUE * dot(first, first) + TINY,
+        dot(by_t, by_t) + OBLIQUE * dot(second, second) + TINY,
+        dot(by_s, by_t),
+    )
     t = (st / ss * dot(by_s, torque) - dot(by_t, torque)) / (tt - st / ss * st)
     shift = Vec2(-(dot(by_s, torque) + st * t) / ss, t)
     shift *= MOST_SHIFT / max(abs(shift).max(), MOST_SHIFT)
-    aimed, inverses = weights_of(place.x + 2 * quad + shift.x, place.y + shift.y, quad), points[:, 3]
+    aimed = weights_of(place.x + 2 * quad + shift.x, place.y + shift.y, quad)
     plain = (weights * weights).dot(inverses)
-    return aimed * (plain / max((aimed * weights).dot(inverses), max(plain, (aimed * aimed).dot(inverses)) / 2, 1e-30))
+    return aimed * (
+        plain / max((aimed * weights).dot(inverses), max(plain, (aimed * aimed).dot(inverses)) / 2, 1e-30)
+    )
 
 
 @kernel
@@ -140,6 +164,7 @@ def _in_order(
     serial: Template,
     anchors: Vec4Array,
     offsets: Vec4Array,
+    unsolved: Vec4Array,
     spare: int,
     points: Int4Array,
     rows: Vec4Array,
@@ -154,7 +179,7 @@ def _in_order(
         before, weights, arm, depth = _pressed(offsets, ids, rows, contact, elapsed)
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
-            aimed = _aimed(anchors, spare, ids, before, rows[ROWS * contact + PLACE], push)
+            aimed = _aimed(anchors, unsolved, spare, ids, before[:, 3], rows[ROWS * contact + PLACE], push)
             shares = aimed * before[:, 3] * _mass(weights, before[:, 3], abs(weights))
             for k in ti.static(range(4)):
                 move = shares[k] * Vec4(push, 0.0)
@@ -168,6 +193,7 @@ def _all_at_once(
     serial: Template,
     anchors: Vec4Array,
     offsets: Vec4Array,
+    unsolved: Vec4Array,
     spare: int,
     points: Int4Array,
     rows: Vec4Array,
@@ -191,7 +217,7 @@ def _all_at_once(
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
             loads = Vec4([coarse[ids[k]].w for k in ti.static(range(4))]) / LOAD_STEPS
-            aimed = _aimed(anchors, spare, ids, before, rows[ROWS * contact + PLACE], push)
+            aimed = _aimed(anchors, unsolved, spare, ids, before[:, 3], rows[ROWS * contact + PLACE], push)
             shares = aimed * before[:, 3] * _mass(weights, before[:, 3], loads)
             for k, axis in ti.static(ti.ndrange(4, 3)):
                 steps = shares[k] * push[axis] / grain
@@ -201,5 +227,7 @@ def _all_at_once(
                 fine[ids[k]][axis] += ti.round(steps * FINE_STEPS, int)
     ti.loop_config(serialize=serial)
     for point in range(offsets.shape[0]):
-        offsets[point] = offsets[point] + Vec4(grain * (coarse[point].xyz + fine[point].xyz / FINE_STEPS), 0.0)
+        offsets[point] = offsets[point] + Vec4(
+            grain * (coarse[point].xyz + fine[point].xyz / FINE_STEPS), 0.0
+        )
         coarse[point], fine[point] = ti.Vector([0] * 4), ti.Vector([0] * 4)

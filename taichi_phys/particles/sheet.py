@@ -1,12 +1,17 @@
 """One cloth, turned into points and elements. NumPy only."""
 
+import math
+
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import bending, stretch
-from taichi_phys.particles.point_set import PointSet, Skin
+from taichi_phys.particles.point_set import Burden, PointSet, Skin
 from taichi_phys.scene.cloth import Cloth
+
+STIFFEST, MOST_RATE_FOR_BLOWS = 1e4, 30_000.0
+"""N/m, beyond which the solver yields before the fabric; and substeps a second."""
 
 LEAST_RADIUS = 0.005
 """Of a triangle's size. Surfaces need some gap between them to tell their sides by."""
@@ -21,6 +26,16 @@ class Sheet(PointSet):
         super().__init__(cloth, surface.points, cloth.fabric.density * surface.point_areas, skin)
         self.triangles = stretch.triangles(surface, cloth.fabric)
         self.hinges = bending.hinges(surface, cloth.fabric, np.isin(np.arange(len(self)), self.pins))
+
+    def least_rate(self, burden: Burden) -> float:
+        """Under a blow, the fabric draws a point back in each substep. That must stay short of the striker."""
+        masses, speeds, radii = burden.blows.T
+        if not len(self.pins):
+            masses = np.minimum(masses, self.masses.sum())
+        forces = speeds * np.sqrt(masses * min(np.max(self.cloth.fabric.stretch), STIFFEST))
+        area = np.median(self.surface.point_areas[self.masses > 0])
+        struck = self.cloth.fabric.density * np.maximum(area, np.pi * radii**2)
+        return min(math.sqrt((forces / (struck * radii)).max(initial=0)), MOST_RATE_FOR_BLOWS)
 
     @property
     def is_torn(self) -> bool:

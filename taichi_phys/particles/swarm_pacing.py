@@ -161,7 +161,11 @@ def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
     volumes = np.concatenate([np.resize(mass_of(item) / item.density, len_of(item)) for item in objects])
     nozzles = [emitter for item in objects for emitter in emitters_of(item, scene.objects)]
-    volume = sum(poured(each) / item.density for item in objects for each in emitters_of(item, scene.objects))
+    volume = sum(
+        poured(each) * mass_of(item).mean() / item.density
+        for item in objects
+        for each in emitters_of(item, scene.objects)
+    )
     depth = np.cbrt(volume / packing)
     if len(positions):
         side = 4 * np.cbrt(np.quantile(volumes, BULK) / packing)
