@@ -233,6 +233,60 @@ def test_cloth_is_hit_by_face_when_torn_and_when_set():
     check(FAR_AWAY)
 
 
+def to_polyline(points, line):
+    """From each link to each point."""
+    links, arms = np.diff(line, axis=0), points[..., None, :] - line[:-1]
+    return arms - ((arms * links).sum(axis=-1) / (links**2).sum(axis=1)).clip(0, 1)[..., None] * links
+
+
+@pytest.mark.core
+def test_a_rope_is_hit_on_its_side_its_bend_and_its_end():
+    rope = tp.Rope([(0, 0, 0), (1, 0, 0), (1, 1, 0)], radius=0.05, self_collision=False)
+    sim, origins = simulate(rope), [(0.5, 0.03, 1), (1.03, 0.5, 1), (-0.03, 0, 1), (1.04, -0.04, 1)]
+    hits = sim.raycast(origins, DOWN)
+    assert hits.distances == pytest.approx([0.96, 0.96, 0.96, np.inf], abs=1e-5)
+    assert hits.normals[:3] == pytest.approx(
+        np.array([(0, 0.6, 0.8), (0.6, 0, 0.8), (-0.6, 0, 0.8)]), abs=1e-4
+    )
+    assert hits.elements.tolist() == [0, 1, 0, -1]
+    assert sim.raycast((-1, 0, 0), (1, 0, 0)).distances == pytest.approx(0.95)
+    assert not sim.raycast(origins, DOWN, exclude=rope).hit.any()
+
+
+@pytest.mark.parametrize("place", [np.zeros(3), FAR_AWAY])
+def test_a_ray_stops_where_it_first_comes_within_a_ropes_radius(place):
+    rng = np.random.default_rng(6)
+    rope = tp.Rope(np.linspace((0, 0, 0), (5, 0, 0), 12), radius=0.08, self_collision=False)
+    sim, (origins, directions) = simulate(tp.Rope([(9, 0, 0), (9, 0, 1)]), rope), rays_at(rng)
+    sim.raycast(origins, directions)
+    sim[rope].positions = rng.uniform(-0.7, 0.7, (12, 3)) + place
+    hits, line, travels = sim.raycast(origins + place, directions), sim[rope].positions - place, np.zeros(200)
+    for _ in range(1000):  # a stride of the gap can skip nothing
+        gaps = np.linalg.norm(to_polyline(origins + travels[:, None] * directions, line), axis=2) - 0.08
+        travels = np.minimum(travels + gaps.min(axis=1), 9)
+    assert 30 < hits.hit.sum() < 200
+    assert hits.distances == pytest.approx(np.where(travels < 9, travels, np.inf), abs=1e-4)
+    outwards = to_polyline(hits.points - place, line)[np.arange(200), hits.elements]
+    assert hits.normals[hits.hit] == pytest.approx(outwards[hits.hit] / 0.08, abs=1e-3)
+    assert (hits.objects[hits.hit] == 1).all()
+
+
+@pytest.mark.parametrize("mesh", [tp.tet_box((1, 0.8, 0.6), (3, 2, 2)), tp.Mesh(TORUS.vertices, TORUS.faces)])
+def test_a_soft_body_is_hit_on_the_faces_that_are_drawn(mesh):
+    body = tp.SoftBody(mesh, 1e4, cells=5 if isinstance(mesh, tp.Mesh) else None, self_collision=False)
+    others = tp.Cloth(tp.grid((1, 1), (3, 3)), position=(9, 0, 0)), tp.Rope([(0, 9, 0), (0, 9, 1)])
+    sim, (origins, directions) = simulate(*others, body), rays_at(np.random.default_rng(7))
+    sim.raycast(origins, directions)
+    sim[body].positions = mesh.vertices + 0.2 * np.sin(3 * mesh.vertices[:, ::-1])
+    hits = sim.raycast(origins, directions, max_distance=6)
+    distances, faces, normals = to_triangles(origins, directions, sim[body].positions[sim[body].faces])
+    assert hits.hit.sum() > 30
+    assert hits.distances == pytest.approx(distances, abs=2e-5)
+    assert (hits.elements == np.where(hits.hit, faces, -1)).all() and (hits.objects[hits.hit] == 2).all()
+    assert hits.normals[hits.hit] == pytest.approx(normals[hits.hit], abs=1e-4)
+    assert not sim.raycast(origins, directions, max_distance=6, exclude=body).hit.any()
+
+
 def test_particles_are_hit_by_index_as_they_are_born_and_set():
     rng = np.random.default_rng(6)
     dust = tp.Particles(rng.uniform(-1, 1, (300, 3)), radius=rng.uniform(0.02, 0.08, 300))

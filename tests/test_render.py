@@ -60,6 +60,14 @@ def coverage(image):
     return np.clip(1 - image[..., 1] / image[0, 0, 1], 0, 1)
 
 
+@pytest.mark.parametrize("radius", [0.1, 1e-5])
+def test_a_rope_is_as_wide_as_it_is_thick_and_a_thread_is_unbroken(picture, radius):
+    rope = tp.Rope([(-2, 0, -0.1), (2, 0, 0.1)], radius=radius, color="black")
+    image = picture(rope, tp.Ground(height=10), camera=FRONT)
+    focal = HEIGHT / 2 / np.tan(0.25)
+    assert coverage(image).sum(axis=0) == pytest.approx(max(2 * radius * focal / 3, 1.3), rel=0.2, abs=0.5)
+
+
 @pytest.mark.parametrize("centre", [(0, 0, 0), (0.5, 0.4, 0.3)])
 def test_a_sphere_has_the_pinhole_cameras_centre_and_radius(picture, centre):
     radius, depth, focal = 0.25, 3 + centre[1], HEIGHT / 2 / np.tan(0.25)

@@ -4,7 +4,7 @@ A position is an anchor and an offset, and each is subtracted from its like, so 
 """
 
 from taichi_phys.collision.kinds import KIND, MESH
-from taichi_phys.collision.ray_solids import convex_hit
+from taichi_phys.collision.ray_solids import convex_hit, rod_span
 from taichi_phys.collision.ray_surfaces import surface_hit
 from taichi_phys.collision.ray_tree import new_walk, next_item
 from taichi_phys.collision.rays import (
@@ -34,10 +34,13 @@ ANCHOR, OFFSET, DIRECTION = range(RAY_ROWS := 3)
 """A ray's rows. Its hit is a normal and a distance, and its label an object and an element."""
 
 POINT_ROWS = 2
-"""An anchor and an offset. For a ball or a piece, the anchor's w is its radius."""
+"""An anchor and an offset. For a ball, a link or a piece, the anchor's w is its radius."""
 
 AXES, PIECE_ROWS = 2, 5
 """After its position, a piece has a row for each of its axes, with its half extent along it."""
+
+LINK_ROWS = 3
+"""After its middle, a link has only the row of the axis along it."""
 
 ON_GROUND = 1e-6
 """m. A ray that starts no deeper than this is on the ground, and not in it."""
@@ -173,5 +176,38 @@ def cast_at_balls(
                 distance = distance_into(span, origin)
                 if _is_nearer(distance, ball, best.w, found):
                     best, found = Vec4(span.normal, distance), ball
+        if found >= 0:
+            _store(hits, labels, ray, best, direction, ti.Vector([names[2 * found], names[2 * found + 1]]))
+
+
+@kernel
+def cast_at_links(
+    serial: Template,
+    rays: Vec4Array,
+    hits: Vec4Array,
+    labels: IntArray,
+    hidden: IntArray,
+    nodes: Vec4Array,
+    first_leaf: int,
+    names: IntArray,
+    rows: Vec4Array,
+) -> None:
+    """`names` has each link's label."""
+    ti.loop_config(serialize=serial)
+    for ray in range(hits.shape[0]):
+        direction, best, found = rays[RAY_ROWS * ray + DIRECTION].xyz, hits[ray], -1
+        slabs, walk = slabs_of(rays[RAY_ROWS * ray + ANCHOR].xyz, direction, 0.0), new_walk()
+        while True:
+            link = next_item(nodes, first_leaf, slabs, best.w, walk)
+            if link < 0:
+                break
+            if hidden[names[2 * link]] == 0:
+                row = LINK_ROWS * link
+                axes, radius = axes_along(rows[row + AXES].xyz), rows[row + ANCHOR].w
+                origin = times(axes, _from_point(rays, ray, rows, row))
+                span = rod_span(origin, times(axes, direction), radius, rows[row + AXES].w, True)
+                distance = distance_into(span, origin)
+                if _is_nearer(distance, link, best.w, found):
+                    best, found = Vec4(back(axes, span.normal), distance), link
         if found >= 0:
             _store(hits, labels, ray, best, direction, ti.Vector([names[2 * found], names[2 * found + 1]]))

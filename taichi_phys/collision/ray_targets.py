@@ -1,4 +1,4 @@
-"""What rays are cast at, on the device: pieces, triangles or balls, each kind with its own tree."""
+"""What rays are cast at, on the device: pieces, triangles, links or balls, each kind with its own tree."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from taichi_phys.arrays import Floats, Ints, lengths, split_precision, unit
 from taichi_phys.collision import kinds, ray_kernels
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.collision.pieces import Pieces
-from taichi_phys.collision.ray_kernels import ANCHOR, AXES, OFFSET, PIECE_ROWS, POINT_ROWS
+from taichi_phys.collision.ray_kernels import ANCHOR, AXES, LINK_ROWS, OFFSET, PIECE_ROWS, POINT_ROWS
 from taichi_phys.collision.ray_tree import RayTree
 from taichi_phys.runtime.language import Compiled
 from taichi_phys.runtime.memory import GROWTH, Buffer, Memory
@@ -97,6 +97,20 @@ class TriangleTarget(Target):
         self._memory.refill(self._names, labels.ravel())
         corners = points.astype(np.float32).take(triangles.T, axis=0)
         self._fit(corners.min(axis=0), corners.max(axis=0))
+
+
+class LinkTarget(Target):
+    def __init__(self, memory: Memory, batch: Batch) -> None:
+        self._memory, self._rows, self._names = memory, memory.zeros(0, 4), memory.zeros(0, dtype=int)
+        super().__init__(batch, ray_kernels.cast_at_links, self._names, self._rows)
+
+    def place(self, starts: Floats, ends: Floats, radii: Floats, labels: Ints) -> None:
+        rows, halves = _point_rows((starts + ends) / 2, radii, LINK_ROWS), lengths(ends - starts) / 2
+        rows[:, AXES, :3] = np.where(halves[:, None] > 0, unit(ends - starts), (0, 0, 1))
+        rows[:, AXES, 3] = halves
+        self._memory.fill_start(self._rows, rows.reshape(-1, 4))
+        self._memory.fill_start(self._names, labels.ravel())
+        self._fit(np.minimum(starts, ends) - radii[:, None], np.maximum(starts, ends) + radii[:, None])
 
 
 class BallTarget(Target):

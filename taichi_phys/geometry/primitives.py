@@ -43,12 +43,18 @@ def box(size: Floats) -> Skin:
 def creased(vertices: Floats, faces: Ints) -> Skin:
     """A mesh from both sides, smooth but for its sharp edges."""
     faces = topology.wound_alike(vertices, faces)
-    areas, pairs = topology.area_vectors(vertices, faces), topology.neighbours(faces)[0]
-    is_smooth = dots(*unit(areas)[pairs.T // 3]) > np.cos(CREASE)
-    first, fan = topology.first_appearances(topology.fans(faces, pairs[is_smooth]))
-    normals = unit(np.column_stack([np.bincount(fan, np.repeat(part, 3)) for part in areas.T]))
-    points, front = vertices[faces.ravel()[first]], fan.reshape(-1, 3)
+    areas, (sources, front) = topology.area_vectors(vertices, faces), cut_at_creases(vertices, faces)
+    normals = unit(np.column_stack([np.bincount(front.ravel(), np.repeat(part, 3)) for part in areas.T]))
+    points = vertices[sources]
     return Skin(np.tile(points, (2, 1)), np.r_[normals, -normals], np.r_[front, len(points) + front[:, ::-1]])
+
+
+def cut_at_creases(vertices: Floats, faces: Ints) -> tuple[Ints, Ints]:
+    """Vertices with a copy for each side of a sharp edge: the source of each, and the faces among them."""
+    pairs = topology.neighbours(faces)[0]
+    is_smooth = dots(*unit(topology.area_vectors(vertices, faces))[pairs.T // 3]) > np.cos(CREASE)
+    first, fan = topology.first_appearances(topology.fans(faces, pairs[is_smooth]))
+    return faces.ravel()[first], fan.reshape(-1, 3)
 
 
 def faceted(vertices: Floats, faces: Ints) -> Skin:

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.collision.colliders import Poses
-from taichi_phys.render.palette import body_colors
+from taichi_phys.render.palette import body_colors, contrast
 from taichi_phys.render.skins import looks_of
 from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic
 
@@ -61,7 +61,7 @@ class Bodies:
                 paints[-1][:, :3] = colors[index]
             first += len(look.paints)
         self.faces, self.paints = np.concatenate(faces), np.concatenate(paints)
-        self.paints[:, :3] += np.concatenate(paleness)[:, None] * _contrast(self.paints[:, :3])
+        self.paints[:, :3] += np.concatenate(paleness)[:, None] * contrast(self.paints[:, :3])
 
     def carried(self, solids: Sequence[int]) -> Carried:
         """The vertices of some, from the body with the fewest up."""
@@ -78,8 +78,3 @@ def _turned(vectors: Floats, rotations: Floats) -> Floats:
     if vectors.shape[1] > 4096:
         return np.asarray(np.einsum("bij,bvj->bvi", rotations, vectors))
     return vectors @ rotations.transpose(0, 2, 1)
-
-
-def _contrast(colors: Floats) -> Floats:
-    """The way to white; or to grey, for what is nearly white already."""
-    return np.where(colors.min(axis=1, keepdims=True) > 0.75, 0.4, 1.0) - colors

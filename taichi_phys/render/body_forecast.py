@@ -1,6 +1,7 @@
 """Where dynamic bodies are likely to fall, fly, roll and swing to, from how they start."""
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import ndimage
@@ -12,6 +13,7 @@ from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, unit
 from taichi_phys.render import terrain
 from taichi_phys.render.clouds import sample_rows
 from taichi_phys.render.forecast import FOLLOWED, HORIZON
+from taichi_phys.render.rigging import Cord
 from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.joints import DistanceJoint, Joint
 from taichi_phys.scene.shapes import Heightfield
@@ -31,21 +33,25 @@ ROLL_STEPS, ROLL_DRAG, LAND_POINTS = 100, 0.1, 65
 
 
 class BodyForecast:
-    def __init__(self, world: World, solids: Ints, centres: Floats, radii: Floats) -> None:
+    def __init__(
+        self, world: World, solids: Ints, centres: Floats, radii: Floats, cords: Iterable[Cord]
+    ) -> None:
         """For the dynamic bodies: their indices, and the balls that hold them."""
         self._world, self._centres, self._radii = world, centres, radii
         bodies = [world.colliders.solids[index] for index in solids]
         self._rows = {body: row for row, body in enumerate(bodies)}
         self._velocities = np.array([getattr(body, "velocity", ()) for body in bodies]).reshape(-1, 3)
-        self._links, self._anchors = self._linked()
+        self._links, self._anchors = self._linked([*self._joint_cords(), *cords])
         _, groups = csgraph.connected_components(self._links, directed=False)
         self.is_held: Flags = np.isin(groups[: len(bodies)], groups[len(bodies) :])
-        """Whether joints lead from it to something that forces do not move."""
+        """Whether joints and cords lead from it to something that forces do not move."""
 
-    def points(self, floor: float | None) -> Floats:
-        """Down to the height of `floor`."""
-        held, loose = (np.flatnonzero(flags) for flags in (self.is_held, ~self.is_held))
-        parts = [self._anchors]
+    def points(self, floor: float | None, catches: Floats) -> Floats:
+        """Down to the height of `floor`; or for each body, to that of a cloth that catches it."""
+        is_caught = np.isfinite(catches) & ~self.is_held
+        held, caught, loose = map(np.flatnonzero, (self.is_held, is_caught, ~self.is_held & ~is_caught))
+        landings = np.column_stack([self._centres[caught, :2], catches[caught]])[:, None]
+        parts = [self._anchors, self._padded(landings, caught, np.ones((len(caught), 1), bool))]
         if len(loose):
             thrown = loose[np.argsort(-lengths(self._velocities[loose]), kind="stable")[: FOLLOWED // 8]]
             rows = np.union1d(loose[sample_rows(len(loose), FOLLOWED)], thrown)
@@ -54,20 +60,28 @@ class BodyForecast:
             parts.append(self._swings(held[sample_rows(len(held), FOLLOWED)]))
         return np.concatenate(parts)
 
-    def _linked(self) -> tuple[coo_matrix, Floats]:
-        """The lengths from centre to centre through each joint. Fixed anchors follow the bodies."""
-        anchors: list[Floats] = []
-        spans: dict[tuple[int, int], float] = {}
+    def _joint_cords(self) -> Iterator[Cord]:
         for joint in (item for item in self._world.objects if isinstance(item, Joint)):
-            rows = [self._rows.get(body) if body else None for body in (joint.a, joint.b)]
-            if not (known := [row for row in rows if row is not None]):
+            if not (
+                known := [self._rows[body] for body in (joint.a, joint.b) if body and body in self._rows]
+            ):
                 continue
             anchor = getattr(joint, "anchor", None) or self._centres[known[0]]
             ends = [joint.anchor_a, joint.anchor_b] if isinstance(joint, DistanceJoint) else [anchor] * 2
             span = math.dist(*np.array(ends))
             if isinstance(joint, DistanceJoint) and joint.limits and np.isfinite(joint.limits).all():
                 span = float(np.max(joint.limits))
-            for row, end in zip(rows, np.array(ends), strict=True):
+            yield Cord((joint.a, joint.b), np.array(ends), span)
+
+    def _linked(self, cords: Iterable[Cord]) -> tuple[coo_matrix, Floats]:
+        """The lengths from centre to centre through each cord. Fixed anchors follow the bodies."""
+        anchors: list[Floats] = []
+        spans: dict[tuple[int, int], float] = {}
+        for bodies, ends, span in cords:
+            rows = [self._rows.get(body) if body else None for body in bodies]
+            if not (known := [row for row in rows if row is not None]):
+                continue
+            for row, end in zip(rows, ends, strict=True):
                 if row is None:
                     known.append(len(self._rows) + len(anchors))
                     anchors.append(end)

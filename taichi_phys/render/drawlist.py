@@ -1,6 +1,5 @@
-"""What to draw: a world's state as coloured triangles, spheres and lines, the same for both renderers."""
+"""What to draw: a world's state as coloured triangles, tubes, spheres and lines, for both renderers."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +7,19 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints, unit
 from taichi_phys.collision.colliders import Poses
-from taichi_phys.geometry import topology
 from taichi_phys.particles.cloud import Cloud
-from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.point_set import PointSet
+from taichi_phys.particles.strand import Strand
 from taichi_phys.render import clouds, forecast
 from taichi_phys.render.bodies import Bodies
-from taichi_phys.render.palette import COLORS, FABRIC, Palette
+from taichi_phys.render.palette import Palette
+from taichi_phys.render.ropes import Ropes
 from taichi_phys.render.spheres import NO_SPHERES, Spheres, spheres_of
 from taichi_phys.render.struts import Struts
+from taichi_phys.render.surfaces import Surfaces
 from taichi_phys.render.trails import NO_LINES, Lines, Trail
+from taichi_phys.render.tubes import Tubes
+from taichi_phys.render.view import View
 from taichi_phys.scene.bodies import Ground
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Particles
@@ -30,8 +33,8 @@ class Snapshot(NamedTuple):
 
     points: Floats
     poses: Poses
-    sheets: list[Sheet]
-    """Another list after each tear."""
+    parts: list[tuple[slice, PointSet]]
+    """Whose the points are. A tear changes them."""
     clouds: list[Cloud]
     time: float
     broken_joints: frozenset[Joint]
@@ -42,7 +45,7 @@ class Snapshot(NamedTuple):
     def of(world: World) -> "Snapshot":
         points, broken = world.point_positions(), frozenset(world.broken_joints)
         return Snapshot(
-            points, world.poses, world.sheets, world.clouds(), world.time, broken, world.colliders.pivots
+            points, world.poses, world.parts, world.clouds(), world.time, broken, world.colliders.pivots
         )
 
     def towards(self, later: "Snapshot", share: float) -> "Snapshot":
@@ -56,7 +59,7 @@ class Snapshot(NamedTuple):
         if self.pivots.any():
             first, last, now = (Rotation.from_quat(q).apply(self.pivots) for q in (start, end, orientations))
             positions += between(first, last) - now
-        points = between(self.points, later.points) if self.sheets is later.sheets else self.points
+        points = between(self.points, later.points) if self.parts == later.parts else self.points
         seconds, pairs = later.time - self.time, zip(self.clouds, later.clouds, strict=True)
         matter = [clouds.between(*pair, share, seconds) for pair in pairs]
         poses, time = Poses(positions, orientations), self.time + share * seconds
@@ -71,6 +74,23 @@ class DrawList(NamedTuple):
     faces: Ints
     spheres: Spheres = NO_SPHERES
     lines: Lines = NO_LINES
+    tubes: Tubes | None = None
+
+    def with_triangles(self, positions: Floats, normals: Floats, paints: Floats, faces: Ints) -> "DrawList":
+        if not len(faces):
+            return self
+        return self._replace(
+            positions=np.concatenate([self.positions, positions]),
+            normals=np.concatenate([self.normals, normals]),
+            paints=np.concatenate([self.paints, paints]),
+            faces=np.concatenate([self.faces, faces + len(self.positions)]),
+        )
+
+    def seen_in(self, view: View, height: int) -> "DrawList":
+        """With its tubes as triangles, for a picture so many pixels high."""
+        if not self.tubes:
+            return self
+        return self._replace(tubes=None).with_triangles(*self.tubes.triangles(view, height))
 
 
 class Model:
@@ -78,19 +98,22 @@ class Model:
 
     def __init__(self, world: World) -> None:
         solids = world.colliders.solids
-        colored = len(world.sheets) + sum(isinstance(item, Particles) for item in world.objects)
+        surfaces = sum(not isinstance(each, Strand) for each in world.sets)
+        colored = surfaces + sum(isinstance(item, Particles) for item in world.objects)
         self.bodies = Bodies(solids, first_color=colored)
         self.struts = Struts([item for item in world.objects if isinstance(item, Joint)], solids)
         grounds = [solid for solid in solids if isinstance(solid, Ground)]
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
-        self._lay_out(world.sheets)
+        self._surfaces = Surfaces(world.parts)
+        strands = [each for each in world.sets if isinstance(each, Strand)]
+        self._ropes = Ropes(strands) if strands else None
         start = world.clouds()
         kinds = [type(cloud.matter) for cloud in start]
         self._palettes = [
             Palette(
                 cloud.matter,
-                kinds[:index].count(kinds[index]) + len(world.sheets) * isinstance(cloud.matter, Particles),
+                kinds[:index].count(kinds[index]) + surfaces * isinstance(cloud.matter, Particles),
                 forecast.top_speed(world, cloud, getattr(self.ground, "height", None)),
             )
             for index, cloud in enumerate(start)
@@ -108,36 +131,20 @@ class Model:
             trail.note(snapshot.time, snapshot.clouds[index])
         return snapshot
 
-    def _lay_out(self, sheets: list[Sheet]) -> None:
-        self._sheets = sheets
-        faces: list[Ints] = [np.zeros((0, 3), int)]
-        paints: list[Floats] = [np.zeros((0, 4))]
-        for sheet, color in zip(sheets, itertools.cycle(COLORS)):
-            faces.append(
-                sum(map(len, paints)) + topology.wound_alike(sheet.surface.points, sheet.surface.triangles)
-            )
-            paints.append(_paint(sheet.cloth.color, color, len(sheet)))
-        self._cloth_faces = np.concatenate(faces)
-        faces.append(sum(map(len, paints)) + self.bodies.faces)
-        paints.append(self.bodies.paints)
-        self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
-
     def posed(self, snapshot: Snapshot) -> DrawList:
-        if snapshot.sheets is not self._sheets:
-            self._lay_out(snapshot.sheets)
-        cloth = snapshot.points, _smooth_normals(snapshot.points, self._cloth_faces)
-        positions, normals = map(np.concatenate, zip(cloth, self.bodies.posed(snapshot.poses), strict=True))
-        paints, faces = self._paints, self._faces
-        *rods, rod_faces = self.struts.posed(snapshot.poses, snapshot.broken_joints)
-        if len(rod_faces):
-            faces = np.concatenate([faces, rod_faces + len(positions)])
-            positions, normals, paints = map(
-                np.concatenate, zip((positions, normals, paints), rods, strict=True)
-            )
+        if snapshot.parts != self._surfaces.parts:
+            self._surfaces = Surfaces(snapshot.parts)
         for cloud, palette in zip(snapshot.clouds, self._palettes, strict=True):
             palette.adapt(cloud)
         spheres = spheres_of(snapshot.clouds, self._palettes)
-        return DrawList(positions, normals, paints, faces, spheres, self._lines(snapshot))
+        drawn = DrawList(
+            *self._surfaces.posed(snapshot.points), spheres, self._lines(snapshot), self._tubes(snapshot)
+        ).with_triangles(*self.bodies.posed(snapshot.poses), self.bodies.paints, self.bodies.faces)
+        return drawn.with_triangles(*self.struts.posed(snapshot.poses, snapshot.broken_joints))
+
+    def _tubes(self, snapshot: Snapshot) -> Tubes | None:
+        points = [snapshot.points[span] for span, each in snapshot.parts if isinstance(each, Strand)]
+        return self._ropes.posed(np.concatenate(points)) if self._ropes else None
 
     def _lines(self, snapshot: Snapshot) -> Lines:
         parts = [
@@ -145,17 +152,3 @@ class Model:
             for index, trail in self.trails.items()
         ]
         return Lines(*map(np.concatenate, zip(NO_LINES, *parts, strict=True)))
-
-
-def _paint(chosen: object, default: tuple[float, ...], count: int) -> Floats:
-    return np.tile(np.append(np.asarray(default if chosen is None else chosen, float), FABRIC), (count, 1))
-
-
-def _smooth_normals(points: Floats, faces: Ints) -> Floats:
-    """Averaged over each point's faces, and once more, which hides the pattern of the triangles."""
-
-    def gathered(of_faces: Floats) -> Floats:
-        columns = [np.bincount(faces.ravel(), np.repeat(part, 3), len(points)) for part in of_faces.T]
-        return unit(np.column_stack(columns).astype(float))
-
-    return gathered(gathered(topology.area_vectors(points, faces))[faces].sum(axis=1))

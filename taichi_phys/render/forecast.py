@@ -49,6 +49,11 @@ def paths(world: World, cloud: Cloud, floor: float | None) -> Floats:
     return _flights(launches, world.gravity, floor)
 
 
+def sources(world: World, cloud: Cloud) -> Floats:
+    """Where some of the particles start, or will be poured from."""
+    return _launches(world, cloud).positions
+
+
 def runs(world: World, cloud: Cloud, floor: float) -> Floats:
     """Where grains or a fluid will spread to, if nothing holds them."""
     launches = _launches(world, cloud)

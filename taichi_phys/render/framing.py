@@ -7,19 +7,17 @@ a plane: whatever crosses one pushes it out, and whatever goes far drags the opp
 import math
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from taichi_phys.arrays import Floats, dots, unit
-from taichi_phys.render import forecast
+from taichi_phys.arrays import Floats, unit
 from taichi_phys.render.body_bounds import BodyBounds
-from taichi_phys.render.body_forecast import BodyForecast
 from taichi_phys.render.clouds import core_rows
 from taichi_phys.render.drawlist import Model, Snapshot
+from taichi_phys.render.prospects import Prospects
 from taichi_phys.render.view import NIGHT, SKY, Floor, View, axes_along
 from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.forces import Attractor, MutualGravity
-from taichi_phys.scene.matter import Matter, Particles
+from taichi_phys.scene.matter import Particles
 from taichi_phys.scene.scene import Camera
 from taichi_phys.simulation.world import World
 
@@ -77,17 +75,17 @@ class Framing:
         """Of the static and kinematic bodies."""
         self._driven = bodies.carried(sorted(set(world.colliders.kinematic) & set(bodies.shown)))
         self._bounds = bounds = BodyBounds(world.colliders, bodies)
-        self._forecast = BodyForecast(world, bounds.solids, bounds.centres(start.poses), bounds.radii)
+        self._prospects = Prospects(world, start, bounds)
         self._lost_below = -math.inf
         self._latest = fixtures if len(fixtures) else EMPTY_STAGE + (0, 0, getattr(model.ground, "height", 0))
         action = self._action(start)
-        journeys = self._journeys(start)
+        journeys = self._journeys()
         largest = max((cloud.radii.max(initial=0) for cloud in start.clouds), default=0)
         self._size = float(
             max(np.ptp(np.concatenate([action, *journeys]), axis=0).max(), FEWEST_RADII * largest)
         )
         self._size = self._size or 1.0
-        expected = np.concatenate([action, *journeys, *self._swings(start)])
+        expected = np.concatenate([action, *journeys, *self._above_ground(self._prospects.swings())])
         scenery = np.concatenate([expected, fixtures])
         if self._bottom is not None and not model.ground:
             self._lost_below = scenery[:, 2].min() - LOST * self._size
@@ -101,7 +99,7 @@ class Framing:
             reach = VESSEL * self._size * np.array([1, 1, 0])
             framed.append(scenery.clip(low - reach, high + reach))
         if self._floor is not None and 0 < low[2] - self._floor < LEASH * self._size:
-            landing = action if self._something_falls else (low + high)[None] / 2
+            landing = action if self._prospects.something_falls else (low + high)[None] / 2
             framed.append(np.column_stack([landing[:, :2], np.full(len(landing), self._floor)]))
         self._reach = self._shown = self._reach_of(np.concatenate(framed))
         self._time = start.time
@@ -130,29 +128,20 @@ class Framing:
             self._sky,
         )
 
-    @property
-    def _something_falls(self) -> bool:
-        world = self._world
-        is_loose = [not len(sheet.pins) for sheet in world.sheets]
-        is_loose += [
-            not np.size(getattr(item, "pins", ())) for item in world.objects if isinstance(item, Matter)
-        ]
-        return bool(world.gravity[2] < 0) and (any(is_loose) or not self._forecast.is_held.all())
-
     def _floor_height(self, lowest: float) -> float | None:
         """Without a Ground, the floor is a backdrop, and is left out if something would fall through it."""
         if self._model.ground:
             return self._model.ground.height
-        if self._something_falls or self._is_in_space:
+        if self._prospects.something_falls or self._is_in_space:
             return None
         return 0.0 if 0 <= lowest < LEASH * self._size else lowest - 0.1 * self._size
 
     def _action(self, snapshot: Snapshot) -> Floats:
         """The points of what moves. If there are none, the last that there were; at first, the scenery."""
         poses = snapshot.poses
-        has_mass = np.concatenate([np.zeros(0), *(sheet.masses for sheet in snapshot.sheets)]) > 0
+        has_mass = np.concatenate([np.zeros(0), *(each.masses for _, each in snapshot.parts)]) > 0
         parts = [snapshot.points[has_mass], *self._matter(snapshot), self._driven.points(poses)]
-        is_held = self._forecast.is_held & (not snapshot.broken_joints)
+        is_held = self._prospects.is_held & (not snapshot.broken_joints)
         parts.append(self._bounds.points(poses, self._lost_below, is_held))
         if len(points := np.concatenate(parts)):
             self._latest = points
@@ -169,31 +158,17 @@ class Framing:
                 parts += [*(cloud.positions[rows] + offsets), *(cloud.positions[rows] - offsets)]
         return parts
 
-    def _journeys(self, start: Snapshot) -> list[Floats]:
-        """Where particles and bodies will fly, fall, orbit and spread to."""
-        world, ground = self._world, self._model.ground
-        floor = ground.height if ground else self._bottom
-        parts = [
-            self._forecast.points(floor),
-            *(forecast.paths(world, cloud, floor) for cloud in start.clouds),
-        ]
+    def _journeys(self) -> list[Floats]:
+        """Where things will fly, fall, orbit and spread to."""
+        ground = self._model.ground
+        parts = self._prospects.journeys(ground.height if ground else self._bottom)
         if ground and self._bottom is None:
-            parts += [forecast.runs(world, cloud, ground.height) for cloud in start.clouds]
-        return [np.maximum(part, (-np.inf, -np.inf, ground.height)) for part in parts] if ground else parts
+            parts += self._prospects.runs(ground.height)
+        return self._above_ground(parts)
 
-    def _swings(self, start: Snapshot) -> list[Floats]:
-        """Where pinned cloth will hang, and where it would swing up to on the other side."""
-        down, parts = unit(self._world.gravity), []
-        for (span, _), sheet in zip(self._world.parts, self._world.sheets, strict=False):
-            if len(sheet.pins) and down.any():
-                pins, points = start.points[span][sheet.pins], start.points[span][sheet.masses > 0]
-                distances, nearest = KDTree(pins).query(points)
-                arms = points - pins[nearest]
-                mirrored = 2 * dots(arms, down)[:, None] * down - arms
-                parts += [pins[nearest] + distances[:, None] * down, pins[nearest] + mirrored]
-        if self._model.ground:
-            parts = [np.maximum(part, (-np.inf, -np.inf, self._model.ground.height)) for part in parts]
-        return parts
+    def _above_ground(self, parts: list[Floats]) -> list[Floats]:
+        ground = self._model.ground
+        return [np.maximum(part, (-np.inf, -np.inf, ground.height)) for part in parts] if ground else parts
 
     def _reach_of(self, points: Floats) -> Floats:
         reach: Floats = np.einsum("abx,px->abp", self._sides, points).max(axis=2)
@@ -219,7 +194,7 @@ class Framing:
 def _is_in_space(world: World, model: Model) -> bool:
     """Whether it is a scene of orbits, which has no floor and a dark sky."""
     orbits = any(isinstance(item, Attractor | MutualGravity) for item in world.objects)
-    return orbits and not (world.gravity.any() or model.ground or world.sheets)
+    return orbits and not (world.gravity.any() or model.ground or world.sets)
 
 
 def _round_number(value: float) -> float:

@@ -58,6 +58,7 @@ class Ggui:
             self._close_window()
             self._window, self._draws = _open_window(self._zoom * width, self._zoom * height), 0
         self._draws += 1
+        scene = scene.seen_in(view, height)
         corners = scene.faces.ravel()
         surfaces = _vertices((scene.positions - view.target)[corners])
         surfaces[:, NORMAL : NORMAL + 3], surfaces[:, COLOR:] = scene.normals[corners], scene.paints[corners]

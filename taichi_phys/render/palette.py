@@ -1,4 +1,4 @@
-"""The colours of particles and dynamic bodies."""
+"""The colours of all that moves."""
 
 import numpy as np
 
@@ -14,7 +14,9 @@ COLORS = (
     *((0.8, 0.24, 0.22), (0.13, 0.52, 0.66), (0.96, 0.7, 0.2), (0.33, 0.6, 0.36), (0.55, 0.4, 0.72)),
     *((0.93, 0.5, 0.7), (0.4, 0.8, 0.8), (0.6, 0.45, 0.3)),
 )
-"""For cloth and point masses, in turn."""
+"""For cloth, soft bodies and point masses, in turn."""
+
+ROPE_COLORS = (0.8, 0.6, 0.34), (0.8, 0.27, 0.22), (0.16, 0.47, 0.7), (0.3, 0.58, 0.38), (0.95, 0.68, 0.18)
 
 BODY_COLORS = (
     *((0.85, 0.4, 0.31), (0.2, 0.55, 0.62), (0.93, 0.71, 0.33), (0.47, 0.65, 0.46), (0.29, 0.4, 0.6)),
@@ -74,6 +76,11 @@ def body_colors(count: int) -> Floats:
     rounds = np.tile(np.arange(len(BODY_COLORS)), (count // len(BODY_COLORS) + 1, 1))
     rounds[1:] = np.random.default_rng(0).permuted(rounds[1:], axis=1)
     return np.array(BODY_COLORS)[rounds.ravel()[:count]]
+
+
+def contrast(colors: Floats) -> Floats:
+    """The way to white; or to grey, for what is nearly white already."""
+    return np.where(colors.min(axis=-1, keepdims=True) > 0.75, 0.4, 1.0) - colors
 
 
 def scrambled(ids: Ints) -> Ints:

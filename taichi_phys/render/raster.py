@@ -22,6 +22,7 @@ class Rasteriser:
 
     def draw(self, scene: DrawList, view: View) -> Pixels:
         stage, seen, lit = self._stage, self._stage.seen, self._stage.lit
+        scene = scene.seen_in(view, seen.height)
         stage.set(scene, view)
         rows = [np.pad(part, ((0, 0), (0, 1))) for part in (scene.positions - view.target, scene.normals)]
         records = np.stack([*rows, scene.paints], axis=1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, dots
+from taichi_phys.arrays import Floats
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.render.bulk import relief
 from taichi_phys.render.palette import Palette
@@ -67,8 +67,7 @@ def balls_of(spheres: Spheres, view: View) -> Floats:
 
 def shown_radii(balls: Floats, masses: int, view: View, width: int, height: int) -> Floats:
     """Enlarged where they would be too small to see. A speck's is negative."""
-    depths = dots(balls[:, :3], view.axes[2].astype(np.float32)) + np.float32(view.distance)
-    pixels = np.maximum(depths, 0) * np.float32(math.tan(view.fov / 2) / (height / 2))
+    pixels = view.pixel_sizes(balls[:, :3], height)
     radii = np.maximum(balls[:, 3], SMALLEST_SPHERE * pixels)
     if masses:
         least = float(np.clip(math.sqrt(CROWDING * width * height / (math.pi * masses)), *LEAST_RADII))

@@ -1,10 +1,11 @@
 """Where a picture is taken from, how it is lit, and what lies behind it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, unit
+from taichi_phys.arrays import Floats, dots, unit
 
 UP = np.array([0.0, 0.0, 1.0])
 LIGHT = -0.85, 0.3, 0.9
@@ -54,6 +55,11 @@ class View(NamedTuple):
         """A corner of the floor's pattern near the target, relative to it."""
         assert self.floor is not None
         return np.append(-self.target[:2] % (2 * self.floor.square), self.floor.height - self.target[2])
+
+    def pixel_sizes(self, offsets: Floats, height: int) -> Floats:
+        """What a pixel spans at each of these places from the target, in a picture so many pixels high."""
+        depths = dots(offsets, self.axes[2].astype(offsets.dtype)) + self.distance
+        return np.maximum(depths, 0) * (math.tan(self.fov / 2) / (height / 2))
 
 
 def axes_along(direction: Floats) -> Floats:

@@ -9,6 +9,7 @@ from taichi_phys import checks
 from taichi_phys.arrays import Floats, Ints, read_only
 from taichi_phys.particles.deformables import Deformables
 from taichi_phys.particles.point_set import PointSet
+from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.particles.swarm import Swarm
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.matter import Matter
@@ -97,6 +98,17 @@ class AttachmentHandle(Handle):
         attachment = self._world.objects[self._index]
         assert isinstance(attachment, Attachment)
         return attachment
+
+
+class SoftBodyHandle(DeformableHandle):
+    __slots__ = ()
+
+    @property
+    def faces(self) -> Ints:
+        """(m, 3): a Mesh's own triangles, or the outer ones of a TetMesh."""
+        solid = self._set
+        assert isinstance(solid, SoftSolid)
+        return read_only(solid.faces.copy())
 
 
 class MatterHandle(Handle):

@@ -11,9 +11,19 @@ import numpy as np
 from taichi_phys.arrays import Array, Floats, Ints, read_only, split_precision
 from taichi_phys.collision.pieces import Pieces
 from taichi_phys.collision.ray_kernels import ANCHOR, DIRECTION, OFFSET, RAY_ROWS
-from taichi_phys.collision.ray_targets import BallTarget, Batch, PieceTarget, Target, TriangleTarget
+from taichi_phys.collision.ray_targets import (
+    BallTarget,
+    Batch,
+    LinkTarget,
+    PieceTarget,
+    Target,
+    TriangleTarget,
+)
 from taichi_phys.collision.rays import FURTHEST
 from taichi_phys.errors import SimulationError
+from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.soft_solid import SoftSolid
+from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.bodies import Solid, layer_mask
 from taichi_phys.scene.matter import Matter
@@ -34,9 +44,13 @@ class RayCaster:
         )
         self._layers = np.array([1 << o.layer if isinstance(o, Solid) else 0 for o in world.objects], int)
         self._pieces = self._piece_target() if world.colliders.solids else None
-        self._triangles = TriangleTarget(memory, batch) if world.sheets else None
+        is_rope = [isinstance(each, Strand) for each in world.sets]
+        self._triangles = None if all(is_rope) else TriangleTarget(memory, batch)
+        self._links = LinkTarget(memory, batch) if any(is_rope) else None
         self._balls = BallTarget(memory, batch) if world.swarms else None
-        self._targets = [target for target in (self._pieces, self._triangles, self._balls) if target]
+        self._targets = [
+            target for target in (self._pieces, self._triangles, self._links, self._balls) if target
+        ]
         self._built_from: dict[Target, Sequence[Array]] = {}
 
     def cast(self, rays: Rays, ignores: Sequence[int], excluded: Sequence[int]) -> RayHits:
@@ -92,13 +106,15 @@ class RayCaster:
         return PieceTarget(self._memory, self._batch, pieces, world.solid_objects, world.colliders.pivots)
 
     def _catch_up(self) -> None:
-        world = self._world
+        world, points = self._world, self._world.point_positions()
         if pieces := self._pieces:
             poses = world.poses
             self._rebuild(pieces, [part.copy() for part in poses], lambda: pieces.place(poses))
         if triangles := self._triangles:
-            state = [world.point_positions(), *(s.surface.triangles for s in world.sheets)]
-            self._rebuild(triangles, state, lambda: triangles.place(*_cloth_of(world)))
+            state = [points, *(s.surface.triangles for s in world.sheets)]
+            self._rebuild(triangles, state, lambda: triangles.place(*_surfaces_of(world, points)))
+        if links := self._links:
+            self._rebuild(links, [points], lambda: links.place(*_links_of(world, points)))
         if balls := self._balls:
             buffers = [b for s in world.swarms for b in (s.flock.anchors, s.flock.offsets, s.places)]
             state = [np.array(world.frame), *(buffer.read() for buffer in buffers)]
@@ -113,14 +129,32 @@ class RayCaster:
         self._built_from[target] = state
 
 
-def _cloth_of(world: World) -> tuple[Floats, Ints, Ints]:
-    """Points, triangles, and the triangles' labels."""
-    triangles = [
-        sheet.surface.triangles + span.start
-        for sheet, (span, _) in zip(world.sheets, world.parts, strict=False)
-    ]
-    labels = [_labels(world.numbers[sheet.cloth], sheet.surface.face_of_triangle) for sheet in world.sheets]
-    return world.point_positions(), np.concatenate(triangles), np.concatenate(labels)
+def _surfaces_of(world: World, points: Floats) -> tuple[Floats, Ints, Ints]:
+    """Of cloth and soft bodies: corners, triangles, and the triangles' labels."""
+    corners: list[Floats] = []
+    triangles, labels = [], []
+    for span, each in world.parts:
+        if isinstance(each, Sheet):
+            own, faces, elements = points[span], each.surface.triangles, each.surface.face_of_triangle
+        elif isinstance(each, SoftSolid):
+            own, faces, elements = each.to_vertices(points[span]), each.faces, np.arange(len(each.faces))
+        else:
+            continue
+        triangles.append(faces + sum(map(len, corners)))
+        corners.append(own)
+        labels.append(_labels(world.numbers[each.item], elements))
+    return np.concatenate(corners), np.concatenate(triangles), np.concatenate(labels)
+
+
+def _links_of(world: World, points: Floats) -> tuple[Floats, Floats, Floats, Ints]:
+    """Of ropes: starts, ends, radii and labels."""
+    ropes = [(points[span], each.rope) for span, each in world.parts if isinstance(each, Strand)]
+    return (
+        np.concatenate([own[:-1] for own, _ in ropes]),
+        np.concatenate([own[1:] for own, _ in ropes]),
+        np.concatenate([np.full(len(own) - 1, rope.radius) for own, rope in ropes]),
+        np.concatenate([_labels(world.numbers[rope], np.arange(len(own) - 1)) for own, rope in ropes]),
+    )
 
 
 def _particles_of(world: World) -> tuple[Floats, Floats, Ints]:

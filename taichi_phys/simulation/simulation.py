@@ -22,9 +22,16 @@ from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene, Solver
+from taichi_phys.scene.soft import SoftBody
 from taichi_phys.simulation import checkpoint, state, totals, troubles
 from taichi_phys.simulation.body_handles import BodyHandle, JointHandle
-from taichi_phys.simulation.handles import AttachmentHandle, ClothHandle, DeformableHandle, MatterHandle
+from taichi_phys.simulation.handles import (
+    AttachmentHandle,
+    ClothHandle,
+    DeformableHandle,
+    MatterHandle,
+    SoftBodyHandle,
+)
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
 
@@ -76,6 +83,8 @@ class Simulation:
     @overload
     def __getitem__(self, item: Cloth) -> ClothHandle: ...
     @overload
+    def __getitem__(self, item: SoftBody) -> SoftBodyHandle: ...
+    @overload
     def __getitem__(self, item: Deformable) -> DeformableHandle: ...
     @overload
     def __getitem__(self, item: RigidBody) -> BodyHandle: ...
@@ -91,6 +100,8 @@ class Simulation:
         world, number = self._world, self._number_of(item)
         if isinstance(item, Deformable):
             index = [each.item for each in world.sets].index(item)
+            if isinstance(item, SoftBody):
+                return SoftBodyHandle(world, index)
             return (ClothHandle if isinstance(item, Cloth) else DeformableHandle)(world, index)
         if isinstance(item, RigidBody):
             return BodyHandle(world, world.solid_numbers[item])
@@ -134,9 +145,9 @@ class Simulation:
         `origins` and `directions` are (3,) or (..., 3), and broadcast. Directions need not be unit.
         Rays pass through bodies and grounds on the layers in `ignores`, and the objects in `exclude`.
 
-        A ray does not hit the ground, the convex part or the particle that it starts inside. Cloth,
-        heightfields and static or kinematic meshes are surfaces with two sides. A mesh on a dynamic body is
-        hit as it collides: as its hull, or its convex parts.
+        A ray does not hit the ground, the convex part, the rope's link or the particle that it starts inside.
+        Cloth, soft bodies, heightfields and static or kinematic meshes are surfaces with two sides. A mesh on
+        a dynamic body is hit as it collides: as its hull, or its convex parts.
         """
         # Imported here, so that a program with no rays starts no later for them.
         from taichi_phys.simulation.ray_checks import checked_rays, scene_items
