@@ -1,17 +1,11 @@
-"""The kernels of a stiff body's implicit step. soft_implicit.py puts them in order.
+"""The kernels over a stiff body's points. soft_implicit.py puts them in order.
 
 A node is a point of such a body: `nodes` holds the point, its first and end corner in `corners`, and its
 largest tet. Its `traits` are one over its body's mean mass, one over its diagonal, and the least move that
 counts. All forces are times h² and over that mean mass.
-
-A tet's `shapes` are three gradients, with 2μ·V·h², λ·V·h² and damping / h beside them. Its `states` are the
-rotation, then ε in two rows with the swelling and whether it is crushed beside them. `pasts` are those two
-rows as the substep began.
 """
 
-from taichi_phys.motion.rotations import inverse, matrix_of, rotated
-from taichi_phys.particles.soft_strain import followed, swelling_of, symmetric_part, tensor
-from taichi_phys.runtime.lanes import store
+from taichi_phys.motion.rotations import inverse, rotated
 from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
@@ -24,7 +18,7 @@ from taichi_phys.runtime.language import (
     ti,
 )
 from taichi_phys.runtime.scan import CHUNK
-from taichi_phys.runtime.vectors import composed, dot, length, stacked, times, transposed
+from taichi_phys.runtime.vectors import dot, length
 
 RESIDUAL, CHANGE, LINE = range(3)
 """Rows of `totals`: what `gather`, `turn_back`, and `aim` with `bend` leave in `terms`."""
@@ -74,49 +68,6 @@ def remember(serial: Template, nodes: Int4Array, offsets: Vec4Array, memory: Vec
         solved = Vec4(offsets[nodes[node].x].xyz, 0.0)
         memory[3 * node + 2] = memory[3 * node + 2] + (solved - memory[3 * node + 1])
         memory[3 * node + 1] = solved
-
-
-@func
-def _edges(values: Template, ids: Template) -> Template:
-    """As columns."""
-    first = values[ids[0]]
-    return transposed(stacked(values[ids[1]] - first, values[ids[2]] - first, values[ids[3]] - first))
-
-
-@kernel
-def stress(
-    serial: Template,
-    tets: Int4Array,
-    shapes: Vec4Array,
-    anchors: Vec4Array,
-    offsets: Vec4Array,
-    states: Vec4Array,
-    pasts: Vec4Array,
-    forces: Vec4Array,
-    begins: int,
-) -> None:
-    ti.loop_config(serialize=serial)
-    for tet in range(tets.shape[0]):
-        if begins:
-            pasts[2 * tet], pasts[2 * tet + 1] = states[3 * tet + 1], states[3 * tet + 2]
-        ids, a, b, c = tets[tet], shapes[3 * tet], shapes[3 * tet + 1], shapes[3 * tet + 2]
-        deformation = composed(_edges(anchors, ids) + _edges(offsets, ids), stacked(a, b, c))
-        quaternion = followed(states[3 * tet], deformation)
-        rotation = matrix_of(quaternion)
-        along, across = symmetric_part(composed(transposed(rotation), deformation))
-        swelling, by_along, by_across, crushed = swelling_of(along, across, states[3 * tet + 2].w)
-        pull, shear = Vec4(along - 1, swelling), Vec4(across, crushed)
-        states[3 * tet] = quaternion
-        store(states, 3 * tet + 1, pull)
-        store(states, 3 * tet + 2, shear)
-        pull += c.w * (pull - pasts[2 * tet])
-        shear += c.w * (shear - pasts[2 * tet + 1])
-        pressure = b.w * pull.w
-        local = tensor(a.w * pull.xyz + pressure * by_along, a.w * shear.xyz + pressure * by_across)
-        piola = composed(rotation, local)
-        on_a, on_b, on_c = Vec4(times(piola, a), 0.0), Vec4(times(piola, b), 0.0), Vec4(times(piola, c), 0.0)
-        forces[4 * tet] = -(on_a + on_b + on_c)
-        forces[4 * tet + 1], forces[4 * tet + 2], forces[4 * tet + 3] = on_a, on_b, on_c
 
 
 @kernel
@@ -188,29 +139,6 @@ def aim(
         move = vectors[point] + ti.select(fall > 0, max(totals[CHANGE].x / fall, 0.0), 0.0) * moves[point]
         inertia = traits[node].x * dot(move, move) / max(offsets[point].w, 1e-30)
         moves[point], terms[node] = move, Vec4(inertia, dot(move, residuals[2 * node]), 0.0, 0.0)
-
-
-@kernel
-def bend(
-    serial: Template,
-    tets: Int4Array,
-    shapes: Vec4Array,
-    states: Vec4Array,
-    moves: Vec4Array,
-    terms: Vec4Array,
-    first_term: int,
-) -> None:
-    """The energy's curvature along the moves, as Gauss and Newton have it."""
-    ti.loop_config(serialize=serial)
-    for tet in range(tets.shape[0]):
-        a, b, c = shapes[3 * tet], shapes[3 * tet + 1], shapes[3 * tet + 2]
-        change = composed(_edges(moves, tets[tet]), stacked(a, b, c))
-        along, across = symmetric_part(composed(transposed(matrix_of(states[3 * tet])), change))
-        pull, shear = states[3 * tet + 1], states[3 * tet + 2]
-        _swelling, by_along, by_across, _crushed = swelling_of(pull.xyz + 1, shear.xyz, shear.w)
-        swelling = dot(by_along, along) + 2 * dot(by_across, across)
-        curvature = a.w * (dot(along, along) + 2 * dot(across, across)) + b.w * swelling * swelling
-        terms[first_term + tet] = Vec4((1 + c.w) * curvature, 0.0, 0.0, (change * change).sum())
 
 
 @kernel

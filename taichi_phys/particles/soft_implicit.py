@@ -16,6 +16,7 @@ from taichi_phys.particles import soft_descent as descent
 from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_preconditioner import STAGE, Preconditioner
 from taichi_phys.particles.soft_solid import SoftSolid
+from taichi_phys.particles.soft_stress import bend, stress
 from taichi_phys.runtime.language import Compiled
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
@@ -129,7 +130,7 @@ class ImplicitStep:
         self._record_total(recorder, descent.CHANGE, len(self._nodes))
         self._over_nodes(recorder, descent.aim, self._traits, *known, self._totals, self._moves, terms)
         tets = self._tets, self._shapes, self._states, self._moves, terms, len(self._nodes)
-        recorder.add(STAGE, descent.bend, *tets, nanoseconds=30 * len(self._tets))
+        recorder.add(STAGE, bend, *tets, nanoseconds=30 * len(self._tets))
         self._record_total(recorder, descent.LINE, len(terms))
         self._record_move(recorder, retreats=False)
 
@@ -138,12 +139,12 @@ class ImplicitStep:
         self._record_residual(recorder, begins=False)
 
     def _record_residual(self, recorder: Recorder, begins: bool) -> None:
-        points, forces, work = self._points, self._forces, 70 * len(self._tets)
+        points, forces, work = self._points, self._forces, 45 * len(self._tets)
         tets = self._tets, self._shapes, points.anchors, points.offsets, self._states, self._pasts, forces
-        recorder.add(STAGE, descent.stress, *tets, int(begins), nanoseconds=work)
+        recorder.add(STAGE, stress, *tets, len(self._tets), int(begins), nanoseconds=work)
         inputs = self._traits, self._corners, forces, self._states, points.offsets, self._balance.before
         outputs = self._residuals, self._preconditioner.vectors, self._terms
-        recorder.add(STAGE, descent.gather, self._nodes, *inputs, self._moves, *outputs, nanoseconds=work / 8)
+        recorder.add(STAGE, descent.gather, self._nodes, *inputs, self._moves, *outputs, nanoseconds=work / 5)
         self._record_total(recorder, descent.RESIDUAL, len(self._nodes))
 
     def _record_total(self, recorder: Recorder, row: int, count: int) -> None:
