@@ -36,6 +36,8 @@ RACES = {
     "pyramid": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {}, target=0.6)],
     "pile": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {}, target=0.5)],
     "jumble": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {})],
+    "beam": [Entry(MUJOCO, {"substeps": 1}), Entry(OURS, {"substeps": 1}, target=1), Entry(OURS, {})],
+    "coarse_beam": [Entry(MUJOCO, {"substeps": 1}), Entry(OURS, {"substeps": 1}), Entry(OURS, {})],
 }
 
 

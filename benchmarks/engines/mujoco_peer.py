@@ -1,4 +1,4 @@
-"""MuJoCo: cloth is a flex, under the implicit `discrete` integrator."""
+"""MuJoCo: cloth and solids are flexes, under the implicit `discrete` integrator."""
 
 import warnings
 
@@ -8,40 +8,26 @@ from numpy.typing import ArrayLike
 
 from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import FRAME, GRAVITY, ClothDrape, ClothHang
+from benchmarks.workloads import FRAME, GRAVITY, Beam, ClothDrape, ClothHang
 
 SHELL = 1e-4
 """m. MuJoCo takes a modulus and a thickness, whose product is the stiffness."""
 
+APART = 'selfcollide="none" contype="0" conaffinity="0"'
 
-def prepare(workload: ClothHang, substeps: int) -> Run:
-    props, contact = "", 'selfcollide="none" contype="0" conaffinity="0"'
-    pins = f'<pin id="{_listed(workload.pins)}"/>' if workload.pins else ""
-    if isinstance(workload, ClothDrape):
-        props = '<geom type="plane" size="50 50 1"/>'
-        props += f'<geom size="{workload.radius}" pos="{_listed(workload.centre)}"/>'
-        contact = f'selfcollide="auto" friction="{workload.friction}" solref="0.008 1"'
+
+def prepare(workload: ClothHang | Beam, substeps: int) -> Run:
     spec = mujoco.MjSpec.from_string(f"""
         <mujoco>
           <size memory="4G"/>
           <option timestep="{FRAME / substeps}" gravity="0 0 {-GRAVITY}" integrator="discrete">
             <flag autoreset="disable"/>
           </option>
-          <default><geom friction="{workload.friction}"/></default>
-          <worldbody>
-            {props}
-            <flexcomp name="sheet" type="direct" dim="2" radius="{workload.thickness / 2}"
-                      point="{_listed(workload.vertices)}" element="{_listed(workload.faces)}">
-              {pins}
-              <elasticity young="{workload.stiffness / SHELL}" thickness="{SHELL}" poisson="0.3"
-                          elastic2d="stretch"/>
-              <contact {contact}/>
-            </flexcomp>
-          </worldbody>
+          {_beam(workload) if isinstance(workload, Beam) else _cloth(workload)}
         </mujoco>""")
     masses = workload.masses
     for body in spec.bodies[1:]:  # one for each free vertex, named after it
-        body.mass = masses[int(body.name.removeprefix("sheet_"))]
+        body.mass = masses[int(body.name.removeprefix("flex_"))]
     warnings.filterwarnings("ignore", "flex .* is not rigid")  # it overlooks the elasticity
     model = spec.compile()
     data = mujoco.MjData(model)
@@ -56,6 +42,39 @@ def prepare(workload: ClothHang, substeps: int) -> Run:
         positions,
         f"{substeps} implicit step{'s' * (substeps > 1)}",
     )
+
+
+def _cloth(workload: ClothHang) -> str:
+    props, contact = "", APART
+    pins = f'<pin id="{_listed(workload.pins)}"/>' if workload.pins else ""
+    if isinstance(workload, ClothDrape):
+        props = '<geom type="plane" size="50 50 1"/>'
+        props += f'<geom size="{workload.radius}" pos="{_listed(workload.centre)}"/>'
+        contact = f'selfcollide="auto" friction="{workload.friction}" solref="0.008 1"'
+    return f"""
+        <default><geom friction="{workload.friction}"/></default>
+        <worldbody>
+          {props}
+          <flexcomp name="flex" type="direct" dim="2" radius="{workload.thickness / 2}"
+                    point="{_listed(workload.vertices)}" element="{_listed(workload.faces)}">
+            {pins}
+            <elasticity young="{workload.stiffness / SHELL}" thickness="{SHELL}" poisson="0.3"
+                        elastic2d="stretch"/>
+            <contact {contact}/>
+          </flexcomp>
+        </worldbody>"""
+
+
+def _beam(workload: Beam) -> str:
+    return f"""
+        <worldbody>
+          <flexcomp name="flex" type="direct" dim="3" radius="0.001"
+                    point="{_listed(workload.vertices)}" element="{_listed(workload.tets)}">
+            <pin id="{_listed(workload.pins)}"/>
+            <elasticity young="{workload.youngs_modulus}" poisson="{workload.poisson_ratio}"/>
+            <contact {APART}/>
+          </flexcomp>
+        </worldbody>"""
 
 
 def _listed(values: ArrayLike) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import taichi_phys as tp
 from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import Bodies, ClothDrape, ClothHang, DamBreak, Granular, Workload
+from benchmarks.workloads import Beam, Bodies, ClothDrape, ClothHang, DamBreak, Granular, Workload
 from benchmarks.workloads.convex import DENSITY, Convex, Cube, Pill
 
 Reader = Callable[[tp.Simulation], Array]
@@ -16,6 +16,8 @@ def prepare(workload: Workload, substeps: int | None = None, iterations: int | N
     scene = tp.Scene(solver=tp.Solver(substeps=substeps, iterations=iterations, sleeping=False))
     if isinstance(workload, Bodies):
         read = _add_bodies(scene, workload)
+    elif isinstance(workload, Beam):
+        read = _add_beam(scene, workload)
     else:
         read = _add_cloth(scene, workload) if isinstance(workload, ClothHang) else _add_tank(scene, workload)
     sim = tp.Simulation(scene, os.environ.get("BENCHMARK_BACKEND", "cpu"))
@@ -38,6 +40,19 @@ def _add_cloth(scene: tp.Scene, workload: ClothHang) -> Reader:
         scene.add(tp.Ground())
         scene.add(tp.RigidBody(tp.Sphere(workload.radius), position=workload.centre, static=True))
     return lambda sim: sim[cloth].positions
+
+
+def _add_beam(scene: tp.Scene, workload: Beam) -> Reader:
+    beam = tp.SoftBody(
+        tp.TetMesh(workload.vertices, workload.tets),
+        workload.youngs_modulus,
+        poisson_ratio=workload.poisson_ratio,
+        density=workload.density,
+        pins=workload.pins,
+        self_collision=False,
+    )
+    scene.add(beam)
+    return lambda sim: sim[beam].positions
 
 
 def _add_tank(scene: tp.Scene, workload: Granular | DamBreak) -> Reader:

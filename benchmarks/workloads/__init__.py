@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from benchmarks.workloads.beam import Beam, CoarseBeam
 from benchmarks.workloads.cloth import ClothDrape, ClothHang
 from benchmarks.workloads.common import FRAME, GRAVITY, Reading
 from benchmarks.workloads.dam_break import DamBreak
@@ -12,6 +13,7 @@ __all__ = [
     "FRAME",
     "GRAVITY",
     "WORKLOADS",
+    "Beam",
     "Bodies",
     "ClothDrape",
     "ClothHang",
@@ -24,7 +26,7 @@ __all__ = [
     "Workload",
 ]
 
-Workload: TypeAlias = ClothHang | Granular | DamBreak | Bodies
+Workload: TypeAlias = ClothHang | Granular | DamBreak | Bodies | Beam
 
 WORKLOADS: dict[str, type[Workload]] = {
     "cloth_hang": ClothHang,
@@ -34,4 +36,6 @@ WORKLOADS: dict[str, type[Workload]] = {
     "pyramid": Pyramid,
     "pile": Pile,
     "jumble": Jumble,
+    "beam": Beam,
+    "coarse_beam": CoarseBeam,
 }
