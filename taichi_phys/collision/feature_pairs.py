@@ -161,9 +161,9 @@ def _polygon_from(values: Template, ids: Template, quad: float) -> Template:
 
 @func
 def _widest_thickness(rest: Template, skins: Template, corners: Template) -> float:
-    at = [rest[corners[k]] for k in ti.static(range(6))]
-    centres = (at[0] + at[1] + at[2] - at[3] - at[4] - at[5]).xyz / 3
-    return spacing.widest_thickness(skins[corners[0]].x + skins[corners[3]].x, at[0].w == at[3].w, centres)
+    centres = spacing.centre_of(rest, *corners[:3]) - spacing.centre_of(rest, *corners[3:])
+    ours, theirs = corners[0], corners[3]
+    return spacing.widest_thickness(skins[ours].x + skins[theirs].x, rest[ours].w == rest[theirs].w, centres)
 
 
 @func

@@ -43,6 +43,7 @@ class Soup:
         rest, skins = np.zeros((2, len(labels), 4), np.float32)
         slots, first_partners, stars = [], [], [(np.zeros(0, int), np.zeros(0, int))]
         self.cloth_clusters = self.moving_clusters = clusters = 0
+        has_ropes = any(part.deforms and part.triangles[0, 1] == part.triangles[0, 2] for part in parts)
         for index, part in enumerate(parts):
             span = slice(part.first_point, part.first_point + len(part.rest))
             has_faces = part.deforms and part.triangles[0, 1] != part.triangles[0, 2]
@@ -55,7 +56,7 @@ class Soup:
             if has_faces:
                 corners = np.flatnonzero(_can_lie_flat(part.rest, triangles)[triangles.ravel()])
                 stars.append((part.first_point + triangles.ravel()[corners], LANES * clusters + corners // 3))
-            rows = np.column_stack([part.first_point + triangles, _traits(triangles)])
+            rows = np.column_stack([part.first_point + triangles, _traits(triangles, has_ropes)])
             slots += [rows, np.tile(rows[-1] * (1, 1, 1, 0), (-len(rows) % LANES, 1))]
             own = np.arange(clusters, clusters := clusters + -(-len(rows) // LANES))
             first_partners.append(own if part.meets_itself else np.full(len(own), clusters))
@@ -97,12 +98,14 @@ def _clustered(points: Floats, triangles: Ints) -> Ints:
     return triangles[order]
 
 
-def _traits(triangles: Ints) -> Ints:
+def _traits(triangles: Ints, has_ropes: bool) -> Ints:
+    """A rope's links meet only edges, so for them a lone point is an edge of no length."""
     edges = topology.half_edges(triangles)
     owns_vertex, owns_edge = np.zeros((2, triangles.size), bool)
     owns_vertex[np.unique(triangles.ravel(), return_index=True)[1]] = True
     owns_edge[topology.distinct_edges(edges)] = True
     owns_edge &= edges[:, 0] != edges[:, 1]
+    owns_edge[::3] |= has_ropes & (triangles[:, 0] == triangles[:, 1])
     bits = (FIRST_VERTEX * owns_vertex + FIRST_EDGE * owns_edge).reshape(-1, 3) << np.arange(3)
     return bits.sum(axis=1) + FACE * (triangles[:, 1] != triangles[:, 2])
 

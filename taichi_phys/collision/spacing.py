@@ -1,6 +1,6 @@
 """How far apart two pieces of surface are kept."""
 
-from taichi_phys.runtime.language import Vec3, func, ti
+from taichi_phys.runtime.language import Template, Vec3, func, ti
 
 MARGIN = 0.15
 """Of their slack: a pair that is expected to come this near its thickness gets a contact."""
@@ -18,11 +18,20 @@ OF_REST_DISTANCE, OF_CENTRE_DISTANCE = 0.5, 0.2
 """Within one cloth, the thickness is at most these shares of the distances at rest between two features,
 and between the centres of their triangles. Otherwise a fine mesh would push itself apart."""
 
+OF_ARC = 0.5
+"""The second share for a rope, which is then as thick as it is drawn all round its tightest bend."""
+
 OF_SLACK = 0.05
 """The thickness between features that coincide at rest."""
 
 
 @func
+def centre_of(rest: Template, a: int, b: int, c: int) -> Vec3:
+    """A triangle's or a link's centre at rest, scaled by its share."""
+    return (rest[a] + rest[b] + rest[c]).xyz * ti.select(b == c, OF_ARC / 3, OF_CENTRE_DISTANCE / 3)
+
+
+@func
 def widest_thickness(radii: float, in_one_part: bool, between_centres: Vec3) -> float:
     """Between any features of two triangles."""
-    return ti.select(in_one_part, min(radii, OF_CENTRE_DISTANCE * between_centres.norm()), radii)
+    return ti.select(in_one_part, min(radii, between_centres.norm()), radii)

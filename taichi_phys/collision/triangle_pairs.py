@@ -11,7 +11,7 @@ from taichi_phys.collision import bvh
 from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.paths import Paths
 from taichi_phys.collision.soup import FACE, FIRST_EDGE, TANGLED, Soup
-from taichi_phys.collision.spacing import FLOOR, MARGIN, widest_thickness
+from taichi_phys.collision.spacing import FLOOR, MARGIN, centre_of, widest_thickness
 from taichi_phys.runtime.language import (
     LANES,
     FloatArray,
@@ -156,7 +156,7 @@ def _bound(
             ids = corners_of(triangles, LANES * cluster + lane)
             a, b, c = [listed[2 * ids[k]] for k in ti.static(range(3))]
             da, db, dc = [listed[2 * ids[k] + 1] for k in ti.static(range(3))]
-            centre = (rest[ids[0]] + rest[ids[1]] + rest[ids[2]]).xyz / 3
+            centre = centre_of(rest, *ids)
             padding = Vec3(max(a.w, b.w, c.w), max(da.w, db.w, dc.w), rest[ids[0]].w)
             shape = [a.xyz, b.xyz, c.xyz, (a + da).xyz, (b + db).xyz, (c + dc).xyz, centre, padding]
             for row, axis in ti.static(ti.ndrange(ROWS, 3)):
