@@ -20,6 +20,9 @@ FIRST_VERTEX, FIRST_EDGE, FACE, TANGLED = 1 << 0, 1 << 3, 1 << 6, 1 << 7
 SLACK = 0.15
 """Of its edges' length: how far a point may stray from its expected path before pairs are found again."""
 
+ROPE_SLACK = 3.0
+"""The least for a rope, in radii. However short its links are, it moves on the scale of its thickness."""
+
 WIDEST_OPEN_STAR = 1.1 * np.pi
 """Round a point on the boundary. A wider fan of triangles might close on itself in its own plane."""
 
@@ -43,7 +46,7 @@ class Soup:
         rest, skins = np.zeros((2, len(labels), 4), np.float32)
         slots, first_partners, stars = [], [], [(np.zeros(0, int), np.zeros(0, int))]
         self.cloth_clusters = self.moving_clusters = clusters = 0
-        has_ropes = any(part.deforms and part.triangles[0, 1] == part.triangles[0, 2] for part in parts)
+        self.has_ropes = any(part.deforms and part.triangles[0, 1] == part.triangles[0, 2] for part in parts)
         for index, part in enumerate(parts):
             span = slice(part.first_point, part.first_point + len(part.rest))
             has_faces = part.deforms and part.triangles[0, 1] != part.triangles[0, 2]
@@ -53,10 +56,12 @@ class Soup:
             skins[span, 0], skins[span, 1] = part.radii, np.sqrt(part.friction)
             if part.deforms:
                 skins[span, 2] = SLACK * _edge_length_at(part.rest, triangles)
+            if part.deforms and not has_faces:
+                skins[span, 2], skins[span, 3] = np.maximum(skins[span, 2], ROPE_SLACK * part.radii), 1
             if has_faces:
                 corners = np.flatnonzero(_can_lie_flat(part.rest, triangles)[triangles.ravel()])
                 stars.append((part.first_point + triangles.ravel()[corners], LANES * clusters + corners // 3))
-            rows = np.column_stack([part.first_point + triangles, _traits(triangles, has_ropes)])
+            rows = np.column_stack([part.first_point + triangles, _traits(triangles, self.has_ropes)])
             slots += [rows, np.tile(rows[-1] * (1, 1, 1, 0), (-len(rows) % LANES, 1))]
             own = np.arange(clusters, clusters := clusters + -(-len(rows) // LANES))
             first_partners.append(own if part.meets_itself else np.full(len(own), clusters))
@@ -70,7 +75,7 @@ class Soup:
         self.rest = memory.upload(rest)
         """Each point's position at rest, and its part."""
         self.skins = memory.upload(skins)
-        """Each point's radius, the square root of its friction, and its slack."""
+        """Each point's radius, the square root of its friction, its slack, and whether it is a rope's."""
         self.labels = memory.upload(labels)
         centres, members = (np.concatenate(column) for column in zip(*stars, strict=True))
         self.star_starts = memory.upload(np.r_[0, np.cumsum(np.bincount(centres, minlength=len(labels)))])

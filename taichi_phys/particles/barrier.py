@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from taichi_phys.arrays import Ints
+from taichi_phys.collision.link_contacts import record_renewal
 from taichi_phys.collision.search import Search
 from taichi_phys.collision.soup import Part
 from taichi_phys.geometry import topology
@@ -88,6 +89,14 @@ class Barrier:
         seconds, scenery = len(span) * self._plan.pace.step, self._scenery
         scenery.record_poses(recorder, self._points, scenery.moving_count, len(span), seconds)
         self.search.record_expected(recorder, seconds, rebuild=span.start == 0)
+
+    def record_substep_start(self, recorder: Recorder, substeps: int) -> None:
+        """So many after the span's start."""
+        search = self.search
+        if search.soup.has_ropes:
+            record_renewal(
+                recorder, self._points, search.soup, search.contacts, substeps * self._plan.pace.step
+            )
 
     def record_pass(self, recorder: Recorder, substeps: int, last: bool) -> None:
         """In a substep that ends so many after the span's start."""

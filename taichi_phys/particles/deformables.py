@@ -138,6 +138,8 @@ class Deformables:
         """A substep, up to its last pass against the colliders."""
         pace = self.plan.pace
         self.track.record_advance(recorder)
+        if self.barrier:
+            self.barrier.record_substep_start(recorder, substep - self._span.start)
         for material in self.materials:
             material.record_forces(recorder, substep)
         if self.flight:

@@ -39,12 +39,14 @@ class Strand(PointSet):
         spreads = np.maximum(np.r_[0, self.lengths], np.r_[self.lengths, 0]) / 2
         super().__init__(rope, points, masses, Skin(straight, links, spreads, rope.radius, rope.radius))
 
-    def least_rate(self, burden: Burden) -> float:
+    def bearing_rate(self, burden: Burden) -> float:
         """In a substep h, a tension T moves a point of mass m by about T·h²/m where the rope bends."""
-        rope = self.rope
         tension = max(burden.gravity, STANDARD_GRAVITY) * (self.masses.sum() + burden.mass)
         mass = self.linear_density * float(np.median(self.lengths))
-        rate = math.sqrt(tension / (mass * SINKING * rope.radius))
+        return math.sqrt(tension / (mass * SINKING * self.rope.radius))
+
+    def least_rate(self, burden: Burden) -> float:
+        rope, rate = self.rope, self.bearing_rate(burden)
         if rate > MOST_RATE:
             warn(
                 f"{checks.label(rope)} needs {rate:,.0f} substeps a second to bear its load round a corner, "

@@ -11,7 +11,7 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.arrays import Flags, Floats, Ints, unit
-from taichi_phys.collision.crossings import crossing
+from taichi_phys.collision.crossings import crossing, links_cross
 from taichi_phys.collision.search import Search
 from taichi_phys.errors import count_of, warn
 from taichi_phys.geometry import topology
@@ -55,10 +55,12 @@ class Tangles:
             points[span] = True
         for may_lift in True, False:
             pairs = self.resume(points, solids)
-            pierces, lies_on = crossing(self._points.read_all_positions(), self._labels, pairs)
+            pierces, lies_on = crossing(self._points.read_all_positions(), self._labels, pairs, count)
             on_mesh = pairs[lies_on & (pairs[:, 1, 0] > count), 0, 0]
             if not (may_lift and self._part(on_mesh, pairs[pierces | lies_on][:, :, 0])):
                 break
+        ends = np.ravel([(span.start, span.stop - 1) for span, _ in self._sets])
+        pierces |= links_cross(self._points.read_all_positions(), pairs, ends) & (pairs[:, 1, 0] < count)
         self._crossed = crossed = pairs[pierces | lies_on]
         points[crossed[crossed < count]] = True
         solids[self._scenery.solid_of_point[crossed[crossed > count] - count - 1]] = True
@@ -84,9 +86,10 @@ class Tangles:
         names = [
             f"{checks.label(a)} and {'itself' if a is b else checks.label(b)}" for a, b in pairs[:MOST_NAMED]
         ]
+        pieces = "triangles or links" if self._search.soup.has_ropes else "triangles"
         if names:
             warn(
-                f"{count_of(len(self._crossed), 'pair')} of triangles cross at the start, between "
+                f"{count_of(len(self._crossed), 'pair')} of {pieces} cross at the start, between "
                 f"{', between '.join(names)}{', and more' * (len(pairs) > MOST_NAMED)}. Those places pass "
                 "through each other, and the rest collides. To mend it, part them by their thickness."
             )
