@@ -5,6 +5,7 @@ from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS
 from taichi_phys.collision.nearest import nearest
 from taichi_phys.collision.paths import ROUNDING, between
 from taichi_phys.particles.contact import RECOVERY_SPEED
+from taichi_phys.particles.grain_contact import ROLLING
 from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
@@ -183,13 +184,13 @@ def meet(
             arm = (begins[sphere] - ((1 - s - t) * begins[a] + s * begins[b] + t * begins[c])).xyz
             parting = min(reach - gap, RECOVERY * max(reach - gap, 0.0), RECOVERY_SPEED * step)
             approach = gap - dot((1 - s - t) * ends[0] + s * ends[1] + t * ends[2], normal)
-            bounce = max(own.z, other.z)
+            friction, bounce = own.y * other.y * ti.select(second == spare, ROLLING, 1.0), max(own.z, other.z)
             if (bounce > 0) & (min(own.z, other.z) >= 0) & (approach > max(gap - reach, LEAST_BOUNCE * step)):
                 parting = max(parting, bounce * approach)
             if nodes[sphere].w + nodes[a].w + nodes[b].w + nodes[c].w > 0:
                 least = dot(normal, arm) + parting
             rows[ROWS * pair + PLACE], rows[ROWS * pair + GRIP] = (
                 Vec4(s, t, 0.0, 0.0),
-                Vec4(arm, own.y * other.y),
+                Vec4(arm, friction),
             )
         rows[ROWS * pair + PLANE] = Vec4(normal, least)

@@ -10,6 +10,9 @@ from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.deformable import Deformable, pins_at, placed
 
+MOST_RATE_FOR_BLOWS = 30_000.0
+"""Substeps a second."""
+
 
 class Skin(NamedTuple):
     """What collides."""

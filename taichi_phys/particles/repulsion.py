@@ -35,7 +35,7 @@ SHORTEST_LEVER = 0.1
 """A contact beside a pin would fling the free points of its triangle, so it counts as this far away."""
 
 MOST_SHIFT, OBLIQUE = 0.5, 0.01
-"""Of an edge: how far a push is moved along it; and the squared sine under which the two count as parallel."""
+"""How far along an edge a push may be moved; and the squared sine under which the two count as parallel."""
 
 COARSE_STEPS, FINE_STEPS, LOAD_STEPS = 2**13, 2**18, 2**12
 """Integers in a typical edge, in one of those, and in a weight of one. Moves span nine decades."""

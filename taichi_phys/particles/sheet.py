@@ -7,11 +7,11 @@ import numpy as np
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import bending, stretch
-from taichi_phys.particles.point_set import Burden, PointSet, Skin
+from taichi_phys.particles.point_set import MOST_RATE_FOR_BLOWS, Burden, PointSet, Skin
 from taichi_phys.scene.cloth import Cloth
 
-STIFFEST, MOST_RATE_FOR_BLOWS = 1e4, 30_000.0
-"""N/m, beyond which the solver yields before the fabric; and substeps a second."""
+STIFFEST = 1e4
+"""N/m. Beyond this, a blow meets the solver's compliance rather than the fabric's."""
 
 LEAST_RADIUS = 0.005
 """Of a triangle's size. Surfaces need some gap between them to tell their sides by."""
@@ -28,7 +28,7 @@ class Sheet(PointSet):
         self.hinges = bending.hinges(surface, cloth.fabric, np.isin(np.arange(len(self)), self.pins))
 
     def least_rate(self, burden: Burden) -> float:
-        """Under a blow, the fabric draws a point back in each substep. That must stay short of the striker."""
+        """The fabric draws a struck point back in each substep, and must not draw it past the striker."""
         masses, speeds, radii = burden.blows.T
         if not len(self.pins):
             masses = np.minimum(masses, self.masses.sum())

@@ -9,7 +9,7 @@ import numpy as np
 from taichi_phys.particles import pacing
 from taichi_phys.particles.burdens import Burdens
 from taichi_phys.particles.point_flight import drag_rate
-from taichi_phys.particles.point_set import PointSet
+from taichi_phys.particles.point_set import MOST_RATE_FOR_BLOWS, Burden, PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm_pacing import MOST_SUBSTEPS
 from taichi_phys.rigid import pacing as rigid_pacing
@@ -17,6 +17,9 @@ from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.forces import Influence, Wind, acts_on
 from taichi_phys.scene.scene import Scene, Solver
 from taichi_phys.simulation.swarms import SwarmPlan
+
+STRIDE = 0.5
+"""Of its radius."""
 
 
 class Plan:
@@ -43,6 +46,12 @@ class Plan:
         """With the counts that were picked: the most that any system takes."""
 
 
+def _stride_rate(each: PointSet, burden: Burden) -> float:
+    """So that nothing goes past a skin in one substep."""
+    _, speeds, radii = burden.blows.T
+    return min(float((speeds / (radii + each.skin.radius)).max(initial=0)) / STRIDE, MOST_RATE_FOR_BLOWS)
+
+
 def _for_points(scene: Scene, solver: Solver, sets: Sequence[PointSet]) -> pacing.Pacing:
     gravity, burdens = math.hypot(*np.ravel(scene.gravity)), Burdens(scene)
     forces = [item for item in scene.objects if isinstance(item, Influence)]
@@ -52,4 +61,5 @@ def _for_points(scene: Scene, solver: Solver, sets: Sequence[PointSet]) -> pacin
     wind = next((force for force in winds if isinstance(force, Wind)), None)
     rates = [min(drag_rate(each, forces, gravity), MOST_SUBSTEPS / solver.dt) for each in sets]
     rates += [each.least_rate(burden) for each, burden in loaded if not solver.substeps]
+    rates += [_stride_rate(each, burden) for each, burden in loaded]
     return pacing.choose(solver, sheets, gravity, wind, max(rates, default=0))

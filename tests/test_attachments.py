@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from helpers import HANGING, G, cube, patch, path_of, simulate
+
+import taichi_phys as tp
+
+
+def wrecking_ball(ratio):
+    rope = tp.Rope(np.linspace((0, 0, 0), (1, 0, 0), 11), pins=[0], self_collision=False)
+    ball = tp.RigidBody(tp.Sphere(0.1), mass=ratio * 1000 * np.pi * 0.005**2 * 0.1, position=(1.1, 0, 0))
+    return rope, ball, tp.Attachment(rope, [10], ball)
+
+
+def test_a_rope_swings_a_ball_ten_thousand_times_a_links_mass_and_lets_it_go():
+    rope, ball, tie = wrecking_ball(10_000)
+    sim = simulate(rope, ball, tie)
+    sim.step(37)
+    assert np.linalg.norm(np.diff(sim[rope].positions, axis=0), axis=1).sum() == pytest.approx(1, abs=2e-4)
+    assert np.linalg.norm(sim[ball].position - sim[rope].positions[-1]) == pytest.approx(0.1, abs=1e-5)
+    assert sim[ball].position[2] < -1.08
+    assert abs(sim.energy().total) < 0.01 * sim[ball].mass * G
+
+    assert not sim[tie].released
+    sim[tie].release()
+    velocity = sim[ball].velocity
+    sim.step(10)
+    assert sim[tie].released
+    assert sim[ball].velocity == pytest.approx(velocity - (0, 0, G / 6), abs=0.01)
+    sim.reset()
+    assert not sim[tie].released
+
+
+def test_a_bar_stretches_the_cloth_that_it_hangs_from_by_hookes_law():
+    cloth = patch(12, pins=range(12), orientation=HANGING, self_collision=False)
+    bar = tp.RigidBody(tp.Box((0.02, 0.3, 0.02)), mass=0.9, position=(0, 0, -0.15))
+    sim = simulate(cloth, bar, tp.Attachment(cloth, range(132, 144), bar), tp.Drag(linear=40))
+    sim.step(20)
+    assert -0.15 - sim[bar].position[2] == pytest.approx((0.9 + 0.018 / 2) * G / 2000, rel=0.02)
+
+
+def test_a_body_on_a_spring_swings_with_the_period_of_both_masses():
+    ends, box = tp.Particles([(0, 0, 1), (0, 0, 0)], pins=[0], mass=0.25), cube(0.1, mass=0.75)
+    sim = simulate(ends, tp.Springs(ends, [(0, 1)], 100), box, tp.Attachment(ends, [1], box))
+    heights = path_of(sim, box, 40)[:, 2]
+    assert heights == pytest.approx(G / 100 * (np.cos(10 * np.arange(1, 41) / 60) - 1), abs=0.004)
+
+
+@pytest.mark.parametrize("mass", [1e-4, 100])
+def test_a_soft_body_and_a_body_of_any_mass_share_their_momentum(mass):
+    jelly = tp.SoftBody(tp.tet_box((0.1, 0.1, 0.1), 2), 3e4, velocity=(1, 0, -0.5))
+    box = cube(0.1, mass=mass, position=(0, 0, 0.1))
+    top = np.flatnonzero(jelly.mesh.vertices[:, 2] > 0.04)
+    sim = simulate(jelly, box, tp.Attachment(jelly, top, box), gravity=(0, 0, 0))
+    energy = sim.energy().total
+    sim.step(10)
+    assert sim.momentum().linear == pytest.approx((1, 0, -0.5), abs=1e-3)
+    assert sim.momentum().angular == pytest.approx((0, 0, 0), abs=1e-3)
+    assert np.linalg.norm(sim[jelly].positions[top].mean(axis=0) - sim[box].position) == pytest.approx(
+        0.05, abs=1e-4
+    )
+    assert sim.energy().total < energy
+
+
+@pytest.mark.core
+def test_vertices_follow_a_kinematic_body_until_they_are_released():
+    hook = tp.RigidBody(tp.Sphere(0.2), motion=lambda time: ((time, 0, 0.1), (0, 0, 0, 1)))
+    cloth = patch(2, 0.1, self_collision=False)
+    sim = simulate(cloth, hook, tie := tp.Attachment(cloth, range(4), hook), substeps=2)
+    sim.step(2)
+    assert sim[cloth].positions == pytest.approx(cloth.mesh.vertices + (1 / 30, 0, 0), abs=1e-6)
+    assert sim[cloth].velocities == pytest.approx(np.tile((1, 0, 0), (4, 1)), abs=1e-4)
+    sim[tie].release()
+    sim.step()
+    assert (sim[cloth].velocities[:, 2] < -0.05).all()
+
+
+def test_a_checkpoint_remembers_a_release(tmp_path):
+    rope, ball, tie = wrecking_ball(100)
+    sim, ends = simulate(rope, ball, tie), []
+    for name in "held", "released":
+        sim.step(5)
+        sim.save(tmp_path / name)
+        sim.step(5)
+        ends.append(sim[rope].positions)
+        sim[tie].release()
+    for name, end in zip(("held", "released"), ends, strict=True):
+        sim.restore(tmp_path / name)
+        sim.step(5)
+        assert sim[tie].released == (name == "released")
+        assert np.array_equal(sim[rope].positions, end)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda cloth, box: tp.Attachment(box, [0], box), "obj must be a Cloth.*with a joint"),
+        (lambda cloth, box: tp.Attachment(cloth, [16], box), "indices holds 16"),
+        (lambda cloth, box: tp.Attachment(cloth, [], box), "indices is empty"),
+        (lambda cloth, box: tp.Attachment(cloth, [0], box), "one of the pins"),
+        (lambda cloth, box: tp.Attachment(cloth, [1], tp.Ground()), "body must be a RigidBody"),
+        (lambda cloth, box: simulate(cloth, tp.Attachment(cloth, [1], box)), "RigidBody is not in the scene"),
+        (
+            lambda cloth, box: simulate(cloth, box, *(tp.Attachment(cloth, [1], box, name=n) for n in "ab")),
+            "Attachment 'b'.*Attachment 'a' holds too",
+        ),
+    ],
+)
+def test_a_bad_attachment_is_refused(make, message):
+    with pytest.raises(tp.SceneError, match=message):
+        make(patch(pins=[0]), cube(position=(0, 0, 1)))
