@@ -296,7 +296,8 @@ def _collide(
                     overlap = max(-gap - slop, 0.0)
                     if ti.static(reacts):  # noqa: SIM102
                         if slot >= 0 and depth + overlap > 0 and moving > 0:
-                            most = ti.select(offset.w > 0, own.x / 2, RECOVERY_SPEED * step)
+                            # One layer of fluid must not hold a body off the floor.
+                            most = ti.select(offset.w > 0, (own.z >= 0) * own.x / 2, RECOVERY_SPEED * step)
                             pressing, friction = (
                                 min(overlap, most * (squeezer < 0)),
                                 table[row + TRAITS].y * own.y,
