@@ -29,7 +29,7 @@ def outcomes():
         results[method] = np.concatenate([sim[cloth].positions for cloth in cloths])
     sites = tp.fill(tp.Box((0.06, 0.06, 0.06)), 0.02, (1000, 0, 0.032), jitter=5e-4)
     sparks = tp.Particles(sites, velocities=(0.3, 0, -0.5), integrator="rk4", restitution=0.5)
-    loose = sparks, tp.Grains(sites, 0.0095), tp.Fluid(sites, 0.02, viscosity=1)
+    loose = sparks, tp.Grains(sites + (0, 0.2, 0), 0.0095), tp.Fluid(sites - (0, 0.2, 0), 0.02, viscosity=1)
     sim = simulate(*loose, tp.Ground(), tp.Drag(quadratic=1), substeps=8)
     sim.step(4)
     return results | {type(matter).__name__: sim[matter].positions for matter in loose}

@@ -20,14 +20,21 @@ from taichi_phys.collision.colliders import (
     UNBOUNDED,
     Track,
     arm_from,
-    is_still,
     owner_of,
     swing,
 )
 from taichi_phys.motion.points import Points
-from taichi_phys.motion.touches import PIN_MASS, SLOTS, Touches, note, slot_for
+from taichi_phys.motion.touches import SLOTS, Touches
 from taichi_phys.particles.point_set import PointSet
-from taichi_phys.particles.squeezing import mere_lift, pressed_out, rubbed
+from taichi_phys.particles.squeezing import (
+    MOST_PUSHES,
+    PASSED,
+    Squeeze,
+    press,
+    role_of,
+    rubbed,
+    take_back_lift,
+)
 from taichi_phys.runtime.language import (
     FloatArray,
     IntArray,
@@ -47,9 +54,6 @@ DENT = 0.25
 
 RECOVERY_SPEED = 0.5
 """m/s at which a point that starts inside a shape is lifted out. The lift never becomes velocity."""
-
-MOST_PUSHES = 8
-"""A push off one shape may drive a point into another. After this many it is wedged, and stops."""
 
 
 class Contacts:
@@ -156,47 +160,35 @@ def _resolve(
 ) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
-    If that does not end, the still ones get the last word, so that nothing is pressed through a floor. A
-    dynamic one pushes once, and is the only kind that a pin meets.
     Returns the whole push, the lift out of overlaps, and the least gap at the start.
     """
     touched, impulses, lags = ti.static(*touches)
-    total, lift, least_gap = Vec3(0.0), Vec3(0.0), UNBOUNDED
+    total, lift, least_gap, squeeze = Vec3(0.0), Vec3(0.0), UNBOUNDED, Squeeze()
     visit, end, repeats = 0, count, 0
-    squeezer, outward, dent, total_then = -1, Vec3(0.0), 0.0, Vec3(0.0)
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
-        owner, slot = owner_of(table, row), -1
-        is_met = (owner != skin.w) & (start.w > 0) & ((repeats < MOST_PUSHES) | is_still(table, row))
-        if ti.static(reacts):  # noqa: SIM102
-            if owner > 0:
-                slot = slot_for(touched, point, owner)
-                is_met = (owner != skin.w) & (visit < count) & (slot >= 0)
-        if is_met:
+        role = role_of(reacts, table, row, touched, point, start.w > 0, ti.select(visit < count, -1, repeats))
+        if role != PASSED and owner_of(table, row) != skin.w:
             slop, arm = table[row + TRAITS].w, arm_from(table, row, anchor, start.xyz, moving)
             push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
             overlap = max(-gap - slop, 0.0)
-            if ti.static(reacts):  # noqa: SIM102
-                if slot >= 0 and depth + overlap > 0:
-                    most = ti.select(start.w > 0, max(2 * skin.x + DENT * skin.z, most_lift), most_lift)
-                    pressing = ti.select((squeezer < 0) & (most_lift > 0), min(overlap, most), 0.0)
-                    slip, friction = move + total - carried, table[row + TRAITS].y * skin.y
-                    added, extra, sticks = pressed_out(
-                        slip, push, lags[point].xyz, normal, pressing, friction
-                    )
-                    push, depth = push + added, depth + extra
-                    mass = 1 / start.w if start.w > 0 else PIN_MASS * table[row + TRAVEL].w
-                    if depth > 0 and worth > 0:
-                        note(
-                            touched,
-                            impulses,
-                            slot,
-                            owner,
-                            worth * mass * push,
-                            ti.select(sticks, -mass, mass),
-                        )
-                    if extra > 0 and start.w > 0:
-                        squeezer, outward, dent, total_then, overlap = slot, normal, extra, total + push, 0.0
+            if reacts and role >= 0 and depth + overlap > 0:
+                most = max(float(start.w > 0 and most_lift > 0) * (2 * skin.x + DENT * skin.z), most_lift)
+                contact, own = (
+                    [normal, move + total - carried, push, push, total],
+                    Vec3(start.w, skin.y, worth),
+                )
+                more = press(
+                    [table, touched, impulses],
+                    squeeze,
+                    row,
+                    role,
+                    own,
+                    contact,
+                    min(overlap, most),
+                    lags[point].xyz,
+                )
+                push, depth, overlap = push + more.xyz, depth + more.w, overlap * (more.w == 0)
             total += push
             if visit < count:
                 lift += min(overlap, most_lift) * normal
@@ -208,13 +200,10 @@ def _resolve(
                     total = carried - move
         visit += 1
     if ti.static(reacts):
-        lag = Vec3(0.0)
-        if squeezer >= 0:
-            lag, eased = total - total_then, mere_lift(outward, dent, total - total_then)
-            impulses[squeezer] = impulses[squeezer] - Vec4(eased / start.w, 0.0)
-            total, lift = total - eased, lift + eased
         if most_lift > 0:
-            lags[point] = Vec4(lag, 0.0)
+            lags[point] = Vec4((squeeze.depth > 0) * (total - squeeze.pushes), 0.0)
+        eased = take_back_lift(impulses, squeeze, total, start.w)
+        total, lift = total - eased, lift + eased
     return total, lift, least_gap
 
 

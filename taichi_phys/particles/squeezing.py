@@ -5,11 +5,21 @@ between a body and the floor must bear the body. So here an overlap pushes too, 
 push nothing undoes was only a lift, and is taken back from the impulse.
 """
 
-from taichi_phys.runtime.language import Template, Vec3, func
+from taichi_phys.collision.colliders import TRAITS, TRAVEL, is_still, owner_of
+from taichi_phys.motion.touches import PIN_MASS, note, slot_for
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 from taichi_phys.runtime.vectors import dot, length
+
+MOST_PUSHES = 8
+"""A push off one shape may drive a point into another. After this many it is wedged, and stops."""
+
+PASSED, WALL = -1, -2
 
 STUCK = 1e-3
 """Of its push: a point that is left with less slip than this sticks."""
+
+Squeeze = ti.types.struct(slot=ti.i32, normal=Vec3, depth=ti.f32, pushes=Vec3)
+"""The one overlap that has pushed, if its depth is above zero; and the point's pushes up to then."""
 
 
 @func
@@ -20,20 +30,62 @@ def rubbed(sliding: Vec3, grip: float) -> Vec3:
 
 
 @func
-def pressed_out(slip: Vec3, push: Vec3, lag: Vec3, normal: Vec3, overlap: float, friction: float) -> Template:
-    """What to add to a wall's push, how far out that goes, and whether the point then sticks.
+def role_of(
+    reacts: Template, table: Template, row: int, touched: Template, point: int, is_free: bool, repeats: int
+) -> int:
+    """Whether a collider is PASSED or is a WALL on this visit; or else the point's slot for its body.
 
-    `slip` is the point's move relative to the body, and `lag` what it has slipped before against its will.
+    `repeats` is below zero in the first round. A dynamic body pushes only then, and is all that a pin meets.
+    If the rounds do not end, still walls get the last word, so that nothing is pressed through a floor.
     """
-    left = slip + push
-    depth = max(overlap - dot(left, normal), 0.0) if overlap > 0 else 0.0
-    left += lag
-    sliding = left - dot(left, normal) * normal
-    added = depth * normal - rubbed(sliding, friction * depth)
-    sticks = (friction > 0) & (length(sliding) <= friction * depth + STUCK * length(push))
-    return added, depth, sticks
+    role = PASSED
+    if reacts and owner_of(table, row) > 0:
+        role = slot_for(touched, point, owner_of(table, row)) if repeats < 0 else PASSED
+    elif is_free and (repeats < MOST_PUSHES or is_still(table, row)):
+        role = WALL
+    return role
 
 
 @func
-def mere_lift(normal: Vec3, depth: float, later_pushes: Vec3) -> Vec3:
-    return min(max(depth + dot(normal, later_pushes), 0.0), depth) * normal
+def press(
+    buffers: Template,
+    squeeze: Template,
+    row: int,
+    slot: int,
+    point: Vec3,
+    contact: Template,
+    overlap: float,
+    lag: Vec3,
+) -> Vec4:
+    """Note a touch. Returns what to add to a wall's push, and how far out that goes.
+
+    `point` is the inverse mass, the root of the friction, and the worth of an impulse. `contact` is the
+    normal, the move relative to the body, its push and its kick, and the point's pushes before them. `lag` is
+    what it has slipped before against its will.
+    """
+    table, touched, impulses = ti.static(*buffers)
+    normal, slip, push, kick, pushes = contact
+    left, friction = slip + push, table[row + TRAITS].y * point.y
+    depth = max(overlap - dot(left, normal), 0.0) if overlap > 0 and squeeze.depth == 0 else 0.0
+    sliding = (left + lag) - dot(left + lag, normal) * normal
+    added = depth * normal - rubbed(sliding, friction * depth)
+    sticks = (friction > 0) & (length(sliding) <= friction * depth + STUCK * length(push))
+    mass = 1 / point.x if point.x > 0 else PIN_MASS * table[row + TRAVEL].w
+    if point.z * length(kick + added) > 0:
+        impulse = point.z * mass * (kick + added)
+        note(touched, impulses, slot, owner_of(table, row), impulse, ti.select(sticks, -mass, mass))
+    if depth > 0 and point.x > 0:
+        squeeze.slot, squeeze.normal, squeeze.depth = slot, normal, depth
+        squeeze.pushes = pushes + push + added
+    return Vec4(added, depth)
+
+
+@func
+def take_back_lift(impulses: Template, squeeze: Template, pushes: Vec3, inverse_mass: float) -> Vec3:
+    """Once all of a point's pushes are known."""
+    lift = Vec3(0.0)
+    if squeeze.depth > 0:
+        undone = -dot(squeeze.normal, pushes - squeeze.pushes)
+        lift = ti.math.clamp(squeeze.depth - undone, 0.0, squeeze.depth) * squeeze.normal
+        impulses[squeeze.slot] = impulses[squeeze.slot] - Vec4(lift / inverse_mass, 0.0)
+    return lift
