@@ -1,4 +1,4 @@
-"""Draws gallery.jpg: one moment of each of sixteen shipped scenes."""
+"""Draws gallery.jpg: one moment of each of twenty shipped scenes."""
 
 import runpy
 import tempfile
@@ -10,6 +10,10 @@ import taichi_phys as tp
 
 HERE = Path(__file__).parent
 MOMENTS = {
+    "playground": 0.6,
+    "wrecking_ball": 1.22,
+    "hammock": 0.5,
+    "float": 0.55,
     "drape": 2.0,
     "pyramid": 1.05,
     "dam_break": 0.55,
