@@ -34,6 +34,9 @@ SLIGHT = 1e-6
 OVERSHOT = 0.8
 """A move is halved if the force against it at its end is this share of that along it at its start."""
 
+VIOLENT = 0.2
+"""A step that changes a tet's deformation by this much is no guess for the next, which would fly apart."""
+
 MOST_ITERATIONS = 100
 
 HEAVIER = 4.0
@@ -64,6 +67,7 @@ class ImplicitStep:
         self._sums = memory.zeros(chunks(len(self._terms)), 4)
         self._balance = Balance(memory, parts, points)
         self._preconditioner = Preconditioner(memory, parts, step)
+        self._is_violent, self._was_violent = memory.zeros(1, dtype=int), False
         self._inverse_masses = np.zeros(0)
         self._follow_masses()
 
@@ -98,19 +102,23 @@ class ImplicitStep:
         self._record_residual(recorder, begins=first)
         recorder.call(self._solve)
         self._balance.record(recorder, self._step)
-        self._over_nodes(recorder, descent.remember, offsets, self._memory)
+        self._over_nodes(recorder, descent.remember, offsets, self._is_violent, self._memory)
 
     def _solve(self) -> None:
         before, replay = float(self._totals.read()[descent.RESIDUAL, 0]), self._iteration
-        goal = SOLVED**2 * before
+        goal, is_violent = SOLVED**2 * before, False
         for _ in range(MOST_ITERATIONS):
             replay.run()
-            squared, slope, first_slope, move = self._totals.read()[descent.RESIDUAL].tolist()
+            (squared, slope, first_slope, move), _, (curvature, fall, _, change) = self._totals.read().tolist()
+            is_violent |= change * fall**2 > (VIOLENT * curvature) ** 2
             is_far = squared > goal or squared * move**2 > before * (NEAR / SLIGHT) ** 2
             if not (is_far and move > 1):
-                return
+                break
             before = squared
             replay = self._retreat if slope < -OVERSHOT * first_slope else self._iteration
+        if is_violent != self._was_violent:
+            self._is_violent.write(np.array([is_violent]))
+            self._was_violent = is_violent
 
     def _follow_masses(self) -> None:
         built, now = self._points.inverse_masses[:-1], self._points.offsets.read()[: self._points.count, 3]

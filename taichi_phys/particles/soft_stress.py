@@ -32,7 +32,8 @@ def _stressed(edges: Template, shapes: Template, quaternion: Vec4, past_pull: Ve
     along, across = symmetric_part(composed(transposed(rotation), deformation))
     swelling, by_along, by_across, crushed = swelling_of(along, across, past.w)
     pull = Vec4(along - 1, swelling)
-    damped, shear = pull + c.w * (pull - past_pull), across + c.w * (across - past.xyz)
+    kept = c.w * (1 - past.w)  # a crushed tet's rotation jumps, so its damper has nothing to go on from
+    damped, shear = (1 + c.w) * pull - kept * past_pull, (1 + c.w) * across - kept * past.xyz
     pressure = b.w * damped.w
     piola = composed(
         rotation, tensor(a.w * damped.xyz + pressure * by_along, a.w * shear + pressure * by_across)
