@@ -90,6 +90,8 @@ class Deformables:
             return
         self._fittings.hold([held[tie.attachment] for tie in self._ties])
         self._borrow.run()
+        for material in self.materials:
+            material.note_masses()
         marks = np.zeros(self.points.count, int)
         for tie in self._ties:
             marks[tie.ignoring] += (

@@ -114,6 +114,9 @@ class Material(abc.ABC):
     def record_frame_end(self, recorder: Recorder) -> None:  # noqa: B027
         """The anchors are up to date."""
 
+    def note_masses(self) -> None:  # noqa: B027
+        """Points have been tied or released."""
+
     def head_for(self, time: float) -> None:  # noqa: B027
         """Prepare the frame that ends then."""
 

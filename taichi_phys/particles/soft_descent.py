@@ -62,7 +62,9 @@ def guess(
 
 
 @kernel
-def remember(serial: Template, nodes: Int4Array, offsets: Vec4Array, is_violent: IntArray, memory: Vec4Array) -> None:
+def remember(
+    serial: Template, nodes: Int4Array, offsets: Vec4Array, is_violent: IntArray, memory: Vec4Array
+) -> None:
     ti.loop_config(serialize=serial)
     for node in range(nodes.shape[0]):
         solved = Vec4(offsets[nodes[node].x].xyz, 0.0)

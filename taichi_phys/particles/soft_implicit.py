@@ -39,9 +39,6 @@ VIOLENT = 0.2
 
 MOST_ITERATIONS = 100
 
-HEAVIER = 4.0
-"""The preconditioner is made again when a point that is tied to a body gains or loses this factor in mass."""
-
 STATE_COLUMNS = 0, 1, 2, 3, 11, 4, 5, 6, 8, 9, 10, 7
 """Where the columns of `Tets.measured` are among its `states`."""
 
@@ -68,8 +65,7 @@ class ImplicitStep:
         self._balance = Balance(memory, parts, points)
         self._preconditioner = Preconditioner(memory, parts, step)
         self._is_violent, self._was_violent = memory.zeros(1, dtype=int), False
-        self._inverse_masses = np.zeros(0)
-        self._follow_masses()
+        self._inverse_masses, self._is_prepared = self._read_inverse_masses(), False
 
     @property
     def changing(self) -> list[Buffer]:
@@ -91,8 +87,16 @@ class ImplicitStep:
     def write_guesses(self, guesses: Floats) -> None:
         self._memory.write(np.pad(guesses.reshape(-1, 3), ((0, 0), (0, 1))))
 
+    def note_masses(self) -> None:
+        """The preconditioner is made anew if any of its own have changed."""
+        before, self._inverse_masses = self._inverse_masses, self._read_inverse_masses()
+        self._is_prepared &= np.array_equal(before[self._members], self._inverse_masses[self._members])
+
+    def _read_inverse_masses(self) -> Floats:
+        return self._points.offsets.read()[: self._points.count, 3].astype(float)
+
     def record_frame_start(self, recorder: Recorder) -> None:
-        recorder.call(self._follow_masses)
+        recorder.call(self._prepare)
         self._over_nodes(recorder, descent.rebase, self._points.anchors, self._memory)
 
     def record_pass(self, recorder: Recorder, first: bool) -> None:
@@ -109,7 +113,9 @@ class ImplicitStep:
         goal, is_violent = SOLVED**2 * before, False
         for _ in range(MOST_ITERATIONS):
             replay.run()
-            (squared, slope, first_slope, move), _, (curvature, fall, _, change) = self._totals.read().tolist()
+            (squared, slope, first_slope, move), _, (curvature, fall, _, change) = (
+                self._totals.read().tolist()
+            )
             is_violent |= change * fall**2 > (VIOLENT * curvature) ** 2
             is_far = squared > goal or squared * move**2 > before * (NEAR / SLIGHT) ** 2
             if not (is_far and move > 1):
@@ -120,15 +126,12 @@ class ImplicitStep:
             self._is_violent.write(np.array([is_violent]))
             self._was_violent = is_violent
 
-    def _follow_masses(self) -> None:
-        built, now = self._points.inverse_masses[:-1], self._points.offsets.read()[: self._points.count, 3]
-        with np.errstate(divide="ignore"):
-            rounded = built * HEAVIER ** np.round(np.emath.logn(HEAVIER, now * reciprocal(built)))
-        if not np.array_equal(rounded[self._members], self._inverse_masses):
-            self._inverse_masses = rounded[self._members]
-            self._preconditioner.build(rounded)
+    def _prepare(self) -> None:
+        if not self._is_prepared:
+            self._preconditioner.build(self._inverse_masses)
             self._iteration = replay_of(self._record_iteration)
             self._retreat = replay_of(functools.partial(self._record_move, retreats=True))
+            self._is_prepared = True
 
     def _record_iteration(self, recorder: Recorder) -> None:
         vectors, terms = self._preconditioner.vectors, self._terms

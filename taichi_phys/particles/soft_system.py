@@ -44,6 +44,10 @@ class SoftSystem(Material):
         if self._air:
             self._air.gusts.head_for(time - self._plan.frame / 2)
 
+    def note_masses(self) -> None:
+        if self.implicit:
+            self.implicit.note_masses()
+
     def record_frame_start(self, recorder: Recorder) -> None:
         for solver, _ in self._solvers:
             solver.record_frame_start(recorder)
