@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 
 from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS, weights_at
 from taichi_phys.collision.nearest import TINY, polygon_of, weights_of
-from taichi_phys.collision.paths import between
 from taichi_phys.runtime import backend
+from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
@@ -139,7 +139,11 @@ def _aimed(
     Without that, friction across a thickness, or a contact that has slid, would change the angular momentum.
     """
     quad, weights = ti.select(place.x < -0.5, 1.0, 0.0), weights_at(place)
-    lines = [between(anchors, offsets, ids[0], ids[k]) for k in ti.static(range(1, 4))]
+    # The offsets end before the points of static bodies, which lie at their anchors.
+    moves = [optional(offsets, ids[k]) * float(ids[k] < offsets.shape[0]) for k in ti.static(range(4))]
+    lines = [
+        ((anchors[ids[k]] - anchors[ids[0]]) + (moves[k] - moves[0])).xyz for k in ti.static(range(1, 4))
+    ]
     sides, way = polygon_of(*lines, quad), unit(push)
     first, second = [float(ids[k + 1] != spare) * sides[k, :] for k in ti.static(range(1, 3))]
     torque = cross(sides[0, :] + (place.x + 2 * quad) * first + place.y * second, way)
