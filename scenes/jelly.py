@@ -1,4 +1,4 @@
-"""A fluted pudding wobbles on its plate, as a ring, a star and cubes of jelly tumble on it."""
+"""A fluted pudding wobbles in a dish, as a ring, a star and cubes of jelly tumble on it."""
 
 from collections.abc import Callable
 
@@ -10,18 +10,17 @@ import taichi_phys as tp
 
 Array = NDArray[np.float64]
 
-PLATE = 0.03
-"""Its height, m."""
+CUBES = {"#f2b134": (0.2, -0.16, 0.85), "#7ac74f": (-0.2, -0.16, 0.6), "#3fa7d6": (-0.08, -0.1, 1.3)}
 
-CUBES = {"#f2b134": (0.16, -0.1, 1.05), "#7ac74f": (-0.13, -0.14, 1.3), "#3fa7d6": (-0.02, -0.05, 1.95)}
+FLOOR = 0.02
+"""Of the dish, m."""
 
 
-def build(youngs_modulus: float = 3e4, poisson_ratio: float = 0.42, damping: float = 0.002) -> tp.Scene:
+def build(youngs_modulus: float = 1.6e4, poisson_ratio: float = 0.42, damping: float = 0.002) -> tp.Scene:
     """`youngs_modulus` is in Pa, and `damping` in s."""
-    scene = tp.Scene(camera=tp.Camera((0.75, -1.9, 1.05), look_at=(0, 0, 0.3)))
+    scene = tp.Scene(camera=tp.Camera((0.6, -1.75, 1.25), look_at=(0, 0, 0.22)))
     scene.add(tp.Ground())
-    plate = tp.Cylinder(0.8, PLATE)
-    scene.add(tp.RigidBody(plate, position=(0, 0, PLATE / 2), static=True, color="#f4f1ea", name="plate"))
+    scene.add(tp.RigidBody(dish(), static=True, color="#f4f1ea", name="dish"))
 
     def add(name: str, mesh: tp.Mesh | tp.TetMesh, color: str, place: tuple[float, ...], tilt: float) -> None:
         body = tp.SoftBody(
@@ -37,12 +36,19 @@ def build(youngs_modulus: float = 3e4, poisson_ratio: float = 0.42, damping: flo
         )
         scene.add(body)
 
-    add("pudding", pudding(), "#d7263d", (0, 0, PLATE + 0.08), 0)
-    add("ring", ring(), "#ff8c42", (0.03, 0, 0.65), 0.3)
-    add("star", star(), "#9b5de5", (0.1, 0.06, 1.6), -0.5)
+    add("pudding", pudding(), "#d7263d", (0, 0, FLOOR + 0.08), 0)
+    add("ring", ring(), "#ff8c42", (0.0, 0, 0.55), 0.2)
+    add("star", star(), "#9b5de5", (0.04, 0.02, 1.08), -0.5)
     for index, (color, place) in enumerate(CUBES.items()):
         add(f"cube {index + 1}", tp.tet_box((0.15, 0.15, 0.15), 3), color, place, 0.5 + index)
     return scene
+
+
+def dish() -> tp.Mesh:
+    def place(along: Array, _: Array) -> tuple[Array, Array]:
+        return 0.72 * np.sqrt(along), FLOOR + 0.2 * (1.25 * along - 0.25).clip(0) ** 2
+
+    return revolved(place, rings=11, around=48)
 
 
 def pudding() -> tp.Mesh:

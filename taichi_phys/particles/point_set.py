@@ -29,6 +29,8 @@ class Skin(NamedTuple):
     """Against the ground and simple shapes, m."""
     is_solid: bool = False
     """Whether the triangles face out from a volume."""
+    is_made: bool = False
+    """Whether it was made for the user, who then cannot mend a place where it crosses itself."""
 
 
 class Burden(NamedTuple):

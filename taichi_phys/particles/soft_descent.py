@@ -48,14 +48,14 @@ def guess(
     targets: Vec4Array,
     memory: Vec4Array,
     moves: Vec4Array,
-    first_pass: float,
+    first_pass: int,
 ) -> None:
     """Go on from the last solutions, which no contact has dented. A later pass adds dents to the target."""
     ti.loop_config(serialize=serial)
     for node in range(nodes.shape[0]):
         point, solved, stride = nodes[node].x, memory[3 * node + 1], memory[3 * node + 2]
         offset = offsets[point]
-        targets[point] = offset + (1 - first_pass) * (targets[point] - solved)
+        targets[point] = offset if first_pass else offset + (targets[point] - solved)
         if offset.w > 0:
             offsets[point] = Vec4((solved + first_pass * stride).xyz, offset.w)
         memory[3 * node + 2], moves[point] = (1 - first_pass) * stride, Vec4(0.0)
@@ -153,7 +153,7 @@ def advance(
         point, line = nodes[node].x, totals[LINE]
         reach = TRUSTED / ti.sqrt(line.w + 1e-30)
         move = moves[point] * ti.select(retreats, 0.5, min(max(line.y / (line.x + 1e-36), -reach), reach))
-        moves[point], offsets[point] = move, offsets[point] + (1 - 2 * retreats) * move
+        moves[point], offsets[point] = move, offsets[point] + Vec4((1 - 2 * retreats) * move.xyz, 0.0)
 
 
 @func

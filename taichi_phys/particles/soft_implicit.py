@@ -101,7 +101,7 @@ class ImplicitStep:
 
     def record_pass(self, recorder: Recorder, first: bool) -> None:
         offsets, targets = self._points.offsets, self._balance.before
-        self._over_nodes(recorder, descent.guess, offsets, targets, self._memory, self._moves, float(first))
+        self._over_nodes(recorder, descent.guess, offsets, targets, self._memory, self._moves, int(first))
         self._balance.record(recorder, self._step)
         self._record_residual(recorder, begins=first)
         recorder.call(self._solve)

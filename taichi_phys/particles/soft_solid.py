@@ -51,7 +51,15 @@ class SoftSolid(PointSet):
         self.mean_mass, self.size = float(masses.mean()), float(np.ptp(rest[masses > 0], axis=0).max())
         triangles = boundary(corners)
         edge = float(np.median(topology.edge_lengths(rest, topology.half_edges(triangles))))
-        skin = Skin(rest, triangles, spreads_of(rest, triangles), RADIUS * edge, 0.0, is_solid=True)
+        skin = Skin(
+            rest,
+            triangles,
+            spreads_of(rest, triangles),
+            RADIUS * edge,
+            0.0,
+            is_solid=True,
+            is_made=bool(self._riders),
+        )
         super().__init__(body, rest, masses, skin)
 
     @property

@@ -81,15 +81,19 @@ class Tangles:
         return self._search.survey()
 
     def warn(self) -> None:
-        owners = np.unique(np.searchsorted(self._first_points, self._crossed[:, :, 0], "right") - 1, axis=0)
-        pairs = list(dict.fromkeys((self._objects[a], self._objects[b]) for a, b in owners))
+        owners = np.searchsorted(self._first_points, self._crossed[:, :, 0], "right") - 1
+        made = [index for index, (_, each) in enumerate(self._sets) if each.skin.is_made]
+        owners = owners[(owners[:, 0] != owners[:, 1]) | ~np.isin(owners[:, 0], made)]
+        pairs = list(
+            dict.fromkeys((self._objects[a], self._objects[b]) for a, b in np.unique(owners, axis=0))
+        )
         names = [
             f"{checks.label(a)} and {'itself' if a is b else checks.label(b)}" for a, b in pairs[:MOST_NAMED]
         ]
         pieces = "triangles or links" if self._search.soup.has_ropes else "triangles"
         if names:
             warn(
-                f"{count_of(len(self._crossed), 'pair')} of {pieces} cross at the start, between "
+                f"{count_of(len(owners), 'pair')} of {pieces} cross at the start, between "
                 f"{', between '.join(names)}{', and more' * (len(pairs) > MOST_NAMED)}. Those places pass "
                 "through each other, and the rest collides. To mend it, part them by their thickness."
             )
