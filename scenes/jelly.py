@@ -10,7 +10,7 @@ import taichi_phys as tp
 
 Array = NDArray[np.float64]
 
-CUBES = {"#f2b134": (0.2, -0.16, 0.85), "#7ac74f": (-0.2, -0.16, 0.6), "#3fa7d6": (-0.08, -0.1, 1.3)}
+CUBES = {"#f2b134": (0.2, -0.16, 0.85), "#7ac74f": (-0.22, -0.12, 0.8), "#3fa7d6": (-0.08, -0.1, 1.3)}
 
 FLOOR = 0.02
 """Of the dish, m."""
@@ -37,7 +37,7 @@ def build(youngs_modulus: float = 1.6e4, poisson_ratio: float = 0.42, damping: f
         scene.add(body)
 
     add("pudding", pudding(), "#d7263d", (0, 0, FLOOR + 0.08), 0)
-    add("ring", ring(), "#ff8c42", (0.0, 0, 0.55), 0.2)
+    add("ring", ring(), "#ff8c42", (0.01, -0.02, 0.55), 0.2)
     add("star", star(), "#9b5de5", (0.04, 0.02, 1.08), -0.5)
     for index, (color, place) in enumerate(CUBES.items()):
         add(f"cube {index + 1}", tp.tet_box((0.15, 0.15, 0.15), 3), color, place, 0.5 + index)

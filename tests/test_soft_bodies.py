@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 import taichi_phys as tp
 from benchmarks.crossings import count_crossings
 from benchmarks.workloads import Beam
+from scenes import jelly
 from scenes.balloon import ball
 from taichi_phys.geometry.tets import boundary, volumes
 from taichi_phys.particles import soft_inverse
@@ -352,6 +353,17 @@ def test_a_filled_meshs_pins_follow_their_motion():
     sim.step(30)
     assert sim[body].positions[pins] == pytest.approx(carried(0.5), abs=1e-5)
     assert misshape(sim, body) < 3e-3
+
+
+def test_the_jellies_tumble_and_stay_in_their_dish():
+    sim = tp.Simulation(scene := jelly.build())
+    energy = sim.energy().total
+    sim.step(45)
+    bodies = [item for item in scene.objects if isinstance(item, tp.SoftBody)]
+    positions = np.concatenate([sim[body].positions for body in bodies])
+    assert sim.energy().total < 0.8 * energy
+    assert positions[:, 2].min() > 0
+    assert np.hypot(*positions.T[:2]).max() < 0.8
 
 
 # State and input

@@ -23,7 +23,8 @@ class Beam:
 
     @cached_property
     def vertices(self) -> Array:
-        return np.asarray(np.indices(np.add(self.cells, 1)).reshape(3, -1).T / self.cells * (1, 0.1, 0.1))
+        sites = np.indices([count + 1 for count in self.cells]).reshape(3, -1).T
+        return np.asarray(sites / self.cells * (1, 0.1, 0.1))
 
     @cached_property
     def tets(self) -> NDArray[np.int64]:

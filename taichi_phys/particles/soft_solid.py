@@ -60,7 +60,7 @@ class SoftSolid(PointSet):
             is_solid=True,
             is_made=bool(self._riders),
         )
-        super().__init__(body, rest, masses, skin)
+        super().__init__(body, rest, masses.astype(float), skin)
 
     @property
     def faces(self) -> Ints:
