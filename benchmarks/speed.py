@@ -38,6 +38,7 @@ RACES = {
     "jumble": [Entry(JOLT, {"substeps": 4}), Entry(OURS, {})],
     "beam": [Entry(MUJOCO, {"substeps": 1}), Entry(OURS, {"substeps": 1}, target=1), Entry(OURS, {})],
     "coarse_beam": [Entry(MUJOCO, {"substeps": 1}), Entry(OURS, {"substeps": 1}), Entry(OURS, {})],
+    "rope": [Entry(MUJOCO, {"substeps": 32}), Entry(OURS, {}, target=1)],
 }
 
 

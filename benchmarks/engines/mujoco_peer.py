@@ -1,4 +1,4 @@
-"""MuJoCo: cloth and solids are flexes, under the implicit `discrete` integrator."""
+"""MuJoCo: cloth, ropes and solids are flexes, under the implicit `discrete` integrator."""
 
 import warnings
 
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import FRAME, GRAVITY, Beam, ClothDrape, ClothHang
+from benchmarks.workloads import FRAME, GRAVITY, Beam, ClothDrape, ClothHang, Rope
 
 SHELL = 1e-4
 """m. MuJoCo takes a modulus and a thickness, whose product is the stiffness."""
@@ -16,14 +16,14 @@ SHELL = 1e-4
 APART = 'selfcollide="none" contype="0" conaffinity="0"'
 
 
-def prepare(workload: ClothHang | Beam, substeps: int) -> Run:
+def prepare(workload: ClothHang | Beam | Rope, substeps: int) -> Run:
     spec = mujoco.MjSpec.from_string(f"""
         <mujoco>
           <size memory="4G"/>
           <option timestep="{FRAME / substeps}" gravity="0 0 {-GRAVITY}" integrator="discrete">
             <flag autoreset="disable"/>
           </option>
-          {_beam(workload) if isinstance(workload, Beam) else _cloth(workload)}
+          {_objects(workload)}
         </mujoco>""")
     masses = workload.masses
     for body in spec.bodies[1:]:  # one for each free vertex, named after it
@@ -42,6 +42,12 @@ def prepare(workload: ClothHang | Beam, substeps: int) -> Run:
         positions,
         f"{substeps} implicit step{'s' * (substeps > 1)}",
     )
+
+
+def _objects(workload: ClothHang | Beam | Rope) -> str:
+    if isinstance(workload, Rope):
+        return _rope(workload)
+    return _beam(workload) if isinstance(workload, Beam) else _cloth(workload)
 
 
 def _cloth(workload: ClothHang) -> str:
@@ -72,6 +78,18 @@ def _beam(workload: Beam) -> str:
                     point="{_listed(workload.vertices)}" element="{_listed(workload.tets)}">
             <pin id="{_listed(workload.pins)}"/>
             <elasticity young="{workload.youngs_modulus}" poisson="{workload.poisson_ratio}"/>
+            <contact {APART}/>
+          </flexcomp>
+        </worldbody>"""
+
+
+def _rope(workload: Rope) -> str:
+    return f"""
+        <worldbody>
+          <flexcomp name="flex" type="direct" dim="1" radius="{workload.radius}"
+                    point="{_listed(workload.vertices)}" element="{_listed(workload.links)}">
+            <pin id="{_listed(workload.pins)}"/>
+            <edge equality="true" solref="0.0002 1" solimp="0.9999 0.9999 0.001"/>
             <contact {APART}/>
           </flexcomp>
         </worldbody>"""

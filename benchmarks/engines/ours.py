@@ -6,7 +6,7 @@ import numpy as np
 import taichi_phys as tp
 from benchmarks.crossings import Array
 from benchmarks.engines.harness import Run, serve
-from benchmarks.workloads import Beam, Bodies, ClothDrape, ClothHang, DamBreak, Granular, Workload
+from benchmarks.workloads import Beam, Bodies, ClothDrape, ClothHang, DamBreak, Granular, Rope, Workload
 from benchmarks.workloads.convex import DENSITY, Convex, Cube, Pill
 
 Reader = Callable[[tp.Simulation], Array]
@@ -18,6 +18,8 @@ def prepare(workload: Workload, substeps: int | None = None, iterations: int | N
         read = _add_bodies(scene, workload)
     elif isinstance(workload, Beam):
         read = _add_beam(scene, workload)
+    elif isinstance(workload, Rope):
+        read = _add_rope(scene, workload)
     else:
         read = _add_cloth(scene, workload) if isinstance(workload, ClothHang) else _add_tank(scene, workload)
     sim = tp.Simulation(scene, os.environ.get("BENCHMARK_BACKEND", "cpu"))
@@ -53,6 +55,20 @@ def _add_beam(scene: tp.Scene, workload: Beam) -> Reader:
     )
     scene.add(beam)
     return lambda sim: sim[beam].positions
+
+
+def _add_rope(scene: tp.Scene, workload: Rope) -> Reader:
+    link_volume = np.pi * workload.radius**2 / len(workload.links)
+    rope = tp.Rope(
+        workload.vertices,
+        radius=workload.radius,
+        density=workload.link_mass / link_volume,
+        pins=workload.pins,
+        end_mass=workload.last_mass - workload.link_mass / 2,
+        self_collision=False,
+    )
+    scene.add(rope)
+    return lambda sim: sim[rope].positions
 
 
 def _add_tank(scene: tp.Scene, workload: Granular | DamBreak) -> Reader:

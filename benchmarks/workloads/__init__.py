@@ -8,6 +8,7 @@ from benchmarks.workloads.common import FRAME, GRAVITY, Reading
 from benchmarks.workloads.dam_break import DamBreak
 from benchmarks.workloads.granular import Granular
 from benchmarks.workloads.rigid import Bodies, Jumble, Pile, Pyramid
+from benchmarks.workloads.rope import Rope
 
 __all__ = [
     "FRAME",
@@ -23,10 +24,11 @@ __all__ = [
     "Pile",
     "Pyramid",
     "Reading",
+    "Rope",
     "Workload",
 ]
 
-Workload: TypeAlias = ClothHang | Granular | DamBreak | Bodies | Beam
+Workload: TypeAlias = ClothHang | Granular | DamBreak | Bodies | Beam | Rope
 
 WORKLOADS: dict[str, type[Workload]] = {
     "cloth_hang": ClothHang,
@@ -38,4 +40,5 @@ WORKLOADS: dict[str, type[Workload]] = {
     "jumble": Jumble,
     "beam": Beam,
     "coarse_beam": CoarseBeam,
+    "rope": Rope,
 }

@@ -252,8 +252,10 @@ def _search(
             lines = [between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))]
             start, move = polygon_of(*lines, quad), _polygon_from(moves, ids, quad)
             a, b = skins[ids[0]], skins[ids[1]]
-            margin = spacing.MARGIN * (a.z + b.z)
-            reach = widest + margin if expected else spacing.FLOOR * widest
+            margin, has_rope = spacing.MARGIN * (a.z + b.z), a.w + b.w > 0
+            # A rope that runs round a bend leaves its straight path by as much as it moves.
+            leeway = margin + ti.select(has_rope, min(move[0, :].norm(), (a.z + b.z) / 2), 0.0)
+            reach = widest + leeway if expected else spacing.FLOOR * widest
 
             # The line between the features' centres clears most, and the nearest points most of the rest.
             least = _least_height(start, move, quad, (Vec3(3 - quad, 1.0, 1.0) @ start).normalized(1e-30))
@@ -280,14 +282,15 @@ def _search(
             if gap <= spacing.COINCIDENT * thickness or (zone[0] > 0 and (zone == zone[0]).all()):
                 continue
             stop = min(thickness, gap) / 2 if expected else min(spacing.FLOOR * thickness, 0.999 * gap)
-            is_clear, distance, normal, s, t = _follow(
-                start, move, quad, (gap, direction, s, t), stop, expected
-            )
+            present = gap, direction, s, t
+            is_clear, distance, normal, s, t = _follow(start, move, quad, present, stop, expected)
             offsets = ti.Matrix.rows([begins[ids[k]] for k in ti.static(range(4))])
-            if offsets[:, 3].sum() == 0 or (is_clear and not (expected and distance < thickness + margin)):
+            if offsets[:, 3].sum() == 0 or (is_clear and not (expected and distance < thickness + leeway)):
                 continue
 
             if storing:
+                if expected and has_rope:  # it starts from where it is, and link_contacts.py follows it
+                    distance, normal, s, t = present
                 site = Vec4(s - 2 * quad, t, RECOVERY * max(thickness, 2 * margin), 0.0)
                 place, arm = starts[pair] + ti.math.popcnt(found), (weights_at(site) @ offsets).xyz
                 height = normal.dot(Vec3(1.0, s, t) @ start)
@@ -296,7 +299,7 @@ def _search(
                 rows[ROWS * place + PLACE] = Vec4(site.xyz, expected * (thickness - kept))
                 rows[ROWS * place + PLANE] = Vec4(normal, normal.dot(arm) + kept - height)
                 rows[ROWS * place + GRIP] = Vec4(arm, expected * a.y * b.y)
-                if not expected and move.norm() > FAST * max(a.z, b.z) / SLACK:
+                if not expected and move.norm() > (widest if has_rope else FAST * max(a.z, b.z) / SLACK):
                     any_is_fast[0] = 1
             found |= 1 << bit
         if not storing:
