@@ -77,7 +77,12 @@ class Mingling:
             self._tree.total,
         )
         self._repulsion = Repulsion(
-            memory, Nodes(self._origins, self._nodes, self._begins, len(skins) - 1), self, size, jacobi, STAGE
+            memory,
+            Nodes(self._origins, self._nodes, self._begins, len(skins) - 1, memory.zeros(0, dtype=int)),
+            self,
+            size,
+            jacobi,
+            STAGE,
         )
         self._strayed, self._horizon, self._left = (
             memory.zeros(1, dtype=int),

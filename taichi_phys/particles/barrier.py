@@ -27,6 +27,7 @@ from taichi_phys.particles.tangles import Tangles
 from taichi_phys.particles.zones import Zones
 from taichi_phys.runtime.memory import Backup, Memory
 from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
+from taichi_phys.scene.rope import Rope
 
 PUSH_ROUNDS, PUSH_PASSES = 12, 4
 
@@ -49,9 +50,12 @@ class Barrier:
         parts = [_part_of(*part) for part in sets] + scenery.parts
         labels = topology.components(len(points.offsets), sewn)
         self.search = search = Search(memory, points, parts, labels)
+        ropes = np.zeros(points.count + 1, int)
+        for number, (span, each) in enumerate(sets, 1):
+            ropes[span] = isinstance(each.item, Rope) * (-number if len(each.pins) else number)
         self.repulsion = Repulsion(
             memory,
-            Nodes(points.anchors, points.offsets, points.predicted, points.count),
+            Nodes(points.anchors, points.offsets, points.predicted, points.count, memory.upload(ropes)),
             search.contacts,
             search.soup.typical_edge,
             plan.jacobi,

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from taichi_phys.collision.feature_pairs import GRIP, PLACE, PLANE, ROWS, weights_at
 from taichi_phys.collision.nearest import TINY, polygon_of, weights_of
+from taichi_phys.collision.paths import between
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import (
@@ -48,6 +49,8 @@ class Nodes(NamedTuple):
     """The offsets before this substep's constraints, which may fling a light point far."""
     spare: int
     """It stands in for a missing corner."""
+    ropes: Buffer
+    """For each point, the number of its rope from 1, negated if that has pins; else 0. May be empty."""
 
 
 class ContactRows(Protocol):
@@ -131,6 +134,14 @@ def _push(rows: Template, contact: int, arm: Vec3, depth: float, last_pass: int)
 
 
 @func
+def _needs_aim(ropes: Template, ids: Template, moving_count: int) -> bool:
+    """Not against what is static, which takes up any torque. Nor in a knot, which it would shake loose."""
+    ours, theirs = optional(ropes, ids[0]), optional(ropes, ids[1])
+    may_knot = (ours * theirs != 0) & ((ours == theirs) | (min(ours, theirs) < 0))
+    return (ids.max() < moving_count) & (not may_knot)
+
+
+@func
 def _aimed(
     anchors: Template, offsets: Template, spare: int, ids: Template, inverses: Vec4, place: Vec4, push: Vec3
 ) -> Vec4:
@@ -139,11 +150,7 @@ def _aimed(
     Without that, friction across a thickness, or a contact that has slid, would change the angular momentum.
     """
     quad, weights = ti.select(place.x < -0.5, 1.0, 0.0), weights_at(place)
-    # The offsets end before the points of static bodies, which lie at their anchors.
-    moves = [optional(offsets, ids[k]) * float(ids[k] < offsets.shape[0]) for k in ti.static(range(4))]
-    lines = [
-        ((anchors[ids[k]] - anchors[ids[0]]) + (moves[k] - moves[0])).xyz for k in ti.static(range(1, 4))
-    ]
+    lines = [between(anchors, offsets, ids[0], ids[k]) for k in ti.static(range(1, 4))]
     sides, way = polygon_of(*lines, quad), unit(push)
     first, second = [float(ids[k + 1] != spare) * sides[k, :] for k in ti.static(range(1, 3))]
     torque = cross(sides[0, :] + (place.x + 2 * quad) * first + place.y * second, way)
@@ -170,6 +177,7 @@ def _in_order(
     offsets: Vec4Array,
     unsolved: Vec4Array,
     spare: int,
+    ropes: IntArray,
     points: Int4Array,
     rows: Vec4Array,
     count: IntArray,
@@ -183,7 +191,9 @@ def _in_order(
         before, weights, arm, depth = _pressed(offsets, ids, rows, contact, elapsed)
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
-            aimed = _aimed(anchors, unsolved, spare, ids, before[:, 3], rows[ROWS * contact + PLACE], push)
+            aimed, place = weights, rows[ROWS * contact + PLACE]
+            if _needs_aim(ropes, ids, unsolved.shape[0]):
+                aimed = _aimed(anchors, unsolved, spare, ids, before[:, 3], place, push)
             shares = aimed * before[:, 3] * _mass(weights, before[:, 3], abs(weights))
             for k in ti.static(range(4)):
                 move = shares[k] * Vec4(push, 0.0)
@@ -199,6 +209,7 @@ def _all_at_once(
     offsets: Vec4Array,
     unsolved: Vec4Array,
     spare: int,
+    ropes: IntArray,
     points: Int4Array,
     rows: Vec4Array,
     count: IntArray,
@@ -221,7 +232,9 @@ def _all_at_once(
         push = _push(rows, contact, arm, depth, last_pass)
         if depth > 0:
             loads = Vec4([coarse[ids[k]].w for k in ti.static(range(4))]) / LOAD_STEPS
-            aimed = _aimed(anchors, unsolved, spare, ids, before[:, 3], rows[ROWS * contact + PLACE], push)
+            aimed, place = weights, rows[ROWS * contact + PLACE]
+            if _needs_aim(ropes, ids, unsolved.shape[0]):
+                aimed = _aimed(anchors, unsolved, spare, ids, before[:, 3], place, push)
             shares = aimed * before[:, 3] * _mass(weights, before[:, 3], loads)
             for k, axis in ti.static(ti.ndrange(4, 3)):
                 steps = shares[k] * push[axis] / grain
