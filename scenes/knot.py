@@ -11,9 +11,9 @@ Points = NDArray[np.float64]
 RADIUS, HEIGHT, REACH = 0.016, 0.16, 0.42
 
 
-def build(seconds: float = 2.5, youngs_modulus: float = 3e5, friction: float = 0.4) -> tp.Scene:
+def build(seconds: float = 2.5, youngs_modulus: float = 3e5, friction: float = 0.2) -> tp.Scene:
     """The pulling takes `seconds`."""
-    scene = tp.Scene(camera=tp.Camera((0.1, -1.15, 1.25), look_at=(0, -0.02, 0.12)))
+    scene = tp.Scene(camera=tp.Camera((0.05, -0.95, 1.15), look_at=(0, -0.02, 0.14)))
     scene.add(tp.Ground())
 
     def pull(name: str, color: str, curve: Points, place: float, ways: ArrayLike) -> None:
@@ -39,8 +39,8 @@ def build(seconds: float = 2.5, youngs_modulus: float = 3e5, friction: float = 0
         )
 
     apart = np.array([(-1, 0, 0), (1, 0, 0)])
-    pull("overhand", "#f2b134", opened(laps=2, lobes=3, waves=3, size=0.04), 0.33, 0.36 * apart)
-    pull("figure of eight", "#2a9d8f", opened(laps=3, lobes=2, waves=4, size=0.052), 0, 0.74 * apart)
+    pull("overhand", "#f2b134", opened(laps=2, lobes=3, waves=3, size=0.04), 0.33, 0.49 * apart)
+    pull("figure of eight", "#2a9d8f", opened(laps=3, lobes=2, waves=4, size=0.052), 0.02, 0.87 * apart)
     pull("left bight", "#d7443e", bight(), -0.3, (-0.17, 0, 0))
     pull("right bight", "#2f6fd0", bight() * (-1, 1, -1), -0.3, (0.17, 0, 0))
     return scene
@@ -53,7 +53,7 @@ def opened(laps: int, lobes: int, waves: int, size: float) -> Points:
     knot = size * np.column_stack(
         [radii * np.sin(laps * angles), -radii * np.cos(laps * angles), np.sin(waves * angles)]
     )
-    lead = np.array([(-REACH, -2 * size, 0), (-2 * size, -3 * size, size), (0, -3.2 * size, size)])
+    lead = size * np.array([(-REACH / size, -2, 0), (-5, -2.5, 0.4), (-2, -3, 0.9), (0, -3.1, 1)])
     return np.concatenate([lead, knot, lead[::-1] * (-1, 1, -1)])
 
 

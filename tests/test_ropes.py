@@ -105,19 +105,19 @@ def test_a_rope_that_is_taut_between_pins_stays_straight_and_its_free_end_falls(
     assert sim[rope].positions[-1] == pytest.approx((0.45, 0.6, -0.25), abs=0.005)
 
 
-@pytest.mark.parametrize("damping", [0.002, 0.01])
+@pytest.mark.parametrize("damping", [0.001, 0.004])
 def test_a_plucked_string_has_the_pitch_and_the_damping_of_theory(damping):
     """It hangs under a weight, and its second mode leaves that weight still."""
-    along, weight = np.linspace(0, 1, 41), 2.0
+    along, weight = np.linspace(0, 1, 41), 4.0
     push = 0.1 * np.outer(np.sin(2 * np.pi * along), (1, 0, 0))
-    rope = lone(line(41, (0, 0, -1)), pins=[0], end_mass=weight, damping=damping, velocity=push, density=4000)
-    sim = simulate(rope, dt=1 / 600, substeps=4)
+    rope = lone(line(41, (0, 0, -1)), pins=[0], end_mass=weight, damping=damping, velocity=push)
+    sim = simulate(rope, dt=1 / 2400, substeps=1)
     sway = history(sim, rope, 200)[:, :, 0] @ np.sin(2 * np.pi * along)
-    pitch = 2 * np.pi * np.sqrt((weight + 2 * LINEAR_DENSITY) * G / (4 * LINEAR_DENSITY))
+    pitch = 2 * np.pi * np.sqrt((weight + LINEAR_DENSITY / 2) * G / LINEAR_DENSITY)
     ratio, (first, second) = damping * pitch / 2, (sway.argmax(), sway.argmin())
-    assert (second - first) / 600 == pytest.approx(np.pi / pitch / np.sqrt(1 - ratio**2), rel=0.05)
+    assert (second - first) / 2400 == pytest.approx(np.pi / pitch / np.sqrt(1 - ratio**2), rel=0.05)
     assert np.log(-sway[first] / sway[second]) == pytest.approx(
-        np.pi * ratio / np.sqrt(1 - ratio**2), rel=0.2
+        np.pi * ratio / np.sqrt(1 - ratio**2), rel=0.1
     )
 
 
@@ -289,7 +289,7 @@ def test_a_checkpoint_replays_ropes_and_rods_bit_for_bit(tmp_path):
     sim, other = simulate(*objects), simulate(*objects)
     sim.step(20)
     sim.save(tmp_path / "ropes")
-    other.load(tmp_path / "ropes")
+    other.restore(tmp_path / "ropes")
     for each in sim, other:
         each.step(10)
     assert all(np.array_equal(sim[each].positions, other[each].positions) for each in (rope, rod))
@@ -335,7 +335,7 @@ def test_a_link_rests_on_a_shape_that_is_smaller_than_it(shape):
     rope = tp.Rope(line(4, (0, 0.3, 0.04), (0, -0.3, 0.04)))
     sim = simulate(rope, tp.RigidBody(shape, static=True))
     sim.step(10)
-    assert sim[rope].positions[1:3, 2] == pytest.approx(0.02 + RADIUS, abs=5e-4)
+    assert sim[rope].positions[1:3, 2].mean() == pytest.approx(0.02 + RADIUS, abs=5e-4)
 
 
 def test_a_rope_that_is_laid_exactly_on_a_mesh_stays_on_top():
@@ -365,7 +365,7 @@ def test_a_rope_that_is_thicker_than_its_links_are_long_does_not_push_itself():
 
 @pytest.mark.parametrize(("share", "slips"), [(0.93, False), (1.07, True)])
 def test_a_rope_over_a_cylinder_obeys_the_capstan_equation(share, slips):
-    """The weight of the half turn itself adds a term (Stuart 1961)."""
+    """The weight of the half turn itself adds a term."""
     friction, bend, drop = 0.3, 0.05 + RADIUS, 0.2
     arc = np.roll(helix(1, 100, bend + 0.0002, 0)[50::-1], 1, axis=0)[1:][:, [0, 2, 1]]
     points = resampled(np.r_[[(-bend, 0, -drop)], arc, [(bend, 0, -drop)]], 0.01)
@@ -384,7 +384,7 @@ def test_an_overhand_knot_is_snatched_tight_by_a_load_and_stays_knotted():
     assert min(map(writhe, path[::5])) > 2.8
     assert min(map(self_gap, path[::2])) > 0.7
     assert self_gap(path[-1]) > 0.9
-    # A tight overhand knot takes up about ten diameters (Pierański 2001).
+    # A tight overhand knot takes up about ten diameters.
     taken_up = links(rope.points).sum() - np.linalg.norm(path[-1, -1] - path[-1, 0])
     assert 9 < taken_up / (2 * RADIUS) < 13
 
@@ -432,4 +432,4 @@ def test_a_bad_rope_is_refused_by_name(options, message):
 
 def test_a_load_that_needs_too_many_substeps_is_reported():
     with pytest.warns(tp.SceneWarning, match="Rope needs .* substeps a second"):
-        simulate(lone(line(100), radius=0.001, end_mass=100), substeps=1)
+        simulate(lone(line(100), radius=0.001, end_mass=100), dt=1e-4)

@@ -32,7 +32,7 @@ class Strand(PointSet):
         self.linear_density = rope.density * math.pi * rope.radius**2
         masses = self.linear_density * self.shares
         masses[-1] += rope.end_mass
-        straight = np.outer(np.r_[0, np.cumsum(self.lengths)], (1, 0, 0))
+        straight: Floats = np.r_[0, np.cumsum(self.lengths)][:, None] * (1.0, 0.0, 0.0)
         self.at_ease = straight if isinstance(rope.rest_points, str) else at_ease
         """A rod's shape at rest."""
         links = np.arange(len(self.lengths))[:, None] + (0, 1, 1)
@@ -51,7 +51,7 @@ class Strand(PointSet):
             warn(
                 f"{checks.label(rope)} needs {rate:,.0f} substeps a second to bear its load round a corner, "
                 f"and asks for {MOST_RATE:,.0f}. It may sink into what it touches. "
-                "Make it thicker or denser, or give it fewer points."
+                "Make it thicker or denser, give it fewer points, or set Solver(substeps=...)."
             )
         return max(min(rate, MOST_RATE), self._ringing_rate())
 
