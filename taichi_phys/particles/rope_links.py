@@ -170,7 +170,7 @@ def _solve(
     step: float,
     first_pass: int,
 ) -> None:
-    ti.loop_config(serialize=serial, block_dim=1)
+    ti.loop_config(serialize=serial)
     for index in range(ropes.shape[0]):
         rope = ropes[index]
         if first_pass:
