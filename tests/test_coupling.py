@@ -128,8 +128,12 @@ def test_a_body_fifty_times_a_hammocks_mass_rests_in_it_and_the_pins_carry_both(
     pins = np.flatnonzero(np.abs(mesh.vertices[:, 0]) > 0.499)
     hammock = tp.Cloth(mesh, fabric=tp.Fabric(stretch=stiffness, shear=200, bend=0), pins=pins)
     ball = tp.RigidBody(tp.Sphere(0.15), mass=50 * 0.1, position=(0, 0, 0.15))
-    sim = simulate(hammock, ball, tp.Drag(linear=12))
-    sim.step(100)
+    usual = simulate(hammock, ball, tp.Drag(linear=12))
+    sim = simulate(hammock, ball, tp.Drag(linear=12), substeps=130)  # for strains that tell the force
+    for each in usual, sim:
+        each.step(100)
+    assert usual[ball].position == pytest.approx(sim[ball].position, abs=0.003)
+    assert np.linalg.norm(usual[ball].velocity) < 2e-3
     positions = sim[hammock].positions
     assert np.linalg.norm(sim[ball].velocity) < 2e-3
     assert abs(sim[ball].position[2]) < 0.1
