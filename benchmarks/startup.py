@@ -20,17 +20,8 @@ print(flush=True)
 
 EVERYTHING = """
 import taichi_phys as tp
-from scenes import drape
-scene, sites = drape.build(), tp.fill(tp.Box((0.1, 0.1, 0.1)), 0.01, (0, 0, 1))
-for matter in (beads := tp.Particles(sites)), tp.Grains(sites, 0.005), tp.Fluid(sites, 0.01):
-    scene.add(tp.Emitter(scene.add(matter), (1, 0, 1), (0, 0, 1), rate=100))
-scene.add(tp.Springs(beads, [(0, 1)], 100))
-simple = [tp.Sphere(0.1), tp.Box((0.2, 0.2, 0.2)), tp.Capsule(0.05, 0.1), tp.Cylinder(0.1, 0.2)]
-shapes = [*simple, tp.ConvexHull(sites - (0, 0, 1)), tp.Compound(simple)]
-bodies = [scene.add(tp.RigidBody(shape, position=(2, 0, 0.2 + 0.2 * i))) for i, shape in enumerate(shapes)]
-scene.add(tp.RigidBody(tp.Heightfield([[0.1, 0.1], [0.1, 0.1]], (1, 1)), position=(2, 0, 0), static=True))
-scene.add(tp.HingeJoint(bodies[1], bodies[0], (2, 0, 0.3), (0, 1, 0)))
-tp.Simulation(scene).step()
+from scenes import playground
+tp.Simulation(playground.build()).step()
 print(flush=True)
 """
 
@@ -47,8 +38,8 @@ def measure(rounds: int) -> list[Row]:
         at_most("First frame of drape, cold cache", cold, 20, "s"),
         at_most("First frame of drape, warm cache", warm, 4, "s"),
         at_most("Compiled for another size and fabric", len(added), 0, "kernels", f"of {len(before)}"),
-        at_most("First frame with every kind of object, cold", all_cold, 60, "s"),
-        at_most("First frame with every kind of object, warm", all_warm, 10, "s"),
+        at_most("First frame of playground, cold", all_cold, 60, "s"),
+        at_most("First frame of playground, warm", all_warm, 10, "s"),
     ]
 
 

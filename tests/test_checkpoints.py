@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, history, patch, simulate
 
 import taichi_phys as tp
+from scenes import playground
 
 
 def busy_world(stretch=2000.0, speed=0.2, name="sheet", **solver):
@@ -148,3 +149,23 @@ def test_a_version_1_checkpoint_still_opens():
     assert sim.time == pytest.approx(0.2)
     assert sim[cloth].velocities == pytest.approx(np.tile((1, 0, -9.81 * 0.2), (16, 1)), abs=1e-4)
     assert history(sim, cloth, 6)[-1].mean(axis=0) == pytest.approx((0.3, 0, 1 - 9.81 * 0.3**2 / 2), abs=3e-3)
+
+
+def test_the_playground_replays_bit_for_bit(tmp_path):
+    sim = tp.Simulation(playground.build())
+
+    def later():
+        sim.step(6)
+        sim.save(tmp_path / "later.npz")
+        with np.load(tmp_path / "later.npz") as state:
+            return {name: state[name].tobytes() for name in state}
+
+    from_the_start = later()
+    sim.step(26)  # the ball has met the jelly, the sand the sheet, and the water the wheel
+    sim.save(tmp_path / "saved.npz")
+    first = later()
+    sim.reset()
+    assert later() == from_the_start
+    sim.restore(tmp_path / "saved.npz")
+    second = later()
+    assert [name for name in first if first[name] != second[name]] == []

@@ -6,6 +6,7 @@ from taichi_phys.collision.nearest import nearest
 from taichi_phys.collision.paths import ROUNDING, between
 from taichi_phys.particles.contact import RECOVERY_SPEED
 from taichi_phys.particles.grain_contact import ROLLING
+from taichi_phys.particles.repulsion import SLACK
 from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
@@ -169,7 +170,7 @@ def meet(
         spare, normal = nodes.shape[0] - 1, rows[ROWS * pair + PLANE].xyz
         b = ti.select(second == spare, a, second)
         c = ti.select(third == spare, b, third)
-        own, other, least = skins[sphere], skins[a], -bvh.NOWHERE
+        own, other, least = skins[sphere], skins[a], SLACK
         reach = own.x + other.x
         ends = [between(origins, nodes, corner, sphere) for corner in ti.static([a, b, c])]
         is_alive = min(nodes[sphere].w, nodes[a].w) >= 0

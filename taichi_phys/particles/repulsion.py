@@ -29,6 +29,9 @@ from taichi_phys.runtime.vectors import cross, dot, unit
 
 STAGE = "cloth contacts"
 
+SLACK = -1e30
+"""The least reach of a contact that is not to act."""
+
 JACOBI_PASSES = 2
 """For each pass in order."""
 
@@ -187,6 +190,8 @@ def _in_order(
 ) -> None:
     ti.loop_config(serialize=serial)
     for contact in range(count[0]):
+        if rows[ROWS * contact + PLANE].w == SLACK:
+            continue
         ids = points[contact]
         before, weights, arm, depth = _pressed(offsets, ids, rows, contact, elapsed)
         push = _push(rows, contact, arm, depth, last_pass)

@@ -43,7 +43,7 @@ class Matter(SceneObject):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Particles(Matter):
-    """Point masses that hit shapes, but not each other."""
+    """Point masses that hit all other objects, but not each other."""
 
     mass: ArrayLike = 1.0
     """kg: one value, or one for each."""
