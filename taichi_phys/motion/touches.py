@@ -22,7 +22,7 @@ class Touches(NamedTuple):
     """On the point, times the step; and the mass that rides on the body: negative if it sticks."""
     lags: Buffer
     """For each point that is squeezed against something else: how far it has slipped along the body, as far
-    as friction remembers. It may be empty."""
+    as friction remembers; and its overlap. It may be empty."""
 
     @staticmethod
     def of(

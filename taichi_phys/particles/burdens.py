@@ -62,7 +62,12 @@ class Burdens:
         bodies = self._bodies
         radii = [math.sqrt(5 / 3 * np.trace(body._form.bulk.spread)) for body in bodies]  # as of a ball
         found = [
-            rows([*map(start_centre, bodies)], [*map(mass_of, bodies)], [b.velocity for b in bodies], radii)
+            rows(
+                [*map(start_centre, bodies)],
+                [*map(mass_of, bodies)],
+                np.array([b.velocity for b in bodies]),
+                radii,
+            )
         ]
         for item in self._items:
             if isinstance(item, Matter):

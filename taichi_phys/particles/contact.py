@@ -30,6 +30,7 @@ from taichi_phys.particles.squeezing import (
     MOST_PUSHES,
     PASSED,
     Squeeze,
+    damped,
     press,
     role_of,
     rubbed,
@@ -100,7 +101,7 @@ class Contacts:
             *(points.anchors, points.offsets, points.velocities, points.predicted),
             *(self._skins, self._pushes, self._clearances, colliders.table, colliders.fastest),
             *self.touches[3:],
-            *(len(colliders), step, float(first), float(last), worth),
+            *(len(colliders), step, float(first), float(last), worth, float(points.masses.sum())),
             nanoseconds=5 * points.count * len(colliders),
         )
 
@@ -157,6 +158,7 @@ def _resolve(
     most_lift: float,
     moving: float,
     worth: float,
+    heft: float,
 ) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
@@ -164,7 +166,7 @@ def _resolve(
     """
     touched, impulses, lags = ti.static(*touches)
     total, lift, least_gap, squeeze = Vec3(0.0), Vec3(0.0), UNBOUNDED, Squeeze()
-    visit, end, repeats = 0, count, 0
+    visit, end, repeats, dent = 0, count, 0, 0.0
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
         role = role_of(reacts, table, row, touched, point, start.w > 0, ti.select(visit < count, -1, repeats))
@@ -173,6 +175,12 @@ def _resolve(
             push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
             overlap = max(-gap - slop, 0.0)
             if reacts and role >= 0 and depth + overlap > 0:
+                pressing = overlap
+                if dent == 0 and overlap > 0:
+                    dent, pressing = (
+                        overlap,
+                        damped(overlap, lags[point].w, table[row + TRAVEL].w, start.w, heft),
+                    )
                 most = max(float(start.w > 0 and most_lift > 0) * (2 * skin.x + DENT * skin.z), most_lift)
                 contact, own = (
                     [normal, move + total - carried, push, push, total],
@@ -185,7 +193,7 @@ def _resolve(
                     role,
                     own,
                     contact,
-                    min(overlap, most),
+                    min(pressing, most),
                     lags[point].xyz,
                 )
                 push, depth, overlap = push + more.xyz, depth + more.w, overlap * (more.w == 0)
@@ -201,7 +209,7 @@ def _resolve(
         visit += 1
     if ti.static(reacts):
         if most_lift > 0:
-            lags[point] = Vec4((squeeze.depth > 0) * (total - squeeze.pushes), 0.0)
+            lags[point] = Vec4((squeeze.depth > 0) * (total - squeeze.pushes), dent)
         eased = take_back_lift(impulses, squeeze, total, start.w)
         total, lift = total - eased, lift + eased
     return total, lift, least_gap
@@ -228,6 +236,7 @@ def _collide(
     first_pass: float,
     last_pass: float,
     worth: float,
+    heft: float,
 ) -> None:
     """A later pass takes back the earlier push first, so that friction sees the substep's whole load."""
     ti.loop_config(serialize=serial)
@@ -255,6 +264,7 @@ def _collide(
                 most_lift,
                 float(step > 0),
                 worth,
+                heft,
             )
             if offset.w > 0:
                 pushes[point] = Vec4(push, 0.0)

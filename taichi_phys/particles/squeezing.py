@@ -15,6 +15,9 @@ MOST_PUSHES = 8
 
 PASSED, WALL = -1, -2
 
+DAMPING, MOST_DAMPING = 0.25, 0.1
+"""The first is critical for 64 points. The second keeps the damper stable for any number."""
+
 STUCK = 1e-3
 """Of its push: a point that is left with less slip than this sticks."""
 
@@ -44,6 +47,13 @@ def role_of(
     elif is_free and (repeats < MOST_PUSHES or is_still(table, row)):
         role = WALL
     return role
+
+
+@func
+def damped(overlap: float, before: float, body_mass: float, inverse_mass: float, heft: float) -> float:
+    """With a damper, or a heavy body would rock on its springs for ever. `heft` is all that it could squeeze."""
+    steps = min(DAMPING * ti.sqrt(body_mass * inverse_mass), MOST_DAMPING * body_mass / heft)
+    return overlap + ti.select(before > 0, steps * (overlap - before), 0.0)
 
 
 @func
