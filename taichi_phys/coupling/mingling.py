@@ -49,7 +49,7 @@ class Mingling:
     def __init__(
         self, memory: Memory, swarms: Sequence[Swarm], deformables: Deformables | None, jacobi: bool
     ) -> None:
-        self._memory, self._step, self._substeps = memory, swarms[0].clock.step, swarms[0].substeps
+        self._memory, self._step = memory, swarms[0].clock.step
         groups = [_of_swarm(swarm) for swarm in sorted(swarms, key=lambda swarm: -swarm.roster.count)]
         groups += [_of_skins(memory, deformables)] if deformables else []
         firsts = np.cumsum([0, *(len(group.skins) for group in groups)]).tolist()
@@ -66,33 +66,19 @@ class Mingling:
             memory.zeros(len(skins), 4) for _ in range(5)
         )
         """A node is an offset from its origin, which holds for a frame. The last is an immovable spare."""
-        self._boxes, size = (
-            memory.zeros(bvh.ROWS * ends[-1], 4),
-            4 * float(np.median(skins[firsts[1] : -1, 3])),
-        )
+        size = 4 * float(np.median(skins[firsts[1] : -1, 3]))
+        self._boxes = memory.zeros(bvh.ROWS * ends[-1], 4)
         self._tree = Bvh(memory, self._boxes, ends[-2], size, unlisted=ends[0])
-        self.points, self.rows, self.length = (
-            memory.zeros(0, 4, dtype=int),
-            memory.zeros(0, 4),
-            self._tree.total,
-        )
-        self._repulsion = Repulsion(
-            memory,
-            Nodes(self._origins, self._nodes, self._begins, len(skins) - 1, memory.zeros(0, dtype=int)),
-            self,
-            size,
-            jacobi,
-            STAGE,
-        )
-        self._strayed, self._horizon, self._left = (
-            memory.zeros(1, dtype=int),
-            -(-self._substeps // SEARCHES),
-            0,
-        )
-        self._begin, self._begin_frame = (
-            replay_of(lambda recorder, anew=anew: self._record_take(recorder, self._begins, anew))  # type: ignore[misc]
-            for anew in (False, True)
-        )
+        self.points, self.rows = memory.zeros(0, 4, dtype=int), memory.zeros(0, 4)
+        self.length = self._tree.total
+        nodes = Nodes(self._origins, self._nodes, self._begins, len(skins) - 1, memory.zeros(0, dtype=int))
+        self._repulsion = Repulsion(memory, nodes, self, size, jacobi, STAGE)
+
+        self._strayed = memory.zeros(1, dtype=int)
+        self._horizon, self._left = -(-swarms[0].substeps // SEARCHES), 0
+        """The substeps that a search serves, and those that the last one still will."""
+        self._begin = replay_of(lambda recorder: self._record_take(recorder, self._begins))
+        self._begin_frame = replay_of(lambda recorder: self._record_take(recorder, self._begins, anew=True))
         self._look, self._search = replay_of(self._record_look), replay_of(self._record_search)
         self._solve = replay_of(self._record_solve)
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Array, Floats, Ints, split_precision
-from taichi_phys.motion.flight import Flock
+from taichi_phys.arrays import Array, Floats, split_precision
 from taichi_phys.motion.points import Points
 from taichi_phys.motion.touches import Touches
 from taichi_phys.particles import point_flight
@@ -20,7 +19,7 @@ from taichi_phys.particles.pins import MovingPins
 from taichi_phys.particles.point_set import Material, PointSet
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.swarm import Setting
-from taichi_phys.particles.ties import refuse_shared_points, tie_of
+from taichi_phys.particles.ties import Tieable, ties_among
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
 from taichi_phys.scene.attachment import Attachment
@@ -34,9 +33,8 @@ class Deformables:
         """Each object with its range of points."""
         self.track = setting.track(plan.substeps)
         self.scenery = scenery = Scenery(memory, self.track, sets)
-        masses, inverses = (
-            np.concatenate(c) for c in zip(*((s.masses, s.inverse_masses) for s in sets), strict=True)
-        )
+        masses = np.concatenate([each.masses for each in sets])
+        inverses = np.concatenate([each.inverse_masses for each in sets])
         self.points = points = Points(
             memory, masses, inverses, setting.gravity, (scenery.count, scenery.moving_count)
         )
@@ -60,22 +58,10 @@ class Deformables:
             sewn = self.cloth.sewn if self.cloth else np.zeros((0, 2), int)
             self.barrier = Barrier(memory, parts, sewn, points, scenery, self.contacts, plan)
 
-        self._ties = [
-            tie_of(
-                item,
-                span.start,
-                each.points_of(np.asarray(item.indices)),
-                each.start_positions(),
-                each.masses,
-            )
-            for item in setting.items
-            for span, each in parts
-            if isinstance(item, Attachment) and item.obj is each.item
-        ]
-        refuse_shared_points(self._ties)
+        self._ties = ties_among(setting.items, {each.item: _tieable(span, each) for span, each in parts})
         self._fittings, self._span = None, range(plan.substeps)
         if fitted := [tie.fitted for tie in self._ties] + scenery.fitted:
-            flock = Flock(points.anchors, points.offsets, points.velocities, *[points.accelerations] * 3)
+            flock = points.anchors, points.offsets, points.velocities, points.accelerations
             remainders = self.barrier.repulsion.remainders if self.barrier else None
             self._fittings = Fittings(memory, self.track, flock, fitted, plan.pace.step, remainders)
             self._borrow = replay_of(self._fittings.record_borrow)
@@ -93,12 +79,8 @@ class Deformables:
         for material in self.materials:
             material.note_masses()
         marks = np.zeros(self.points.count, int)
-        for tie in self._ties:
-            marks[tie.ignoring] += (
-                held[tie.attachment]
-                * (marks[tie.ignoring] == 0)
-                * self.track.colliders.mark_of(tie.attachment.body)
-            )
+        for tie in (tie for tie in self._ties if held[tie.attachment]):
+            marks[tie.ignoring] = self.track.colliders.mark_of(tie.attachment.body)
         self.contacts.ignore(marks)
         if self.barrier:
             self.barrier.tangles.tied = np.flatnonzero(marks), np.abs(marks[marks != 0]) - 1
@@ -233,9 +215,7 @@ class Deformables:
             state |= {f"{name}.{field}": values[span] for field, values in fields.items()}
         for material in self.materials:
             state |= material.read()
-        return state | {
-            name: buffer.read()[self._outlines, :3] for name, buffer in self._of_outlines().items()
-        }
+        return state | self.scenery.read(points)
 
     def write(self, state: dict[str, Array]) -> None:
         """The colliders must have been put where the state has them."""
@@ -254,16 +234,8 @@ class Deformables:
             self.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
         if self.track.is_led:
             self.contacts.touches.lags.write(joined("lags"))
-        for name, buffer in self._of_outlines().items():
-            values = buffer.read()
-            values[self._outlines, :3] = state[name]
-            buffer.write(values)
+        self.scenery.write(self.points, state)
 
-    @property
-    def _outlines(self) -> Ints:
-        return np.concatenate([each.points for each in self.scenery.fitted])
 
-    def _of_outlines(self) -> dict[str, Buffer]:
-        """Contacts leave those of dynamic bodies a little out of place."""
-        buffers = {"outlines.anchors": self.points.anchors, "outlines.offsets": self.points.offsets}
-        return buffers if self.scenery.fitted else {}
+def _tieable(span: slice, each: PointSet) -> Tieable:
+    return Tieable(span.start, each.start_positions(), each.masses, each.points_of)

@@ -13,7 +13,6 @@ from scipy.spatial.transform import Rotation
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.collision.colliders import ORIENTATION, ROWS, Track, arm_from, owner_of, swing
 from taichi_phys.collision.feature_pairs import FeaturePairs
-from taichi_phys.motion.flight import Flock
 from taichi_phys.motion.touches import SLOTS, Touches
 from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import (
@@ -51,11 +50,12 @@ class Fittings:
         self,
         memory: Memory,
         track: Track,
-        flock: Flock,
+        flock: Sequence[Buffer],
         groups: Sequence[Fitted],
         step: float,
         remainders: Buffer | None = None,
     ) -> None:
+        """`flock` starts with the anchors, offsets, velocities and held accelerations."""
         self._track, self._step, colliders = track, step, track.colliders
         self._sizes, starts = [len(group.points) for group in groups], colliders.start_poses
         ids, seats, masses = [], [], []
@@ -68,11 +68,11 @@ class Fittings:
         self._seats = memory.upload(np.pad(np.concatenate(seats), ((0, 0), (0, 1))))
         """In the axes of the body's first collider."""
         count = int(self._ids.read()[:, POINT].max()) + 1
-        self._targets, self._is_listed = memory.zeros(count, 4), memory.zeros(len(flock.offsets), dtype=int)
+        self._targets, self._is_listed = memory.zeros(count, 4), memory.zeros(len(flock[1]), dtype=int)
         """The offset at which each point would be on its body, and whether it takes a share."""
         self._loads, self._no_contacts = memory.zeros(len(track), dtype=int), memory.zeros(1, dtype=int)
         self._remainders = remainders or memory.zeros(0, 4)
-        self._flock, self.touches = flock, Touches.of(memory, *flock[:3], count)
+        self._flock, self.touches = flock, Touches.of(memory, flock[0], flock[1], flock[2], count)
 
     def hold(self, held: Sequence[bool]) -> None:
         """For each of the first groups, whether it is fixed."""
@@ -83,7 +83,7 @@ class Fittings:
     def record_borrow(self, recorder: Recorder, contacts: FeaturePairs | None = None) -> None:
         """Share each body among its attachments, and the points of its outline that have contacts."""
         listed = (contacts.points, contacts.length) if contacts else (self._ids, self._no_contacts)
-        buffers = self._ids, self._masses, *listed, self._is_listed, self._loads, self._flock.offsets
+        buffers = self._ids, self._masses, *listed, self._is_listed, self._loads, self.touches.offsets
         recorder.add(STAGE, _borrow, *buffers, nanoseconds=5 * len(self._ids))
 
     def record_join(self, recorder: Recorder) -> None:

@@ -15,7 +15,7 @@ from taichi_phys.particles.fittings import Fittings
 from taichi_phys.particles.network import Network
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
-from taichi_phys.particles.ties import refuse_shared_points, tie_of
+from taichi_phys.particles.ties import Tieable, ties_among
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.attachment import Attachment
@@ -23,6 +23,7 @@ from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.forces import MutualGravity, acts_on
 from taichi_phys.scene.matter import Fluid, Grains, Particles
+from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.springs import Springs
 
 
@@ -66,15 +67,11 @@ class ParticleSystem(Swarm):
             for index, (particles, span) in enumerate(zip(objects, roster.spans, strict=True))
             if index not in joined
         ]
-        self._ties = [
-            tie_of(
-                item, span.start, np.asarray(item.indices), np.asarray(obj.positions), roster.masses()[span]
-            )
-            for item in setting.items
-            for obj, span in zip(objects, roster.spans, strict=True)
-            if isinstance(item, Attachment) and item.obj is obj
-        ]
-        refuse_shared_points(self._ties)
+        tieable: dict[SceneItem, Tieable] = {
+            each: Tieable(span.start, np.asarray(each.positions), roster.masses()[span])
+            for each, span in zip(objects, roster.spans, strict=True)
+        }
+        self._ties = ties_among(setting.items, tieable)
         fitted = [tie.fitted for tie in self._ties]
         self._fittings = (
             Fittings(setting.memory, self.walls.track, self.flock, fitted, self.clock.step)

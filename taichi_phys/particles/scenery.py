@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Flags, Floats
+from taichi_phys.arrays import Array, Flags, Floats, Ints
 from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, TRAVEL, TURN, Track, swing
 from taichi_phys.collision.outlines import Outline, outline_of
 from taichi_phys.collision.soup import Part
@@ -13,7 +13,7 @@ from taichi_phys.motion.points import Points, rebased
 from taichi_phys.particles.fittings import Fitted
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene import shapes
 from taichi_phys.scene.bodies import RigidBody, is_dynamic
@@ -58,6 +58,23 @@ class Scenery:
         """
         buffers = self._track.table, self._local, points.anchors, points.offsets, points.velocities
         recorder.add("colliders", _pose, *buffers, self._first, count, substeps, span, nanoseconds=40 * count)
+
+    def read(self, points: Points) -> dict[str, Array]:
+        """Contacts leave the outlines of dynamic bodies a little out of place."""
+        return {name: buffer.read()[self._yielding, :3] for name, buffer in self._stored(points).items()}
+
+    def write(self, points: Points, state: dict[str, Array]) -> None:
+        for name, buffer in self._stored(points).items():
+            values = buffer.read()
+            values[self._yielding, :3] = state[name]
+            buffer.write(values)
+
+    @property
+    def _yielding(self) -> Ints:
+        return np.concatenate([each.points for each in self.fitted])
+
+    def _stored(self, points: Points) -> dict[str, Buffer]:
+        return {"outlines.anchors": points.anchors, "outlines.offsets": points.offsets} if self.fitted else {}
 
     def engulfed(self, positions: Floats) -> tuple[Flags, Flags]:
         """The points that lie inside an outlined shape, and the solids that hold any."""

@@ -51,7 +51,7 @@ def role_of(
 
 @func
 def damped(overlap: float, before: float, body_mass: float, inverse_mass: float, heft: float) -> float:
-    """With a damper, or a heavy body would rock on its springs for ever. `heft` is all that it could squeeze."""
+    """Or a heavy body would rock on its springs for ever. `heft` is all the mass that it could squeeze."""
     steps = min(DAMPING * ti.sqrt(body_mass * inverse_mass), MOST_DAMPING * body_mass / heft)
     return overlap + ti.select(before > 0, steps * (overlap - before), 0.0)
 

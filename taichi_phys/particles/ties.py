@@ -1,6 +1,6 @@
 """The attachments of a system's objects, as points."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from taichi_phys.particles.fittings import Fitted
 from taichi_phys.scene import shapes
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, pose_at
+from taichi_phys.scene.objects import SceneItem
 
 
 class Tie(NamedTuple):
@@ -22,13 +23,28 @@ class Tie(NamedTuple):
     """The points that pass through the body while it holds: those tied, and others that start inside it."""
 
 
-def tie_of(attachment: Attachment, first: int, tied: Ints, positions: Floats, masses: Floats) -> Tie:
-    """`tied` counts from the object's `first` point, as do its start `positions` and its `masses`."""
-    fitted = Fitted(attachment.body, first + (tied := np.unique(tied)), positions[tied], masses[tied])
-    return Tie(attachment, fitted, first + np.union1d(tied, _inside(attachment.body, positions)))
+class Tieable(NamedTuple):
+    """An object's points, which start at `first` among its system's."""
+
+    first: int
+    positions: Floats
+    masses: Floats
+    points_of: Callable[[Ints], Ints] = np.asarray
 
 
-def refuse_shared_points(ties: Sequence[Tie]) -> None:
+def ties_among(items: Sequence[SceneItem], objects: Mapping[SceneItem, Tieable]) -> list[Tie]:
+    ties = []
+    for item in items:
+        if isinstance(item, Attachment) and item.obj in objects:
+            first, positions, masses, points_of = objects[item.obj]
+            tied = np.unique(points_of(np.asarray(item.indices)))
+            fitted = Fitted(item.body, first + tied, positions[tied], masses[tied])
+            ties.append(Tie(item, fitted, first + np.union1d(tied, _inside(item.body, positions))))
+    _refuse_shared_points(ties)
+    return ties
+
+
+def _refuse_shared_points(ties: Sequence[Tie]) -> None:
     holders: dict[int, Attachment] = {}
     for tie in ties:
         for point in tie.fitted.points.tolist():

@@ -1,6 +1,7 @@
 """All the rigid bodies in a world, and their frame."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from taichi_phys.scene.bodies import Solid
 from taichi_phys.scene.forces import Force, Influence, MutualGravity, Wind, acts_on
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.scene import Scene
+
+Plan: TypeAlias = tuple[int, bool, bool]
+"""See `Contacts.plan`."""
 
 
 class RigidSystem:
@@ -66,7 +70,7 @@ class RigidSystem:
         self._kinematic = memory.upload(np.array(colliders.kinematic, int))
         self._drives = memory.zeros(moving.DRIVE_ROWS * len(colliders.kinematic), 4)
         self.expired, self._diverged = memory.zeros(1, dtype=int), memory.upload(np.array([NO_POINT]))
-        self._substeps: dict[tuple[int, bool, bool], tuple[Replay, Replay]] = {}
+        self._substeps: dict[Plan, tuple[Replay, Replay]] = {}
         self._substep((0, True, False))
         self.stirred, self._wake = self._sleep.stirred, replay_of(self._sleep.record_wake)
         self._start, self._refresh = replay_of(self._record_frame_start), replay_of(self._record_refresh)
@@ -121,45 +125,48 @@ class RigidSystem:
         if self._left and self.has_diverged:
             self._left = 0
         if not self._left:
-            if self._is_coupled:
-                self._wake.run()
-            if self._sleep.is_allowed and self._is_time_to_look:
-                self._quiet_looks = (
-                    self._quiet_looks + 1 if self._sleep.look() and not self._is_coupled else 0
-                )
+            self._look_for_sleepers()
             self._is_fresh = False
 
-    def _record_substep(self, recorder: Recorder, second: Recorder, plan: tuple[int, bool, bool]) -> None:
-        """Other systems have their turn between the two halves."""
-        table, count, passes = self.bodies.table, self.bodies.count, self._passes
+    def _look_for_sleepers(self) -> None:
+        """Other systems may stir a body at any time, so with them no frame is skipped."""
+        if self._is_coupled:
+            self._wake.run()
+        if self._sleep.is_allowed and self._is_time_to_look:
+            is_quiet = self._sleep.look() and not self._is_coupled
+            self._quiet_looks = self._quiet_looks + 1 if is_quiet else 0
 
-        def record_passes(*laws: Pass) -> None:
-            for law in laws:
-                self.contacts.record_pass(recorder, plan, law)
-                if self.joints:
-                    self.joints.record_pass(recorder, law)
-
-        pulls = *self._gravity, self.step, float(not self.flight)
-        recorder.add("predict", moving.kick, table, count, *pulls, nanoseconds=8 * count)
+    def _record_kick(self, recorder: Recorder, plan: Plan) -> None:
+        """The first half of a substep. Other systems then have their turn."""
+        count, pulls = self.bodies.count, (*self._gravity, self.step, float(not self.flight))
+        recorder.add("predict", moving.kick, self.bodies.table, count, *pulls, nanoseconds=8 * count)
         if self.flight:
             self.flight.record_predict(recorder)
-        record_passes(passes.carry)
+        self._record_passes(recorder, plan, [self._passes.carry])
         if self.contacts.bounces and any(plan):
             recorder.call(self.contacts.strike)
-        recorder = second
-        record_passes(*passes.solve)
+
+    def _record_move(self, recorder: Recorder, plan: Plan) -> None:
+        table, count, passes = self.bodies.table, self.bodies.count, self._passes
+        self._record_passes(recorder, plan, passes.solve)
         recorder.add("advance", moving.advance, table, count, self.step, self.expired, nanoseconds=50 * count)
         if passes.push:
-            record_passes(*passes.push)
+            self._record_passes(recorder, plan, passes.push)
             recorder.add("advance", moving.nudge, table, count, self.step, nanoseconds=10 * count)
         if self.joints:
             self.joints.record_aim(recorder, joint_rows.TURN)
-        record_passes(*passes.relax)
+        self._record_passes(recorder, plan, passes.relax)
 
-    def _substep(self, plan: tuple[int, bool, bool]) -> tuple[Replay, Replay]:
+    def _record_passes(self, recorder: Recorder, plan: Plan, laws: list[Pass]) -> None:
+        for law in laws:
+            self.contacts.record_pass(recorder, plan, law)
+            if self.joints:
+                self.joints.record_pass(recorder, law)
+
+    def _substep(self, plan: Plan) -> tuple[Replay, Replay]:
         if plan not in self._substeps:
-            self._record_substep(first := Recorder(), second := Recorder(), plan)
-            self._substeps[plan] = first.finish(), second.finish()
+            kick = replay_of(lambda recorder: self._record_kick(recorder, plan))
+            self._substeps[plan] = kick, replay_of(lambda recorder: self._record_move(recorder, plan))
         return self._substeps[plan]
 
     def _record_frame_start(self, recorder: Recorder) -> None:
