@@ -247,3 +247,24 @@ def test_a_body_pushes_water_and_feels_it():
     sim.step()
     assert sim[ball].velocity[2] > -0.95
     assert sim.momentum().linear == pytest.approx((0, 0, -0.02), abs=2e-5)
+
+
+def test_a_reset_recovers_from_a_divergence_that_spread_to_every_system():
+    box, sheet, sand = thing("rigid", (0, 0, 0.021)), held_sheet(0.3, 5), thing("grains", (0, 0, 0.062))
+    sim = simulate(box, sheet, sand)
+    sim.step(2)
+    expected = sim[sheet].positions
+    sim[box].velocity = (0, 0, -1e30)
+    with pytest.raises(tp.SimulationError, match="diverged"):
+        sim.step()
+    sim.reset()
+    sim.step(2)
+    assert np.array_equal(sim[sheet].positions, expected)
+
+
+def test_a_heavy_box_comes_to_rest_on_a_mat_on_a_slope():
+    mat, box = patch(6, 0.16, position=(0, 0, 0.001), self_collision=False), cube(0.2, position=(0, 0, 0.102))
+    sim = simulate(tp.Ground(), mat, box, gravity=tilted_gravity(15))
+    sim.step(25)
+    assert sim[box].position == pytest.approx((0, 0, 0.102), abs=1e-3)
+    assert np.linalg.norm(sim[box].velocity) < 1e-3

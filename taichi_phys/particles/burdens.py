@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +27,8 @@ POURING = 10.0
 class Burdens:
     """A load counts if it starts above the object, or is tied to it. So does the blow of anything thrown."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, sets: Sequence[PointSet] = ()) -> None:
+        self._solids = [each for each in sets if each.skin.is_solid and not len(each.pins)]
         self._items, gravity = scene.objects, np.asarray(scene.gravity, float)
         self._gravity = math.hypot(*gravity)
         up = -unit(gravity) if gravity.any() else np.array([0, 0, 1.0])
@@ -37,10 +39,12 @@ class Burdens:
     def on(self, each: PointSet) -> Burden:
         tied = {item.body for item in self._items if isinstance(item, Attachment) and item.obj is each.item}
         loads, falls = self._loads, self._falls(each.start_positions())
-        counts = falls >= 0
+        is_other = np.ones(len(loads), bool)
+        is_other[len(self._bodies) :][: len(self._solids)] = [solid is not each for solid in self._solids]
+        counts = is_other & (falls >= 0)
         counts[: len(self._bodies)] |= np.array([body in tied for body in self._bodies], bool)
         speeds = np.sqrt(loads[:, SPEED] ** 2 + 2 * self._gravity * falls.clip(0))
-        blows = np.column_stack([loads[:, MASS], speeds, loads[:, RADIUS]])[speeds > 0]
+        blows = np.column_stack([loads[:, MASS], speeds, loads[:, RADIUS]])[is_other & (speeds > 0)]
         return Burden(self._gravity, float(loads[counts, MASS] @ loads[counts, COUNT]), blows)
 
     def bodies_over(self, positions: Floats) -> list[RigidBody]:
@@ -48,34 +52,25 @@ class Burdens:
 
     @cached_property
     def _loads(self) -> Floats:
-        """A row for each dynamic body, and then for each particle and emitter."""
-
-        def rows(
-            places: ArrayLike, masses: ArrayLike, velocities: ArrayLike, radii: ArrayLike, count: int = 1
-        ) -> Floats:
-            places = np.reshape(np.asarray(places, float), (-1, 3))
-            speeds = lengths(np.reshape(np.asarray(velocities, float), (-1, 3)))
-            return np.column_stack(
-                [places, *(np.resize(v, len(places)) for v in (masses, speeds, radii, count))]
+        """A row for each dynamic body and loose soft body, and then for each particle and emitter."""
+        found = [_rows((), (), (), ())]
+        for body in self._bodies:
+            radius = math.sqrt(5 / 3 * np.trace(body._form.bulk.spread))  # as of a ball
+            found.append(_rows(start_centre(body), mass_of(body), body.velocity, radius))
+        for each in self._solids:
+            positions, mass = each.start_positions(), each.masses.sum()
+            velocity, radius = (
+                each.masses @ each.start_velocities() / mass,
+                np.ptp(positions, axis=0).mean() / 2,
             )
-
-        bodies = self._bodies
-        radii = [math.sqrt(5 / 3 * np.trace(body._form.bulk.spread)) for body in bodies]  # as of a ball
-        found = [
-            rows(
-                [*map(start_centre, bodies)],
-                [*map(mass_of, bodies)],
-                np.array([b.velocity for b in bodies]),
-                radii,
-            )
-        ]
+            found.append(_rows(each.masses @ positions / mass, mass, velocity, radius))
         for item in self._items:
             if isinstance(item, Matter):
                 velocities = (0, 0, 0) if item.velocities is None else item.velocities
-                found.append(rows(item.positions, roster.mass_of(item), velocities, roster.radius_of(item)))
+                found.append(_rows(item.positions, roster.mass_of(item), velocities, roster.radius_of(item)))
             elif isinstance(item, Emitter):
                 mass, radius = roster.mass_of(item.obj).mean(), roster.radius_of(item.obj).mean()
-                found.append(rows(item.position, mass, item.velocity, radius, poured(item)))
+                found.append(_rows(item.position, mass, item.velocity, radius, poured(item)))
         return np.concatenate(found)
 
     def _falls(self, positions: Floats) -> Floats:
@@ -88,6 +83,16 @@ class Burdens:
         low, high = ours.min(axis=0, initial=np.inf), ours.max(axis=0, initial=-np.inf)
         is_over = ((theirs >= low - reaches) & (theirs <= high + reaches))[:, :2].all(axis=1)
         return np.where(is_over, theirs[:, 2] - low[2], -1)
+
+
+def _rows(
+    places: ArrayLike, masses: ArrayLike, velocities: ArrayLike, radii: ArrayLike, count: int = 1
+) -> Floats:
+    places = np.reshape(np.asarray(places, float), (-1, 3))
+    speeds = lengths(np.reshape(np.asarray(velocities, float), (-1, 3)))
+    return np.column_stack(
+        [places, *(np.resize(each, len(places)) for each in (masses, speeds, radii, count))]
+    )
 
 
 def poured(emitter: Emitter) -> int:

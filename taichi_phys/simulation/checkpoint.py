@@ -62,8 +62,7 @@ def restore(world: World, path: Path) -> None:
             raise SceneError(f"'{path}' is damaged: '{name}' is not finite. Save it again.")
     if world.rigid and not world.rigid.accepts(stored):
         raise SceneError(f"'{path}' is damaged: its contacts are not the scene's. Save it again.")
-    if not world.is_built_for(sets := state.with_sheets(world, sheets), time):
-        world.build(sets, time)
+    world.start_over(state.with_sheets(world, sheets), time)
     world.frame = frame
     state.write_all(world, stored)
 

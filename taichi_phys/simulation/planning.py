@@ -53,7 +53,7 @@ def _stride_rate(each: PointSet, burden: Burden) -> float:
 
 
 def _for_points(scene: Scene, solver: Solver, sets: Sequence[PointSet]) -> pacing.Pacing:
-    gravity, burdens = math.hypot(*np.ravel(scene.gravity)), Burdens(scene)
+    gravity, burdens = math.hypot(*np.ravel(scene.gravity)), Burdens(scene, sets)
     forces = [item for item in scene.objects if isinstance(item, Influence)]
     loaded = [(each, burdens.on(each)) for each in sets]
     sheets = [(each, burden.mass) for each, burden in loaded if isinstance(each, Sheet)]

@@ -231,4 +231,5 @@ class Simulation:
             self._told.add(kind)
             warn(concerns[kind])
         if failure:
+            world.has_diverged = True
             raise SimulationError(failure)

@@ -52,7 +52,7 @@ class World:
             scene, self.colliders, self.solid_numbers, self.plan.rigid, self.plan.is_coupled
         )
         """It has memory of its own, and outlasts a rebuild."""
-        self.memory = Memory()
+        self.memory, self.has_diverged = Memory(), False
         self.build(self.whole_sets, 0.0)
         self.reset()
         if self.barrier:
@@ -110,9 +110,14 @@ class World:
             Attraction(memory, f, self.pulled) for f in self.forces if isinstance(f, MutualGravity)
         ]
 
+    def start_over(self, sets: list[PointSet], until: float) -> None:
+        """Before a whole state is written. A divergence may have left NaN in what is no part of one."""
+        if self.has_diverged or not self.is_built_for(sets, until):
+            self.build(sets, until)
+        self.has_diverged = False
+
     def reset(self) -> None:
-        if not self.is_built_for(self.whole_sets, 0.0):
-            self.build(self.whole_sets, 0.0)
+        self.start_over(self.whole_sets, 0.0)
         self.frame = 0
         self.colliders.reset()
         if self.rigid:
