@@ -15,6 +15,7 @@ from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of, start_centre
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.matter import Matter
+from taichi_phys.scene.rope import Rope
 from taichi_phys.scene.scene import Scene
 
 MASS, SPEED, RADIUS, COUNT = range(3, 7)
@@ -28,7 +29,7 @@ class Burdens:
     """A load counts if it starts above the object, or is tied to it. So does the blow of anything thrown."""
 
     def __init__(self, scene: Scene, sets: Sequence[PointSet] = ()) -> None:
-        self._solids = [each for each in sets if each.skin.is_solid and not len(each.pins)]
+        self._lumps = [each for each in sets if _is_lump(each)]
         self._items, gravity = scene.objects, np.asarray(scene.gravity, float)
         self._gravity = math.hypot(*gravity)
         up = -unit(gravity) if gravity.any() else np.array([0, 0, 1.0])
@@ -40,7 +41,7 @@ class Burdens:
         tied = {item.body for item in self._items if isinstance(item, Attachment) and item.obj is each.item}
         loads, falls = self._loads, self._falls(each.start_positions())
         is_other = np.ones(len(loads), bool)
-        is_other[len(self._bodies) :][: len(self._solids)] = [solid is not each for solid in self._solids]
+        is_other[len(self._bodies) :][: len(self._lumps)] = [lump is not each for lump in self._lumps]
         counts = is_other & (falls >= 0)
         counts[: len(self._bodies)] |= np.array([body in tied for body in self._bodies], bool)
         speeds = np.sqrt(loads[:, SPEED] ** 2 + 2 * self._gravity * falls.clip(0))
@@ -52,18 +53,12 @@ class Burdens:
 
     @cached_property
     def _loads(self) -> Floats:
-        """A row for each dynamic body and loose soft body, and then for each particle and emitter."""
+        """A row for each dynamic body, loose soft body and end mass, and then each particle and emitter."""
         found = [_rows((), (), (), ())]
         for body in self._bodies:
             radius = math.sqrt(5 / 3 * np.trace(body._form.bulk.spread))  # as of a ball
             found.append(_rows(start_centre(body), mass_of(body), body.velocity, radius))
-        for each in self._solids:
-            positions, mass = each.start_positions(), each.masses.sum()
-            velocity, radius = (
-                each.masses @ each.start_velocities() / mass,
-                np.ptp(positions, axis=0).mean() / 2,
-            )
-            found.append(_rows(each.masses @ positions / mass, mass, velocity, radius))
+        found += map(_row_of_lump, self._lumps)
         for item in self._items:
             if isinstance(item, Matter):
                 velocities = (0, 0, 0) if item.velocities is None else item.velocities
@@ -83,6 +78,20 @@ class Burdens:
         low, high = ours.min(axis=0, initial=np.inf), ours.max(axis=0, initial=-np.inf)
         is_over = ((theirs >= low - reaches) & (theirs <= high + reaches))[:, :2].all(axis=1)
         return np.where(is_over, theirs[:, 2] - low[2], -1)
+
+
+def _is_lump(each: PointSet) -> bool:
+    if isinstance(each.item, Rope):
+        return each.item.end_mass > 0 and each.inverse_masses[-1] > 0
+    return each.skin.is_solid and not len(each.pins)
+
+
+def _row_of_lump(each: PointSet) -> Floats:
+    positions, velocities, mass = each.start_positions(), each.start_velocities(), each.masses.sum()
+    if isinstance(each.item, Rope):
+        return _rows(positions[-1], each.masses[-1], velocities[-1], each.item.radius)
+    radius = np.ptp(positions, axis=0).mean() / 2
+    return _rows(each.masses @ positions / mass, mass, each.masses @ velocities / mass, radius)
 
 
 def _rows(

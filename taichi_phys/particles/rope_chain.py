@@ -62,6 +62,7 @@ class Chains(abc.ABC):
         )
         """For each: its first link, the end of its links, and what leads from a link to its first point."""
         self._points = points.anchors, points.offsets, points.velocities, points.predicted
+        self._fall = points.gravity * step**2
 
     def _rows_of(self, strand: Strand) -> Floats:
         rows = np.zeros((len(strand.lengths), self.ROWS, 4))
@@ -121,6 +122,12 @@ def whole_turn(
         weights += outer(weight * middle, middle)
         turns += weight * cross(middle, move)
         total += weight * dot(middle, middle)
+    return fitted_turn(weights, turns, total)
+
+
+@func
+def fitted_turn(weights: Template, turns: Vec3, total: float) -> Vec3:
+    """By least squares, from the weighted sums of link ⊗ link, link × move and link · link."""
     return times(inverted(identity(1 + STRAIGHT) - weights / total), turns / total)
 
 

@@ -12,6 +12,7 @@ from taichi_phys.motion.points import Points
 from taichi_phys.particles import rope_chain
 from taichi_phys.particles.point_set import Burden
 from taichi_phys.particles.rope_chain import BEFORE, CHANGE, PULL, SHARED_ROWS, Chains, is_settled, link_at
+from taichi_phys.particles.rope_damping import damp
 from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.language import (
     FloatArray,
@@ -75,7 +76,7 @@ class LimpRopes(Chains):
         return super().still(strand, positions) | {"links": links, "excused": lengths(links) - strand.lengths}
 
     def record_pass(self, recorder: Recorder, first: bool) -> None:
-        own = self._ropes, self._yields, self.rows, self._step, first
+        own = self._ropes, self._yields, self.rows, self._step, *self._fall, first
         recorder.add("ropes", _solve, *self._points, *own, nanoseconds=100 * len(self.rows) // ROWS)
 
 
@@ -120,8 +121,8 @@ def _eliminate(anchors: Template, offsets: Template, rope: Template, rows: Templ
         along, move, per_length = now / size, now - before.xyz, 1 / max(size, before.w)
 
         bent = move - cross(turn, now - move / 2)
-        wanted = (max(tension, 0.0) * pull.w * bent - tension * move) * per_length - pull.xyz
-        stiffness = abs(tension) * pull.w * per_length * both
+        wanted = (max(tension, 0.0) * bent - tension * move) * per_length - pull.xyz
+        stiffness = abs(tension) * per_length * both
         ease, axial = 1 / (1 + stiffness), outer(along, along)
         scaling = identity(stiffness * ease) + ease * axial
         excused = rows[row + DIRECTION].w
@@ -168,12 +169,17 @@ def _solve(
     yields: FloatArray,
     rows: Vec4Array,
     step: float,
+    fall_x: float,
+    fall_y: float,
+    fall_z: float,
     first_pass: int,
 ) -> None:
     ti.loop_config(serialize=serial)
     for index in range(ropes.shape[0]):
         rope = ropes[index]
         if first_pass:
+            fall = Vec3(fall_x, fall_y, fall_z)
+            damp(anchors, offsets, velocities, predicted, rope, rows, ROWS, PIVOT, step, fall)
             _begin(anchors, velocities, predicted, rope, rows, step, yields[index])
         whole = rope_chain.whole_turn(anchors, velocities, predicted, rope, rows, ROWS, step, first_pass)
         for _ in range(rope_chain.MOST_ITERATIONS):
