@@ -400,6 +400,37 @@ def test_a_reef_knot_holds_by_friction(friction, holds):
     assert (abs(sim[lower].velocities[-1, 2]) < 0.01) == holds
 
 
+def slack(**options):
+    sag = np.outer(np.sin(np.linspace(0, np.pi, 21)), (0, 0, 0.05))
+    return tp.Rope(line(21, start=(-0.5, 0, 0), end=(0.5, 0, 0)) - sag, pins=[0, 20], **options)
+
+
+def energy_gained(sim, frames):
+    start = sim.energy().total
+    return max((sim.step(), sim.energy().total)[1] for _ in range(frames)) - start
+
+
+def test_a_plank_whose_edges_lie_between_points_settles_on_slack_ropes():
+    plank = tp.RigidBody(tp.Box((0.23, 0.5, 0.05)), mass=10, position=(0, 0, -0.015))
+    sim = simulate(plank, *(slack(position=(0, y, 0)) for y in (-0.15, 0.15)))
+    assert energy_gained(sim, 15) < 0
+    assert np.abs(sim[plank].velocity).max() < 0.02
+
+
+@pytest.mark.parametrize("options", [{}, {"youngs_modulus": 1e8, "damping": 0.05}])
+def test_a_loaded_rope_that_falls_over_another_gains_no_energy(options):
+    hook = resampled(np.array([(0, -0.4, 0), (0, 0.02, 0), (0, 0.02, -0.42)]), 0.042)
+    loaded = tp.Rope(hook, position=(0.01, 0, -0.02), pins=[0], end_mass=10, **options)
+    assert energy_gained(simulate(slack(**options), loaded), 15) < 0
+
+
+def test_an_end_mass_that_falls_on_held_cloth_gains_no_energy():
+    sheet = tp.grid((0.6, 0.6), (15, 15))
+    cloth = tp.Cloth(sheet, pins=np.flatnonzero(np.abs(sheet.vertices).max(axis=1) > 0.299))
+    rope = tp.Rope(line(11, (0.01, 0.01, 0.3), (0.05, 0, 0.6)), end_mass=2, radius=0.01)
+    assert energy_gained(simulate(cloth, rope), 25) < 0
+
+
 def test_ropes_that_cross_at_the_start_are_reported_unless_at_an_end():
     first = tp.Rope(line(5, start=(-1, 0, 0)), name="warp")
     with pytest.warns(tp.SceneWarning, match="links cross at the start, between Rope 'warp' and Rope 'weft'"):

@@ -114,10 +114,10 @@ def condense(
         fitting = times(axes, span) + compliance.w * pull.xyz
         moved = fitting - before.xyz
         bent = moved - cross(whole, fitting - moved / 2)
-        lagging = max(tension, 0.0) * pull.w * cross(bent, axes[:, 2]) - cross(moved, pull)
+        lagging = max(tension, 0.0) * cross(bent, axes[:, 2]) - cross(moved, pull)
         torque = back(axes, cross(fitting, pull) + trust(moved / span.z) * lagging)
         ease = 1.0 if rows[row + CLAMP].w == 0 else 0.0
-        stiffness = rest.w + abs(tension) * pull.w * before.w * Vec3(1.0, 1.0, 0.0)
+        stiffness = rest.w + abs(tension) * before.w * Vec3(1.0, 1.0, 0.0)
         was_turning, was_mixed = turning, mixed
         turning, across, moving, load, passed, aside = _restrain(
             turning, transposed(mixed), moving, ease * torque - stiffness * turn, stiffness, ease

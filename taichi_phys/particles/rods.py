@@ -11,6 +11,7 @@ from taichi_phys.particles import rod_sweeps, rope_chain
 from taichi_phys.particles.rod_frames import RodFrames
 from taichi_phys.particles.rod_sweeps import CLAMP, COMPLIANCE, FRAME, KEPT, REST, ROWS, SPIN, STRAIN, TURN
 from taichi_phys.particles.rope_chain import CHANGE, PULL, Chains, link_at
+from taichi_phys.particles.rope_damping import damp
 from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.language import (
     FloatArray,
@@ -86,7 +87,7 @@ class Rods(Chains):
             self._twist_steps.write(np.subtract(ends, starts) * self._step / (end - start))
 
     def record_pass(self, recorder: Recorder, first: bool) -> None:
-        own = self._ropes, self._twist_steps, self.rows, self._gains, self._step, first
+        own = self._ropes, self._twist_steps, self.rows, self._gains, self._step, *self._fall, first
         recorder.add("ropes", _solve, *self._points, *own, nanoseconds=400 * len(self.rows) // ROWS)
 
 
@@ -141,6 +142,9 @@ def _solve(
     rows: Vec4Array,
     gains: Mat3Array,
     step: float,
+    fall_x: float,
+    fall_y: float,
+    fall_z: float,
     first_pass: int,
 ) -> None:
     ti.loop_config(serialize=serial)
@@ -150,6 +154,8 @@ def _solve(
         for iteration in range(-first_pass, rope_chain.MOST_ITERATIONS):
             turn, settled = 0.0, False
             if iteration < 0:
+                fall = Vec3(fall_x, fall_y, fall_z)
+                damp(anchors, offsets, velocities, predicted, rope, rows, ROWS, TURN, step, fall)
                 _begin(anchors, offsets, rope, rows, twists[index])
             else:
                 rod_sweeps.condense(anchors, offsets, rope, rows, gains, whole)

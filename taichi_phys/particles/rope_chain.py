@@ -2,7 +2,8 @@
 
 A link's pull is its force on its first point, times the substep squared. Across the link, that force turns
 with it (the geometric stiffness of Tournier 2015), or light links under a heavy load would zigzag. That is
-implicit, and so it damps. The rope's turning as a whole is left out of it, so that a swing or a spin goes on.
+implicit, and so it damps by one substep's worth; rope_damping.py adds the rest. The rope's turning as a whole
+is left out of both, so that a swing or a spin goes on.
 """
 
 import abc
