@@ -1,4 +1,8 @@
-"""The colliders' table, led by the rigid solver from one substep to the next."""
+"""The colliders' table, led by the rigid solver from one substep to the next.
+
+Points push a body as if it were free, and then its own supports may hold it back. The table keeps that
+shortfall, and makes it up in the next substep. So a light body on the floor is a stiff spring to its load.
+"""
 
 import numpy as np
 
@@ -38,23 +42,55 @@ class BodyTrack(Track):
         seats = np.column_stack([origins, colliders.constants.radii, orientations])
         self._seats = memory.upload(seats.reshape(-1, 4))
         """For each collider, from its body's centre: its origin and its radius; and its orientation."""
+        self.shortfalls = memory.zeros(2 * bodies.count, 4)
+        """The move and the turn that points saw each body make in the last substep, and that it did not."""
 
     def record_advance(self, recorder: Recorder) -> None:
         """No system advances it by itself."""
 
     def record_aim(self, recorder: Recorder) -> None:
         """Put the colliders where the bodies are, heading on as those now move."""
-        arguments = self._bodies.table, self._seats, self.table, len(self), self._step, self.fastest
+        arguments = (
+            self._bodies.table,
+            self.shortfalls,
+            self._seats,
+            self.table,
+            len(self),
+            self._step,
+            self.fastest,
+        )
         recorder.add("colliders", _aim, *arguments, nanoseconds=30 * len(self))
 
     def record_lead(self, recorder: Recorder) -> None:
         super().record_advance(recorder)
+
+    def record_promise(self, recorder: Recorder) -> None:
+        """While the bodies have the velocities that points have seen."""
+        self._record_strides(recorder, 0.0, self._step)
+
+    def record_shortfall(self, recorder: Recorder) -> None:
+        self._record_strides(recorder, 1.0, -self._step)
+
+    def _record_strides(self, recorder: Recorder, kept: float, step: float) -> None:
+        arguments = self._bodies.table, self._bodies.count, kept, step, self.shortfalls
+        recorder.add("colliders", _add_strides, *arguments, nanoseconds=3 * self._bodies.count)
+
+
+@kernel
+def _add_strides(
+    serial: Template, bodies: Vec4Array, count: int, kept: float, step: float, sums: Vec4Array
+) -> None:
+    ti.loop_config(serialize=serial)
+    for body in range(count):
+        for part, row in ti.static(enumerate((VELOCITY, SPIN))):
+            sums[2 * body + part] = kept * sums[2 * body + part] + Vec4(step * at(bodies, body, row).xyz, 0.0)
 
 
 @kernel
 def _aim(
     serial: Template,
     bodies: Vec4Array,
+    shortfalls: Vec4Array,
     seats: Vec4Array,
     table: Vec4Array,
     count: int,
@@ -69,11 +105,15 @@ def _aim(
         row, seat = table_rows.ROWS * collider, seats[2 * collider]
         body = abs(table_rows.owner_of(table, row)) - 1
         if status_of(bodies, body) != FIXED:
-            own, turn = at(bodies, body, ORIENTATION), step * at(bodies, body, SPIN).xyz
+            owed, owed_turn = shortfalls[2 * body].xyz, shortfalls[2 * body + 1].xyz
+            own, turn = (
+                turned(at(bodies, body, ORIENTATION), owed_turn),
+                step * at(bodies, body, SPIN).xyz - owed_turn,
+            )
             arm, rotation = rotated(own, seat.xyz), turned(Vec4(0.0, 0.0, 0.0, 1.0), turn)
             anchor, orientation = at(bodies, body, ANCHOR), product(own, seats[2 * collider + 1])
-            offset = (at(bodies, body, OFFSET) + at(bodies, body, MOVE)).xyz + arm
-            travel = step * at(bodies, body, VELOCITY).xyz + swing(rotation, arm)
+            offset = (at(bodies, body, OFFSET) + at(bodies, body, MOVE)).xyz + owed + arm
+            travel = step * at(bodies, body, VELOCITY).xyz - owed + swing(rotation, arm)
             # The body did not end the last substep quite where it was heading, and that counts as travel too.
             before = table[row + table_rows.ORIENTATION]
             twist = orientation - before * ti.select(

@@ -29,7 +29,7 @@ class Coupling:
         self._mingling = Mingling(memory, swarms, deformables, jacobi) if len(systems) > 1 else None
 
     def record_aim(self, recorder: Recorder) -> None:
-        """Bodies feel their forces, and what their contacts and joints bore in the last substep."""
+        """Bodies take the velocities that their forces, contacts and joints give them."""
         if self._rigid and self._track:
             recorder.call(self._rigid.begin_substep)
             self._track.record_aim(recorder)
@@ -50,6 +50,9 @@ class Coupling:
             self._reactions.record(recorder)
 
     def record_bodies(self, recorder: Recorder) -> None:
-        """They solve their own contacts and joints, and move."""
-        if self._rigid:
+        """Their contacts and joints take up the reactions, and they move."""
+        if self._rigid and self._track:
+            self._track.record_promise(recorder)
+            recorder.call(self._rigid.solve_again)
+            self._track.record_shortfall(recorder)
             recorder.call(self._rigid.end_substep)

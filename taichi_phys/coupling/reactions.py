@@ -211,7 +211,7 @@ def _ride(
                 arm = _arm(bodies, body, anchors[point], offset - step * velocities[point])
                 move, way = changes[2 * body].xyz + cross(changes[2 * body + 1], arm), unit(impulse.xyz)
                 if impulse.w >= 0:
-                    move = (impulse.w * offset.w * dot(move, way)) * way
+                    move = (min(impulse.w * offset.w, 1.0) * dot(move, way)) * way
                 if abs(optional(lags, point).xyz).sum() > 0:  # it cannot follow
                     lags[point] = lags[point] - Vec4(move, 0.0)
                 else:

@@ -29,8 +29,9 @@ from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.squeezing import (
     MOST_PUSHES,
     PASSED,
+    WALL,
     Squeeze,
-    damped,
+    damper,
     press,
     role_of,
     rubbed,
@@ -175,16 +176,14 @@ def _resolve(
             push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
             overlap = max(-gap - slop, 0.0)
             if reacts and role >= 0 and depth + overlap > 0:
-                pressing = overlap
+                pressing, before, steps = overlap, lags[point].w, 0.0
                 if dent == 0 and overlap > 0:
-                    dent, pressing = (
-                        overlap,
-                        damped(overlap, lags[point].w, table[row + TRAVEL].w, start.w, heft),
-                    )
+                    dent, steps = -overlap, damper(before, table[row + TRAVEL].w, start.w, heft)
+                    pressing += steps * (overlap - abs(before))
                 most = max(float(start.w > 0 and most_lift > 0) * (2 * skin.x + DENT * skin.z), most_lift)
                 contact, own = (
                     [normal, move + total - carried, push, push, total],
-                    Vec3(start.w, skin.y, worth),
+                    Vec4(start.w, skin.y, worth, 1 + (before > 0) * steps),
                 )
                 more = press(
                     [table, touched, impulses],
@@ -197,6 +196,8 @@ def _resolve(
                     lags[point].xyz,
                 )
                 push, depth, overlap = push + more.xyz, depth + more.w, overlap * (more.w == 0)
+            if role == WALL and depth > 0:
+                dent = abs(dent)
             total += push
             if visit < count:
                 lift += min(overlap, most_lift) * normal
@@ -211,7 +212,7 @@ def _resolve(
         if most_lift > 0:
             lags[point] = Vec4((squeeze.depth > 0) * (total - squeeze.pushes), dent)
         eased = take_back_lift(impulses, squeeze, total, start.w)
-        total, lift = total - eased, lift + eased
+        total, lift = total - eased, lift + eased * min(most_lift / (eased.norm() + 1e-30), 1.0)
     return total, lift, least_gap
 
 

@@ -15,8 +15,9 @@ MOST_PUSHES = 8
 
 PASSED, WALL = -1, -2
 
-DAMPING, MOST_DAMPING = 0.25, 0.1
-"""The first is critical for 64 points. The second keeps the damper stable for any number."""
+DAMPING, MOST_DAMPING = 2.0, 0.1
+"""The first is critical for one point. Against a wall the damper is implicit, as a heavier rider. Between two
+bodies that would not keep momentum, and the second keeps it stable."""
 
 STUCK = 1e-3
 """Of its push: a point that is left with less slip than this sticks."""
@@ -50,10 +51,13 @@ def role_of(
 
 
 @func
-def damped(overlap: float, before: float, body_mass: float, inverse_mass: float, heft: float) -> float:
-    """Or a heavy body would rock on its springs for ever. `heft` is all the mass that it could squeeze."""
-    steps = min(DAMPING * ti.sqrt(body_mass * inverse_mass), MOST_DAMPING * body_mass / heft)
-    return overlap + ti.select(before > 0, steps * (overlap - before), 0.0)
+def damper(before: float, body_mass: float, inverse_mass: float, heft: float) -> float:
+    """In steps. Without it, a heavy body would bounce and rock on its springs.
+
+    `before` is the point's last overlap, negated unless a wall bore it, and `heft` all that could be squeezed.
+    """
+    steps = DAMPING * ti.sqrt(body_mass * inverse_mass)
+    return steps if before > 0 else (before < 0) * min(steps, MOST_DAMPING * body_mass / heft)
 
 
 @func
@@ -62,16 +66,16 @@ def press(
     squeeze: Template,
     row: int,
     slot: int,
-    point: Vec3,
+    point: Vec4,
     contact: Template,
     overlap: float,
     lag: Vec3,
 ) -> Vec4:
     """Note a touch. Returns what to add to a wall's push, and how far out that goes.
 
-    `point` is the inverse mass, the root of the friction, and the worth of an impulse. `contact` is the
-    normal, the move relative to the body, its push and its kick, and the point's pushes before them. `lag` is
-    what it has slipped before against its will.
+    `point` is the inverse mass, the root of the friction, the worth of an impulse, and how many times its
+    mass rides. `contact` is the normal, the move relative to the body, its push and its kick, and the
+    point's pushes before them. `lag` is what it has slipped before against its will.
     """
     table, touched, impulses = ti.static(*buffers)
     normal, slip, push, kick, pushes = contact
@@ -83,7 +87,7 @@ def press(
     mass = 1 / point.x if point.x > 0 else PIN_MASS * table[row + TRAVEL].w
     if point.z * length(kick + added) > 0:
         impulse = point.z * mass * (kick + added)
-        note(touched, impulses, slot, owner_of(table, row), impulse, ti.select(sticks, -mass, mass))
+        note(touched, impulses, slot, owner_of(table, row), impulse, point.w * ti.select(sticks, -mass, mass))
     if depth > 0 and point.x > 0:
         squeeze.slot, squeeze.normal, squeeze.depth = slot, normal, depth
         squeeze.pushes = pushes + push + added

@@ -70,7 +70,7 @@ class RigidSystem:
         self._kinematic = memory.upload(np.array(colliders.kinematic, int))
         self._drives = memory.zeros(moving.DRIVE_ROWS * len(colliders.kinematic), 4)
         self.expired, self._diverged = memory.zeros(1, dtype=int), memory.upload(np.array([NO_POINT]))
-        self._substeps: dict[Plan, tuple[Replay, Replay]] = {}
+        self._substeps: dict[Plan, list[Replay]] = {}
         self._substep((0, True, False))
         self.stirred, self._wake = self._sleep.stirred, replay_of(self._sleep.record_wake)
         self._start, self._refresh = replay_of(self._record_frame_start), replay_of(self._record_refresh)
@@ -105,14 +105,19 @@ class RigidSystem:
             if self._is_coupled:
                 self._wake.run()
             self._longest = self.contacts.find(self._left)
-            self._halves = self._substep(self.contacts.plan)
+            self._stages = self._substep(self.contacts.plan)
         if self._left:
-            self._halves[0].run()
+            self._stages[0].run()
+
+    def solve_again(self) -> None:
+        """After other systems have pushed."""
+        if self._left:
+            self._stages[1].run()
 
     def end_substep(self) -> None:
         if not self._left:
             return
-        self._halves[1].run()
+        self._stages[2].run()
         self._taken += 1
         if self.expired.take_flag() or self._taken == self._longest:
             self._end_span_now()
@@ -137,7 +142,7 @@ class RigidSystem:
             self._quiet_looks = self._quiet_looks + 1 if is_quiet else 0
 
     def _record_kick(self, recorder: Recorder, plan: Plan) -> None:
-        """The first half of a substep. Other systems then have their turn."""
+        """A substep, up to where other systems have their turn."""
         count, pulls = self.bodies.count, (*self._gravity, self.step, float(not self.flight))
         recorder.add("predict", moving.kick, self.bodies.table, count, *pulls, nanoseconds=8 * count)
         if self.flight:
@@ -145,10 +150,12 @@ class RigidSystem:
         self._record_passes(recorder, plan, [self._passes.carry])
         if self.contacts.bounces and any(plan):
             recorder.call(self.contacts.strike)
+        # A pass that tallies ends the substep's impulses.
+        laws = [law._replace(tallied=0.0) if self._is_coupled else law for law in self._passes.solve]
+        self._record_passes(recorder, plan, laws)
 
     def _record_move(self, recorder: Recorder, plan: Plan) -> None:
         table, count, passes = self.bodies.table, self.bodies.count, self._passes
-        self._record_passes(recorder, plan, passes.solve)
         recorder.add("advance", moving.advance, table, count, self.step, self.expired, nanoseconds=50 * count)
         if passes.push:
             self._record_passes(recorder, plan, passes.push)
@@ -163,10 +170,14 @@ class RigidSystem:
             if self.joints:
                 self.joints.record_pass(recorder, law)
 
-    def _substep(self, plan: Plan) -> tuple[Replay, Replay]:
+    def _substep(self, plan: Plan) -> list[Replay]:
         if plan not in self._substeps:
-            kick = replay_of(lambda recorder: self._record_kick(recorder, plan))
-            self._substeps[plan] = kick, replay_of(lambda recorder: self._record_move(recorder, plan))
+            again = self._passes.solve * self._is_coupled
+            self._substeps[plan] = [
+                replay_of(lambda recorder: self._record_kick(recorder, plan)),
+                replay_of(lambda recorder: self._record_passes(recorder, plan, again)),
+                replay_of(lambda recorder: self._record_move(recorder, plan)),
+            ]
         return self._substeps[plan]
 
     def _record_frame_start(self, recorder: Recorder) -> None:

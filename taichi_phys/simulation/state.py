@@ -36,6 +36,8 @@ def read(world: World) -> State:
     """All but the dynamic bodies' own state, which outlasts a rebuild."""
     poses = world.poses
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
+    if world.track:
+        state["bodies.shortfalls"] = world.track.shortfalls.read().reshape(-1, 2, 4)[..., :3]
     if world.held:
         state["attachments.held"] = np.array([*world.held.values()])
     for swarm in world.swarms:
@@ -61,6 +63,8 @@ def layout(
 def write(world: World, state: State) -> None:
     """The world must have been built for the state's triangles, and be at its time."""
     world.colliders.place(Poses(state["solids.positions"], state["solids.orientations"]))
+    if world.track:
+        world.track.shortfalls.write(np.pad(state["bodies.shortfalls"].reshape(-1, 3), ((0, 0), (0, 1))))
     world.hold(dict(zip(world.held, map(bool, state.get("attachments.held", ())), strict=True)))
     for swarm in world.swarms:
         swarm.write(state, world.time)

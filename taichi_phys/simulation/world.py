@@ -95,6 +95,7 @@ class World:
         plan, solver, rigid, track = self.plan, self.scene.solver, self.rigid, None
         if rigid and plan.is_coupled:
             track = BodyTrack(memory, self.colliders, rigid.bodies, rigid.pace.substeps, rigid.step)
+        self.track = track
         setting = Setting(
             memory, self.objects, self.gravity, self.colliders, self.dt, solver.iterations or 1, track
         )
@@ -122,6 +123,8 @@ class World:
         self.colliders.reset()
         if self.rigid:
             self.rigid.reset()
+        if self.track:
+            self.track.shortfalls.write(np.zeros(self.track.shortfalls.shape))
         if self.deformables:
             self.deformables.reset()
         for swarm in self.swarms:
