@@ -7,7 +7,7 @@ import taichi_phys as tp
 
 def wrecking_ball(ratio):
     rope = tp.Rope(np.linspace((0, 0, 0), (1, 0, 0), 11), pins=[0], self_collision=False)
-    ball = tp.RigidBody(tp.Sphere(0.1), mass=ratio * 1000 * np.pi * 0.005**2 * 0.1, position=(1.1, 0, 0))
+    ball = tp.RigidBody(tp.Sphere(0.1), mass=ratio * 1000 * np.pi * 0.005**2 * 0.1, position=(1.106, 0, 0))
     return rope, ball, tp.Attachment(rope, [10], ball)
 
 
@@ -16,7 +16,7 @@ def test_a_rope_swings_a_ball_ten_thousand_times_a_links_mass_and_lets_it_go():
     sim = simulate(rope, ball, tie)
     sim.step(37)
     assert np.linalg.norm(np.diff(sim[rope].positions, axis=0), axis=1).sum() == pytest.approx(1, abs=2e-4)
-    assert np.linalg.norm(sim[ball].position - sim[rope].positions[-1]) == pytest.approx(0.1, abs=1e-5)
+    assert np.linalg.norm(sim[ball].position - sim[rope].positions[-1]) == pytest.approx(0.106, abs=1e-5)
     assert sim[ball].position[2] < -1.08
     assert abs(sim.energy().total) < 0.01 * sim[ball].mass * G
 
@@ -108,3 +108,33 @@ def test_a_checkpoint_remembers_a_release(tmp_path):
 def test_a_bad_attachment_is_refused(make, message):
     with pytest.raises(tp.SceneError, match=message):
         make(patch(pins=[0]), cube(position=(0, 0, 1)))
+
+
+def test_a_soft_block_that_outweighs_the_jointed_flap_it_is_glued_to_stays_still():
+    jelly = tp.SoftBody(tp.tet_box((0.1, 0.1, 0.1), 2), 1e5, position=(0, 0, 0.05))
+    flap = tp.RigidBody(tp.Box((0.12, 0.12, 0.005)), mass=0.02, position=(0, 0, -0.0025))
+    hinge = tp.HingeJoint(flap, None, (-0.06, 0, 0), (0, 1, 0), motor=tp.Motor(velocity=0, max_force=50))
+    sim = simulate(
+        jelly, flap, hinge, tp.Attachment(jelly, np.flatnonzero(jelly.mesh.vertices[:, 2] < -0.04), flap)
+    )
+    sim.step(30)
+    assert sim.energy().kinetic < 1e-5
+    assert abs(sim[hinge].force[2]) == pytest.approx(1.02 * G, rel=0.02)
+
+
+def test_vertices_that_are_released_inside_their_body_are_not_shot_out():
+    cloth, ball = patch(9, 0.4), tp.RigidBody(tp.Sphere(0.08), mass=1)
+    sim = simulate(cloth, ball, tie := tp.Attachment(cloth, [40], ball), gravity=(0, 0, 0))
+    sim[tie].release()
+    sim.step(10)
+    assert sim.energy().kinetic < 1e-6
+
+
+def test_moving_a_body_without_its_vertices_gets_a_warning():
+    rope, ball, tie = wrecking_ball(10)
+    sim = simulate(rope, ball, tie)
+    sim[ball].position, sim[rope].positions = sim[ball].position + (0, 1, 0), sim[rope].positions + (0, 1, 0)
+    sim.step()
+    sim[ball].position = sim[ball].position - (0.1, 0, 0)
+    with pytest.warns(tp.SceneWarning, match="Attachment: RigidBody was put somewhere else"):
+        sim.step()

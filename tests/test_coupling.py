@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import G, cube, patch, simulate, tank, tilted_gravity, turn
+from helpers import G, cube, patch, path_of, simulate, tank, tilted_gravity, turn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -268,3 +268,9 @@ def test_a_heavy_box_comes_to_rest_on_a_mat_on_a_slope():
     sim.step(25)
     assert sim[box].position == pytest.approx((0, 0, 0.102), abs=1e-3)
     assert np.linalg.norm(sim[box].velocity) < 1e-3
+
+
+def test_a_ball_hardly_rebounds_from_ropes_on_the_floor():
+    ropes = [tp.Rope(np.linspace((-0.15, y, 0.005), (0.15, y, 0.005), 7)) for y in (-0.03, 0, 0.03)]
+    ball = tp.RigidBody(tp.Sphere(0.06), mass=2, position=(0.01, 0.003, 0.08), velocity=(0, 0, -2.4))
+    assert path_of(simulate(tp.Ground(), *ropes, ball), ball, 8, "velocity")[:, 2].max() < 0.3

@@ -50,10 +50,10 @@ def test_every_kind_is_emitted_after_what_it_starts_with():
         for item in objects
         for height, rate in ((1, 110), (2, 70))
     ]
-    sim = simulate(*objects, *emitters, gravity=WEIGHTLESS, substeps=1)
-    sim.step(4)
     jets = [(10 * age, 0, z) for z, rate in ((1, 110), (2, 70)) for age in ages_at(4 / 60, rate, 0.04)]
     for item in objects:
+        sim = simulate(item, *(each for each in emitters if each.obj is item), gravity=WEIGHTLESS, substeps=1)
+        sim.step(4)
         assert sim[item].positions == pytest.approx(np.vstack([first, jets]), abs=0.005)
 
 

@@ -210,10 +210,9 @@ def _ride(
             if body >= 0 and offset.w > 0:
                 arm = _arm(bodies, body, anchors[point], offset - step * velocities[point])
                 move, way = changes[2 * body].xyz + cross(changes[2 * body + 1], arm), unit(impulse.xyz)
-                is_squeezed = abs(optional(lags, point).xyz).sum() > 0
                 if impulse.w >= 0:
-                    move = (ti.select(is_squeezed, 1.0, impulse.w * offset.w) * dot(move, way)) * way
-                if is_squeezed:  # it cannot follow
+                    move = (impulse.w * offset.w * dot(move, way)) * way
+                if abs(optional(lags, point).xyz).sum() > 0:  # it cannot follow
                     lags[point] = lags[point] - Vec4(move, 0.0)
                 else:
                     offsets[point] = offset + Vec4(move, 0.0)

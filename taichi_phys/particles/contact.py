@@ -29,9 +29,8 @@ from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.squeezing import (
     MOST_PUSHES,
     PASSED,
-    WALL,
     Squeeze,
-    damper,
+    damped,
     press,
     role_of,
     rubbed,
@@ -176,14 +175,13 @@ def _resolve(
             push, normal, depth, gap, carried = _respond(table, row, arm, move + total, skin, moving)
             overlap = max(-gap - slop, 0.0)
             if reacts and role >= 0 and depth + overlap > 0:
-                pressing, before, steps = overlap, lags[point].w, 0.0
+                pressing, mass = overlap, table[row + TRAVEL].w
                 if dent == 0 and overlap > 0:
-                    dent, steps = -overlap, damper(before, table[row + TRAVEL].w, start.w, heft)
-                    pressing += steps * (overlap - abs(before))
+                    dent, pressing = overlap, damped(overlap, lags[point].w, mass, start.w, heft, most_lift)
                 most = max(float(start.w > 0 and most_lift > 0) * (2 * skin.x + DENT * skin.z), most_lift)
                 contact, own = (
                     [normal, move + total - carried, push, push, total],
-                    Vec4(start.w, skin.y, worth, 1 + (before > 0) * steps),
+                    Vec3(start.w, skin.y, worth),
                 )
                 more = press(
                     [table, touched, impulses],
@@ -196,8 +194,6 @@ def _resolve(
                     lags[point].xyz,
                 )
                 push, depth, overlap = push + more.xyz, depth + more.w, overlap * (more.w == 0)
-            if role == WALL and depth > 0:
-                dent = abs(dent)
             total += push
             if visit < count:
                 lift += min(overlap, most_lift) * normal
@@ -212,7 +208,7 @@ def _resolve(
         if most_lift > 0:
             lags[point] = Vec4((squeeze.depth > 0) * (total - squeeze.pushes), dent)
         eased = take_back_lift(impulses, squeeze, total, start.w)
-        total, lift = total - eased, lift + eased * min(most_lift / (eased.norm() + 1e-30), 1.0)
+        total, lift = total - eased, lift + min(eased.dot(squeeze.normal), most_lift) * squeeze.normal
     return total, lift, least_gap
 
 

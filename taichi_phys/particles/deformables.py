@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Array, Floats, split_precision
+from taichi_phys.arrays import Array, Floats, Ints, split_precision
 from taichi_phys.motion.points import Points
 from taichi_phys.motion.touches import Touches
 from taichi_phys.particles import point_flight
@@ -19,7 +19,7 @@ from taichi_phys.particles.pins import MovingPins
 from taichi_phys.particles.point_set import Material, PointSet
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.swarm import Setting
-from taichi_phys.particles.ties import Tieable, ties_among
+from taichi_phys.particles.ties import Tieable, ignoring_now, ties_among
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
 from taichi_phys.scene.attachment import Attachment
@@ -78,16 +78,24 @@ class Deformables:
         self._borrow.run()
         for material in self.materials:
             material.note_masses()
-        marks = np.zeros(self.points.count, int)
-        for tie in (tie for tie in self._ties if held[tie.attachment]):
-            marks[tie.ignoring] = self.track.colliders.mark_of(tie.attachment.body)
-        self.contacts.ignore(marks)
+        self._held = dict(held)
+        marks = self._mark_ignored()
         if self.barrier:
             self.barrier.tangles.tied = np.flatnonzero(marks), np.abs(marks[marks != 0]) - 1
+
+    def _mark_ignored(self) -> Ints:
+        marks, colliders = np.zeros(self.points.count, int), self.track.colliders
+        for tie in self._ties:
+            points = ignoring_now(tie, self._held[tie.attachment], self.points.read_positions, colliders)
+            marks[points] = colliders.mark_of(tie.attachment.body)
+        self.contacts.ignore(marks)
+        return marks
 
     def head_for(self, time: float) -> None:
         """Prepare the frame that ends at `time`."""
         self._pins.aim(time)
+        if any(len(tie.buried) and not self._held[tie.attachment] for tie in self._ties):
+            self._mark_ignored()
         for material in self.materials:
             material.head_for(time)
         if self.flight:

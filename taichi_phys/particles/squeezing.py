@@ -15,14 +15,16 @@ MOST_PUSHES = 8
 
 PASSED, WALL = -1, -2
 
-DAMPING, MOST_DAMPING = 2.0, 0.1
-"""The first is critical for one point. Against a wall the damper is implicit, as a heavier rider. Between two
-bodies that would not keep momentum, and the second keeps it stable."""
+DAMPING, MOST_DAMPING = 0.25, 0.1
+"""The first is critical for 64 points. The second keeps the damper stable for any number."""
+
+REBOUND = 0.3
+"""Of the recovery speed: an overlap that opens faster than this does not push."""
 
 STUCK = 1e-3
 """Of its push: a point that is left with less slip than this sticks."""
 
-Squeeze = ti.types.struct(slot=ti.i32, normal=Vec3, depth=ti.f32, pushes=Vec3)
+Squeeze = ti.types.struct(slot=ti.i32, normal=Vec3, depth=ti.f32, added=Vec3, pushes=Vec3)
 """The one overlap that has pushed, if its depth is above zero; and the point's pushes up to then."""
 
 
@@ -51,13 +53,16 @@ def role_of(
 
 
 @func
-def damper(before: float, body_mass: float, inverse_mass: float, heft: float) -> float:
-    """In steps. Without it, a heavy body would bounce and rock on its springs.
+def damped(
+    overlap: float, before: float, body_mass: float, inverse_mass: float, heft: float, most_lift: float
+) -> float:
+    """The overlap that pushes. Undamped, a heavy body would bounce and rock on its springs.
 
-    `before` is the point's last overlap, negated unless a wall bore it, and `heft` all that could be squeezed.
+    `before` is the last substep's, and `heft` all the mass that the body could squeeze.
     """
-    steps = DAMPING * ti.sqrt(body_mass * inverse_mass)
-    return steps if before > 0 else (before < 0) * min(steps, MOST_DAMPING * body_mass / heft)
+    steps = min(DAMPING * ti.sqrt(body_mass * inverse_mass), MOST_DAMPING * body_mass / heft)
+    pushing = overlap + ti.select(before > 0, steps * (overlap - before), 0.0)
+    return ti.select(before - overlap > REBOUND * most_lift, 0.0, pushing)
 
 
 @func
@@ -66,16 +71,16 @@ def press(
     squeeze: Template,
     row: int,
     slot: int,
-    point: Vec4,
+    point: Vec3,
     contact: Template,
     overlap: float,
     lag: Vec3,
 ) -> Vec4:
     """Note a touch. Returns what to add to a wall's push, and how far out that goes.
 
-    `point` is the inverse mass, the root of the friction, the worth of an impulse, and how many times its
-    mass rides. `contact` is the normal, the move relative to the body, its push and its kick, and the
-    point's pushes before them. `lag` is what it has slipped before against its will.
+    `point` is the inverse mass, the root of the friction, and the worth of an impulse. `contact` is the
+    normal, the move relative to the body, its push and its kick, and the point's pushes before them. `lag` is
+    what it has slipped before against its will.
     """
     table, touched, impulses = ti.static(*buffers)
     normal, slip, push, kick, pushes = contact
@@ -87,19 +92,19 @@ def press(
     mass = 1 / point.x if point.x > 0 else PIN_MASS * table[row + TRAVEL].w
     if point.z * length(kick + added) > 0:
         impulse = point.z * mass * (kick + added)
-        note(touched, impulses, slot, owner_of(table, row), impulse, point.w * ti.select(sticks, -mass, mass))
+        note(touched, impulses, slot, owner_of(table, row), impulse, ti.select(sticks, -mass, mass))
     if depth > 0 and point.x > 0:
         squeeze.slot, squeeze.normal, squeeze.depth = slot, normal, depth
-        squeeze.pushes = pushes + push + added
+        squeeze.added, squeeze.pushes = added, pushes + push + added
     return Vec4(added, depth)
 
 
 @func
 def take_back_lift(impulses: Template, squeeze: Template, pushes: Vec3, inverse_mass: float) -> Vec3:
-    """Once all of a point's pushes are known."""
+    """Once all of a point's pushes are known. Its friction goes with it."""
     lift = Vec3(0.0)
     if squeeze.depth > 0:
         undone = -dot(squeeze.normal, pushes - squeeze.pushes)
-        lift = ti.math.clamp(squeeze.depth - undone, 0.0, squeeze.depth) * squeeze.normal
+        lift = ti.math.clamp(1 - undone / squeeze.depth, 0.0, 1.0) * squeeze.added
         impulses[squeeze.slot] = impulses[squeeze.slot] - Vec4(lift / inverse_mass, 0.0)
     return lift

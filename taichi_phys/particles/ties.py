@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, Ints
+from taichi_phys.collision.colliders import Colliders
 from taichi_phys.errors import SceneError
 from taichi_phys.particles.fittings import Fitted
 from taichi_phys.scene import shapes
@@ -15,12 +16,17 @@ from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, pose_at
 from taichi_phys.scene.objects import SceneItem
 
+SHALLOW = 0.01
+"""Of its distance from the body's origin: a point that is no deeper than this is on the surface."""
+
 
 class Tie(NamedTuple):
     attachment: Attachment
     fitted: Fitted
     ignoring: Ints
-    """The points that pass through the body while it holds: those tied, and others that start inside it."""
+    """The points that pass through the body while it holds: those tied, and those buried."""
+    buried: Ints
+    """Those that start inside it."""
 
 
 class Tieable(NamedTuple):
@@ -39,7 +45,8 @@ def ties_among(items: Sequence[SceneItem], objects: Mapping[SceneItem, Tieable])
             first, positions, masses, points_of = objects[item.obj]
             tied = np.unique(points_of(np.asarray(item.indices)))
             fitted = Fitted(item.body, first + tied, positions[tied], masses[tied])
-            ties.append(Tie(item, fitted, first + np.union1d(tied, _inside(item.body, positions))))
+            buried = _inside(item.body, positions, *pose_at(item.body, 0.0))
+            ties.append(Tie(item, fitted, first + np.union1d(tied, buried), first + buried))
     _refuse_shared_points(ties)
     return ties
 
@@ -55,11 +62,18 @@ def _refuse_shared_points(ties: Sequence[Tie]) -> None:
                 )
 
 
-def _inside(body: RigidBody, positions: Floats) -> Ints:
-    origin, orientation = pose_at(body, 0.0)
+def ignoring_now(tie: Tie, is_held: bool, positions: Callable[[], Floats], colliders: Colliders) -> Ints:
+    """Once it is released, a point passes through the body only until it has come out."""
+    if is_held:
+        return tie.ignoring
+    body = tie.attachment.body
+    pose = (part[abs(colliders.mark_of(body)) - 1] for part in colliders.poses)
+    return tie.buried[_inside(body, positions()[tie.buried], *pose)] if len(tie.buried) else tie.buried
+
+
+def _inside(body: RigidBody, positions: Floats, origin: Floats, orientation: Floats) -> Ints:
+    """Not those that lie on its surface."""
     own = Rotation.from_quat(orientation).inv().apply(positions - origin)
-    return np.flatnonzero(
-        np.any(
-            [shapes.contains(part.shape, part.within(own)) for part in shapes.parts_of(body.shape)], axis=0
-        )
-    )
+    around = (own[:, None] * (1 + SHALLOW * np.r_[np.eye(3), -np.eye(3)])).reshape(-1, 3)
+    inside = [shapes.contains(part.shape, part.within(around)) for part in shapes.parts_of(body.shape)]
+    return np.flatnonzero(np.any(inside, axis=0).reshape(-1, 6).all(axis=1))

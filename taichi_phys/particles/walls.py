@@ -173,7 +173,7 @@ def _collide(
                     if reacts and role >= 0 and depth + overlap > 0 and moving > 0:
                         # One layer of fluid must not hold a body off the floor.
                         most = ti.select(offset.w > 0, (own.z >= 0) * own.x / 2, RECOVERY_SPEED * step)
-                        contact, mass = [normal, slip, push, kick, pushes], Vec4(offset.w, own.y, 1.0, 1.0)
+                        contact, mass = [normal, slip, push, kick, pushes], Vec3(offset.w, own.y, 1.0)
                         more = press(
                             [table, touched, impulses],
                             squeeze,

@@ -42,6 +42,7 @@ class DeformableHandle(Handle):
     def positions(self, value: ArrayLike) -> None:
         self._system.place(self._index, self._set.to_points(self._checked("positions", value)))
         self._world.note_placement()
+        self._world.dragged -= {tie for tie in self._world.dragged if tie.obj is self._set.item}
 
     @property
     def velocities(self) -> Floats:
@@ -126,6 +127,7 @@ class MatterHandle(Handle):
     def positions(self, value: ArrayLike) -> None:
         swarm, index = self._home
         swarm.assign(index, positions=self._checked("positions", value))
+        self._world.dragged -= {tie for tie in self._world.dragged if tie.obj is swarm.roster.objects[index]}
 
     @property
     def velocities(self) -> Floats:

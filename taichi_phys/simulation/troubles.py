@@ -33,6 +33,13 @@ def divergence(world: World) -> str | None:
 
 def concerns(world: World) -> Iterator[tuple[str, str]]:
     """Each with its kind, of which one is told."""
+    while world.dragged:
+        if world.held[tie := world.dragged.pop()]:
+            yield (
+                "dragged",
+                f"{checks.label(tie)}: {checks.label(tie.body)} was put somewhere else, and has yanked "
+                f"{checks.label(tie.obj)} after it. Set those positions next, or release it first.",
+            )
     if crushed := world.barrier and world.barrier.zones.crushed:
         yield (
             "crushed",

@@ -42,6 +42,8 @@ class World:
         self.whole_sets = point_sets(self.objects)
         """The cloth, ropes and soft bodies, as they are before any tear."""
         self.dt, self.plan = scene.solver.dt, Plan(scene, self.whole_sets)
+        self.dragged = set[Attachment]()
+        """Those whose body was put somewhere else since their vertices last were."""
         self.held = {item: True for item in self.objects if isinstance(item, Attachment)}
         solids = [item for item in self.objects if isinstance(item, Solid)]
         self.solid_objects = np.array([self.numbers[solid] for solid in solids], int)
@@ -115,7 +117,7 @@ class World:
         """Before a whole state is written. A divergence may have left NaN in what is no part of one."""
         if self.has_diverged or not self.is_built_for(sets, until):
             self.build(sets, until)
-        self.has_diverged = False
+        self.has_diverged, self.dragged = False, set()
 
     def reset(self) -> None:
         self.start_over(self.whole_sets, 0.0)
@@ -152,7 +154,8 @@ class World:
 
     def place(self, solid: int, pose: Poses) -> None:
         """Put a static or a dynamic body somewhere else."""
-        moves = is_dynamic(self.colliders.solids[solid])
+        moves = is_dynamic(body := self.colliders.solids[solid])
+        self.dragged |= {tie for tie, is_held in self.held.items() if is_held and tie.body is body}
         if self.rigid:
             self.rigid.bodies.place(solid, pose)
             self.rigid.bodies.wake(solid if moves else None)
