@@ -1,4 +1,4 @@
-"""Draws gallery.jpg: one moment of each of twenty shipped scenes."""
+"""Draws gallery.jpg: one moment of each of twenty-four shipped scenes."""
 
 import runpy
 import tempfile
@@ -14,6 +14,10 @@ MOMENTS = {
     "wrecking_ball": 1.22,
     "hammock": 0.5,
     "float": 0.55,
+    "knot": 2.0,
+    "jelly": 0.9,
+    "sandbag": 2.5,
+    "balloon": 0.8,
     "drape": 2.0,
     "pyramid": 1.05,
     "dam_break": 0.55,
