@@ -35,8 +35,11 @@ def outcomes():
     return results | {type(matter).__name__: sim[matter].positions for matter in loose}
 
 
-def test_vulkan_agrees_with_the_cpu(vulkan, tmp_path):
-    script = "from test_backends import *; tp.init('vulkan'); np.savez('out', **outcomes())"
+@pytest.mark.core
+def test_another_back_end_agrees_with_the_cpu(backend, tmp_path):
+    if backend == "cpu":
+        pytest.skip("TAICHI_PHYS_TEST_BACKEND names no other back end")
+    script = "from test_backends import *; tp.init('cpu'); np.savez('out', **outcomes())"
     child = python("-c", script, cwd=tmp_path)
     assert (child.returncode, child.stdout) == (0, ""), child.stderr
     with np.load(tmp_path / "out.npz") as theirs:

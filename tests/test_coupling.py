@@ -274,3 +274,12 @@ def test_a_ball_hardly_rebounds_from_ropes_on_the_floor():
     ropes = [tp.Rope(np.linspace((-0.15, y, 0.005), (0.15, y, 0.005), 7)) for y in (-0.03, 0, 0.03)]
     ball = tp.RigidBody(tp.Sphere(0.06), mass=2, position=(0.01, 0.003, 0.08), velocity=(0, 0, -2.4))
     assert path_of(simulate(tp.Ground(), *ropes, ball), ball, 8, "velocity")[:, 2].max() < 0.3
+
+
+def test_particles_that_slide_over_a_hull_keep_the_momentum():
+    stone = tp.RigidBody(tp.ConvexHull(np.random.default_rng(0).uniform(-0.08, 0.08, (30, 3))), mass=0.4)
+    beads = thing("particles", (0.02, 0, 0.12), (0, 0, -1.5))
+    sim = simulate(stone, beads, **WEIGHTLESS)
+    before = sim.momentum().linear
+    sim.step(20)
+    assert sim.momentum().linear == pytest.approx(before, abs=1e-5 * -before[2])

@@ -170,7 +170,7 @@ def _collide(
                     )
                     slop = table[row + TRAITS].w
                     overlap = max(-gap - slop, 0.0)
-                    if reacts and role >= 0 and depth + overlap > 0 and moving > 0:
+                    if reacts and role >= 0 and kick.norm_sqr() + overlap > 0 and moving > 0:
                         # One layer of fluid must not hold a body off the floor.
                         most = ti.select(offset.w > 0, (own.z >= 0) * own.x / 2, RECOVERY_SPEED * step)
                         contact, mass = [normal, slip, push, kick, pushes], Vec3(offset.w, own.y, 1.0)
