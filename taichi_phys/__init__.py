@@ -18,12 +18,15 @@ if TYPE_CHECKING:
     from taichi_phys.scene.emitter import Emitter
     from taichi_phys.scene.fill import fill
     from taichi_phys.scene.forces import Attractor, Drag, Force, MutualGravity, Wind
+    from taichi_phys.scene.goals import LookAt, Reach
     from taichi_phys.scene.joints import BallJoint, DistanceJoint, FixedJoint, HingeJoint, Motor, SliderJoint
+    from taichi_phys.scene.link import Link
     from taichi_phys.scene.matter import Fluid, Grains, Particles
     from taichi_phys.scene.rope import Rope
     from taichi_phys.scene.scene import Camera, Scene, Solver
     from taichi_phys.scene.seam import Seam
     from taichi_phys.scene.shapes import Box, Capsule, Compound, ConvexHull, Cylinder, Heightfield, Sphere
+    from taichi_phys.scene.skeleton import Skeleton
     from taichi_phys.scene.soft import SoftBody
     from taichi_phys.scene.springs import Springs
     from taichi_phys.simulation.simulation import Simulation
@@ -52,10 +55,13 @@ __all__ = [
     "Ground",
     "Heightfield",
     "HingeJoint",
+    "Link",
+    "LookAt",
     "Mesh",
     "Motor",
     "MutualGravity",
     "Particles",
+    "Reach",
     "RigidBody",
     "Rope",
     "Scene",
@@ -64,6 +70,7 @@ __all__ = [
     "Seam",
     "Simulation",
     "SimulationError",
+    "Skeleton",
     "SliderJoint",
     "SoftBody",
     "Solver",
@@ -94,6 +101,9 @@ _HOMES = {
     "scene.forces": ["Attractor", "Drag", "Force", "MutualGravity", "Wind"],
     "scene.emitter": ["Emitter"],
     "scene.fill": ["fill"],
+    "scene.goals": ["LookAt", "Reach"],
+    "scene.link": ["Link"],
+    "scene.skeleton": ["Skeleton"],
     "scene.matter": ["Fluid", "Grains", "Particles"],
     "scene.soft": ["SoftBody"],
     "scene.springs": ["Springs"],

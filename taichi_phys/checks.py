@@ -176,6 +176,20 @@ def several(count: int, check: Callable[[Any], T]) -> Callable[[Any], tuple[T, .
 vector = several(3, finite)
 
 
+def direction(value: object) -> tuple[float, ...]:
+    parts = vector(value)
+    if not (size := math.hypot(*parts)):
+        raise Invalid("is zero, and so has no direction. Give one such as (0, 0, 1).")
+    return tuple(part / size for part in parts)
+
+
+def interval(value: object) -> tuple[float, ...]:
+    low, high = several(2, finite_or_infinite)(value)
+    if low > high or low == math.inf or high == -math.inf:
+        raise Invalid(f"must be (least, greatest), not ({low:g}, {high:g}).")
+    return low, high
+
+
 def quaternion(value: object) -> tuple[float, ...]:
     parts = several(4, finite)(value)
     size = math.hypot(*parts)

@@ -7,7 +7,6 @@ where they start, and positive along the axis or anticlockwise about it.
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -94,7 +93,7 @@ class DrivenJoint(SprungJoint):
     def __post_init__(self) -> None:
         super().__post_init__()
         motor = checks.optional(checks.instance_of(Motor, "a Motor"))
-        checks.check_fields(self, limits=checks.optional(_range), motor=motor)
+        checks.check_fields(self, limits=checks.optional(checks.interval), motor=motor)
         if self.motor:
             motor_at(self, self.motor, 0.0)
 
@@ -130,9 +129,9 @@ class BallJoint(SprungJoint):
         checks.check_fields(
             self,
             anchor=checks.vector,
-            axis=checks.optional(_direction),
+            axis=checks.optional(checks.direction),
             swing_limit=checks.optional(lambda given: checks.within(0, math.pi)(checks.positive(given))),
-            twist_limits=checks.optional(_range),
+            twist_limits=checks.optional(checks.interval),
         )
 
 
@@ -146,7 +145,7 @@ class AxialJoint(DrivenJoint):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.check_fields(self, anchor=checks.vector, axis=_direction, rest=checks.finite)
+        checks.check_fields(self, anchor=checks.vector, axis=checks.direction, rest=checks.finite)
         if self.rest and not self.stiffness:
             raise SceneError(f"{checks.label(self)}: rest is for a spring. Give a stiffness too.")
 
@@ -200,17 +199,3 @@ def motor_at(joint: Joint, motor: Motor, time: float) -> tuple[float | None, flo
         for name, value in (("velocity", motor.velocity), ("target", motor.target))
     )
     return velocity, target
-
-
-def _direction(value: Any) -> tuple[float, ...]:
-    parts = checks.vector(value)
-    if not (size := math.hypot(*parts)):
-        raise checks.Invalid("is zero, and so has no direction. Give one such as (0, 0, 1).")
-    return tuple(part / size for part in parts)
-
-
-def _range(value: Any) -> tuple[float, ...]:
-    low, high = checks.several(2, checks.finite_or_infinite)(value)
-    if low > high or low == math.inf or high == -math.inf:
-        raise checks.Invalid(f"must be (least, greatest), not ({low:g}, {high:g}).")
-    return low, high

@@ -1,0 +1,52 @@
+"""Poses as 4×4 matrices, in batches."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from taichi_phys.arrays import Floats, lengths
+
+
+def pose_of(position: ArrayLike, orientation: ArrayLike = (0.0, 0.0, 0.0, 1.0)) -> Floats:
+    """From positions and as many quaternions."""
+    pose = np.zeros((*np.shape(position)[:-1], 4, 4))
+    pose[..., :3, :3], pose[..., :3, 3] = Rotation.from_quat(orientation).as_matrix(), position
+    pose[..., 3, 3] = 1
+    return pose
+
+
+def split(poses: Floats) -> tuple[Floats, Floats]:
+    """Positions and quaternions."""
+    return poses[..., :3, 3], Rotation.from_matrix(poses[..., :3, :3]).as_quat()
+
+
+def inverted(poses: Floats) -> Floats:
+    inverse = poses.copy()
+    inverse[..., :3, :3] = poses[..., :3, :3].swapaxes(-1, -2)
+    inverse[..., :3, 3:] = -inverse[..., :3, :3] @ poses[..., :3, 3:]
+    return inverse
+
+
+def carried(poses: Floats, points: ArrayLike) -> Floats:
+    """Points in the poses' own axes, as seen from outside."""
+    return (poses[..., :3, :3] @ np.asarray(points, float)[..., None])[..., 0] + poses[..., :3, 3]
+
+
+def crossing(vectors: Floats) -> Floats:
+    """The matrices that take a cross product with each vector, from the left."""
+    matrices = np.zeros((*vectors.shape, 3))
+    matrices[..., [2, 0, 1], [1, 2, 0]], matrices[..., [1, 2, 0], [2, 0, 1]] = vectors, -vectors
+    return matrices
+
+
+def turned_by(vectors: Floats) -> Floats:
+    """The rotation matrices of rotation vectors (Rodrigues)."""
+    cross, turns = crossing(vectors), lengths(vectors)[..., None, None] / np.pi
+    return np.eye(3) + np.sinc(turns) * cross + np.sinc(turns / 2) ** 2 / 2 * (cross @ cross)
+
+
+def spin_rates(vectors: Floats) -> Floats:
+    """The matrices from a rotation vector's rate to the angular velocity, in the axes before the turn."""
+    cross, angles = crossing(vectors), lengths(vectors)[..., None, None].clip(1e-4)
+    second = (angles - np.sin(angles)) / angles**3
+    return np.eye(3) + np.sinc(angles / (2 * np.pi)) ** 2 / 2 * cross + second * (cross @ cross)
