@@ -116,10 +116,10 @@ def _mimic(value: Any) -> tuple[str, float, float]:
 
 
 def _visuals(value: Any) -> tuple[tuple[Shape | Mesh, tuple[float, ...] | None], ...]:
-    entries = (
-        entry if isinstance(entry, tuple | list) else (entry, None) for entry in checks.one_or_several(value)
-    )
-    if any(len(entry) != 2 for entry in (pairs := list(entries))):
+    pairs = [
+        each if isinstance(each, tuple | list) else (each, None) for each in checks.one_or_several(value)
+    ]
+    if any(len(pair) != 2 for pair in pairs):
         raise checks.Invalid("must hold shapes, or (shape, color). A Compound places a shape.")
     return tuple((shape_or_mesh(shape), checks.optional(checks.color)(color)) for shape, color in pairs)
 

@@ -152,7 +152,7 @@ class Skeleton:
         if not np.isfinite(values).all():
             where = np.argwhere(~np.isfinite(values))[0]
             raise SceneError(
-                f"{owner}: {field} holds {values[tuple(where)]} at {where.tolist()}. Every value must be finite."
+                f"{owner}: {field} holds {values[tuple(where)]} at {where.tolist()}. Each must be finite."
             )
         return values
 

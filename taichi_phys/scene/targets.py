@@ -41,7 +41,7 @@ def _square_up(poses: Floats) -> None:
     if (is_bad := (faults > RIGIDITY) | (np.linalg.det(turns) < 0)).any():
         where = f"at {np.argwhere(is_bad)[0].tolist()} " * (poses.ndim > 2)
         raise checks.Invalid(
-            f"{where}is no pose. A pose has a rotation at its top left, with no scale or mirror, its position "
-            "in the last column, and a last row of (0, 0, 0, 1)."
+            f"{where}is no pose. A pose has a rotation at its top left, with no scale or mirror, its "
+            "position in the last column, and a last row of (0, 0, 0, 1)."
         )
     turns -= turns @ (strains / 2 - 3 / 8 * strains @ strains)
