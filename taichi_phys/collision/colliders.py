@@ -61,7 +61,7 @@ class Colliders:
         self.solids, self._frame, self._with_trees = solids, frame, with_trees
         self.kinematic = [i for i, solid in enumerate(solids) if getattr(solid, "motion", None)]
         self.moving = [i for i, solid in enumerate(solids) if is_dynamic(solid)] + self.kinematic
-        self._numbers = {solid: index for index, solid in enumerate(solids)}
+        self.numbers = {solid: index for index, solid in enumerate(solids)}
         self.tracks: list[Track] = []
         self.reset()
 
@@ -80,9 +80,7 @@ class Colliders:
     @cached_property
     def start_poses(self) -> Poses:
         """Of the colliders."""
-        poses = [pose_at(solid, 0.0) for solid in self.solids]
-        positions, orientations = (np.array([pose[k] for pose in poses]).reshape(-1, 3 + k) for k in (0, 1))
-        return Poses(*self.parts.posed(positions, orientations))
+        return Poses(*self.parts.posed(*self._at_start()))
 
     @cached_property
     def constants(self) -> Constants:
@@ -112,10 +110,7 @@ class Colliders:
         return Constants(rows, radii[kinds], trees)
 
     def reset(self) -> None:
-        poses = Poses(np.zeros((len(self), 3)), np.zeros((len(self), 4)))
-        for index, solid in enumerate(self.solids):
-            poses.positions[index], poses.orientations[index] = pose_at(solid, 0.0)
-        self.place(poses)
+        self.place(self._at_start())
 
     def place(self, poses: Poses) -> None:
         self.poses = poses
@@ -129,7 +124,7 @@ class Colliders:
 
     def mark_of(self, solid: Solid) -> int:
         """One more than its index, and negative unless it is dynamic."""
-        return (self._numbers[solid] + 1) * (1 if is_dynamic(solid) else -1)
+        return (self.numbers[solid] + 1) * (1 if is_dynamic(solid) else -1)
 
     def velocities(self, time: float) -> tuple[Floats, Floats]:
         """Linear and angular, over the frame that starts at `time`."""
@@ -141,6 +136,12 @@ class Colliders:
         poses = Poses(*(part.copy() for part in self.poses))
         for index in self.kinematic:
             poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
+        return poses
+
+    def _at_start(self) -> Poses:
+        poses = Poses(np.zeros((len(self), 3)), np.zeros((len(self), 4)))
+        for index, solid in enumerate(self.solids):
+            poses.positions[index], poses.orientations[index] = pose_at(solid, 0.0)
         return poses
 
     def _upload(self, start: Poses, end: Poses) -> None:

@@ -60,7 +60,7 @@ class Fittings:
         self._sizes, starts = [len(group.points) for group in groups], colliders.start_poses
         ids, seats, masses = [], [], []
         for body, points, positions, own in groups:
-            collider = int(np.searchsorted(colliders.parts.owners, abs(colliders.mark_of(body)) - 1))
+            collider = int(np.searchsorted(colliders.parts.owners, colliders.numbers[body]))
             ids.append(np.column_stack([points, np.tile((collider, 1, 0), (len(points), 1))]))
             seats.append(Rotation.from_quat(starts[1][collider]).inv().apply(positions - starts[0][collider]))
             masses.append(np.column_stack([own, _ease(body, positions), np.zeros((len(points), 2))]))

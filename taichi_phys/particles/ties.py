@@ -67,7 +67,7 @@ def ignoring_now(tie: Tie, is_held: bool, positions: Callable[[], Floats], colli
     if is_held:
         return tie.ignoring
     body = tie.attachment.body
-    pose = (part[abs(colliders.mark_of(body)) - 1] for part in colliders.poses)
+    pose = (part[colliders.numbers[body]] for part in colliders.poses)
     return tie.buried[_inside(body, positions()[tie.buried], *pose)] if len(tie.buried) else tie.buried
 
 

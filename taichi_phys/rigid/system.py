@@ -36,7 +36,6 @@ class RigidSystem:
         self,
         scene: Scene,
         colliders: Colliders,
-        numbers: Mapping[Solid, int],
         pace: pacing.Pace,
         is_coupled: bool,
     ) -> None:
@@ -50,7 +49,9 @@ class RigidSystem:
         weight = float(np.linalg.norm(self._gravity))
         self.bodies = bodies = Bodies(memory, solids, pieces, weight, _restless(solids, forces, joints))
         timing = self._frame, *self.pace
-        self.joints = Joints(memory, joints, bodies, numbers, colliders.poses, timing) if joints else None
+        self.joints = (
+            Joints(memory, joints, bodies, colliders.numbers, colliders.poses, timing) if joints else None
+        )
         self.flight = None
         if flight.is_needed(bodies.movers, forces):
             self.flight = BodyFlight(memory, bodies, forces, self._gravity, self.step)

@@ -104,7 +104,7 @@ class Simulation:
                 return SoftBodyHandle(world, index)
             return (ClothHandle if isinstance(item, Cloth) else DeformableHandle)(world, index)
         if isinstance(item, RigidBody):
-            return BodyHandle(world, world.solid_numbers[item])
+            return BodyHandle(world, world.colliders.numbers[item])
         if isinstance(item, Attachment):
             return AttachmentHandle(world, number)
         if isinstance(item, Matter):

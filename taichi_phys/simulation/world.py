@@ -48,10 +48,9 @@ class World:
         solids = [item for item in self.objects if isinstance(item, Solid)]
         self.solid_objects = np.array([self.numbers[solid] for solid in solids], int)
         """Each solid's index among the objects."""
-        self.solid_numbers = {solid: index for index, solid in enumerate(solids)}
         self.colliders = Colliders(solids, self.dt, with_trees=bool(self.plan.swarms.substeps))
         self.rigid = self.plan.rigid and RigidSystem(
-            scene, self.colliders, self.solid_numbers, self.plan.rigid, self.plan.is_coupled
+            scene, self.colliders, self.plan.rigid, self.plan.is_coupled
         )
         """It has memory of its own, and outlasts a rebuild."""
         self.memory, self.has_diverged = Memory(), False
