@@ -36,7 +36,7 @@ def find(name: str) -> Path:
     scenes, path = shipped(), as_path(name)
     if name in scenes:
         return scenes[name]
-    if path.suffix.lower() in (".obj", ".ply", ".stl", ".gltf", ".glb"):
+    if path.suffix.lower() in (".obj", ".ply", ".stl", ".gltf", ".glb", ".dae"):
         raise SceneError(f"'{name}' is a mesh, not a scene. Try: taichi-phys run garment --set mesh={name}")
     if path.suffix or path.name != name or path.is_file():
         return path

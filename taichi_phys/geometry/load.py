@@ -13,7 +13,19 @@ from taichi_phys.errors import SceneError, warn
 from taichi_phys.files import PathLike, as_path, read_bytes
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.cells import as_tets
-from taichi_phys.geometry.formats import Malformed, gltf, gmsh, medit, obj, ply, stl, tetgen, vtk, vtu
+from taichi_phys.geometry.formats import (
+    Malformed,
+    collada,
+    gltf,
+    gmsh,
+    medit,
+    obj,
+    ply,
+    stl,
+    tetgen,
+    vtk,
+    vtu,
+)
 from taichi_phys.geometry.mesh import Mesh, checked_vertices, from_polygons
 from taichi_phys.geometry.polygons import Polygons, triangulate, turned_round
 from taichi_phys.geometry.tets import TetMesh, tet_mesh_from
@@ -29,7 +41,8 @@ SUSPECT_EXTENT = 30.0
 
 class Format(NamedTuple):
     read: Callable[[bytes, Path], tuple[Floats, Polygons]]
-    up: str
+    up: str | Callable[[bytes], str]
+    """The upward axis, or what finds it in a file."""
     repeats_vertices: bool
     in_metres: bool = False
 
@@ -40,6 +53,7 @@ FORMATS = {
     ".stl": Format(stl.read, "z", repeats_vertices=True),
     ".gltf": Format(gltf.read, "y", repeats_vertices=True, in_metres=True),
     ".glb": Format(gltf.read, "y", repeats_vertices=True, in_metres=True),
+    ".dae": Format(collada.read, collada.up_axis, repeats_vertices=True, in_metres=True),
 }
 
 TET_READERS = {
@@ -53,43 +67,38 @@ TET_READERS = {
 
 
 def load_mesh(path: PathLike, scale: ArrayLike = UNSCALED, up: str | None = None) -> Mesh:
-    """Read an OBJ, PLY, STL, glTF or GLB file.
+    """Read an OBJ, PLY, STL, glTF, GLB or COLLADA file.
 
-    OBJ and PLY keep the file's vertex order; STL and glTF, which repeat vertices, are welded. Faces that
+    OBJ and PLY keep the file's vertex order; the rest, which repeat vertices, are welded. Faces that
     are wound against their neighbours are turned round.
 
     `scale` is metres per unit of the file: one number, or one for each of its axes, where a negative one
     mirrors. If it is left out, a mesh that comes out 30 m or more across gets a warning.
-    `up` is the file's upward axis, 'y' or 'z'. Unset, it is 'y' for glTF and 'z' for the rest.
+    `up` is the file's upward axis, 'y' or 'z'. Unset, it is 'y' for glTF, what a COLLADA file says, and
+    'z' for the rest.
     """
     file = as_path(path)
     factors = checks.checked("load_mesh", "scale", scale, _factors)
     up = checks.checked("load_mesh", "up", up, checks.optional(checks.one_of("y", "z")))
-    if file.suffix.lower() in TET_READERS:
-        raise SceneError(
-            f"'{file}' is a kind of file that holds tets. "
-            f"Use load_tet_mesh, or export it as {', '.join(FORMATS)}."
-        )
-    if (kind := FORMATS.get(file.suffix.lower())) is None:
-        raise SceneError(
-            f"'{file}' is not a kind of mesh that can be read. Export it as {', '.join(FORMATS)}."
-        )
+    kind = _format_of(file)
     vertices, polygons = _read(file, kind.read)
-    _require_usable(file, vertices, polygons)
+    up = up or (kind.up if isinstance(kind.up, str) else kind.up(read_bytes(file)))
+    mesh = _finished(file, vertices, polygons, factors, up)
     if scale is UNSCALED and not kind.in_metres:
         _warn_if_huge(file, vertices)
-    if kind.repeats_vertices:
-        vertices, faces = topology.welded(vertices, polygons.corners.reshape(-1, 3))
-        polygons = polygons._replace(corners=faces.ravel())
+    return mesh
 
-    triangles = triangulate(vertices, polygons)
-    backwards = topology.wound_backwards(vertices, polygons.corners[triangles]) ^ (factors.prod() < 0)
-    polygons, triangles = turned_round(polygons, triangles, backwards)
-    x, y, z = (vertices * factors).T
-    placed = np.column_stack([x, 0.0 - z, y] if (up or kind.up) == "y" else [x, y, z])
-    return from_polygons(
-        checked_vertices(f"'{file}' once scaled", placed, len(triangles)), polygons, triangles
-    )
+
+def load_robot_mesh(file: Path, scale: ArrayLike, *, by_color: bool) -> list[tuple[Mesh, collada.Color]]:
+    """As RViz reads it: glTF is stood upright before it is scaled, and COLLADA's up axis is ignored.
+
+    With `by_color`, a COLLADA file gives a mesh for each colour.
+    """
+    kind, factors = _format_of(file), checks.checked(f"'{file}'", "scale", scale, _factors)
+    up, factors = ("y", factors[[0, 2, 1]]) if kind.up == "y" else ("z", factors)
+    is_split = by_color and kind.read is collada.read
+    parts = _read(file, collada.read_by_color) if is_split else {None: _read(file, kind.read)}
+    return [(_finished(file, *part, factors, up), color) for color, part in parts.items()]
 
 
 def load_tet_mesh(path: PathLike, scale: ArrayLike = UNSCALED) -> TetMesh:
@@ -118,6 +127,36 @@ def load_tet_mesh(path: PathLike, scale: ArrayLike = UNSCALED) -> TetMesh:
     if scale is UNSCALED:
         _warn_if_huge(file, vertices)
     return mesh
+
+
+def _format_of(file: Path) -> Format:
+    if file.suffix.lower() in TET_READERS:
+        raise SceneError(
+            f"'{file}' is a kind of file that holds tets. "
+            f"Use load_tet_mesh, or export it as {', '.join(FORMATS)}."
+        )
+    if (kind := FORMATS.get(file.suffix.lower())) is None:
+        raise SceneError(
+            f"'{file}' is not a kind of mesh that can be read. Export it as {', '.join(FORMATS)}."
+        )
+    return kind
+
+
+def _finished(file: Path, vertices: Floats, polygons: Polygons, factors: Floats, up: str) -> Mesh:
+    """Welded, wound alike, scaled and upright."""
+    _require_usable(file, vertices, polygons)
+    if _format_of(file).repeats_vertices:
+        vertices, faces = topology.welded(vertices, polygons.corners.reshape(-1, 3))
+        polygons = polygons._replace(corners=faces.ravel())
+
+    triangles = triangulate(vertices, polygons)
+    backwards = topology.wound_backwards(vertices, polygons.corners[triangles]) ^ (factors.prod() < 0)
+    polygons, triangles = turned_round(polygons, triangles, backwards)
+    x, y, z = (vertices * factors).T
+    placed = np.column_stack({"x": [0.0 - y, 0.0 - z, x], "y": [x, 0.0 - z, y], "z": [x, y, z]}[up])
+    return from_polygons(
+        checked_vertices(f"'{file}' once scaled", placed, len(triangles)), polygons, triangles
+    )
 
 
 def _warn_if_huge(file: Path, vertices: Floats) -> None:
