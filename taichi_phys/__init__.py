@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from taichi_phys.scene.skeleton import Skeleton
     from taichi_phys.scene.soft import SoftBody
     from taichi_phys.scene.springs import Springs
+    from taichi_phys.scene.urdf import load_urdf
     from taichi_phys.simulation.simulation import Simulation
 
 __version__ = "0.1.0"
@@ -84,6 +85,7 @@ __all__ = [
     "init",
     "load_mesh",
     "load_tet_mesh",
+    "load_urdf",
     "record",
     "tet_box",
 ]
@@ -104,6 +106,7 @@ _HOMES = {
     "scene.goals": ["LookAt", "Reach"],
     "scene.link": ["Link"],
     "scene.skeleton": ["Skeleton"],
+    "scene.urdf": ["load_urdf"],
     "scene.matter": ["Fluid", "Grains", "Particles"],
     "scene.soft": ["SoftBody"],
     "scene.springs": ["Springs"],

@@ -34,6 +34,16 @@ def suggestion(given: object, choices: Iterable[str]) -> str:
     return f"Did you mean '{close[0]}'? {listing}" if close else listing
 
 
+def near_matches(given: object, names: Iterable[str]) -> str:
+    """As `suggestion`, where the names are the user's own, and may be many and much alike."""
+    by_lower = {name.lower(): name for name in names}
+    if near := difflib.get_close_matches(str(given).lower(), by_lower, n=5, cutoff=0.5):
+        return f"Near matches: {', '.join(by_lower[name] for name in near)}."
+    listed = list(by_lower.values())
+    more = f" and {len(listed) - 50:,} more" if len(listed) > 50 else ""
+    return f"Choose from {', '.join(listed[:50])}{more}." if listed else "There is none to choose from."
+
+
 def count_of(number: int, one: str, many: str | None = None) -> str:
     """'1 face', '2 faces'."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
