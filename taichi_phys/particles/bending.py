@@ -6,7 +6,6 @@ is given the compliance A / (bend·l²·Σcos⁴φ), summed over the three edges
 that sum, a strip droops 25% too far on square cells, and twice too far on thin ones.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,25 +15,13 @@ from taichi_phys.geometry import topology
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import elasticity
 from taichi_phys.runtime.language import Template, func, ti
+from taichi_phys.runtime.scalars import angle_of
 from taichi_phys.runtime.sweep_kernels import Constraint
 from taichi_phys.scene.cloth import Fabric
 
 EPSILON = 1e-30
 MOST_TURN = 0.3
 """Radians in one visit. Wings move in straight lines, so a greater turn would stretch them and add energy."""
-
-
-@func
-def _angle(sine: float, cosine: float) -> float:
-    """atan2 within 1e-5 (Abramowitz and Stegun, 4.4.47). A library call would not run in lanes."""
-    rise, run = abs(sine), abs(cosine)
-    steep = rise > run
-    t = ti.select(steep, run, rise) / (ti.select(steep, rise, run) + EPSILON)
-    s = t * t
-    angle = t * (0.9998660 + s * (-0.3302995 + s * (0.1801410 + s * (-0.0851330 + s * 0.0208351))))
-    angle = ti.select(steep, math.pi / 2 - angle, angle)
-    angle = ti.select(cosine < 0, math.pi - angle, angle)
-    return ti.select(sine < 0, -angle, angle)
 
 
 @func
@@ -48,7 +35,7 @@ def _solve(
     length = ti.sqrt(axis_squared)
     sine, cosine = length * left.dot(right_normal), left_normal.dot(right_normal)
     strain = ti.Vector(
-        [_angle(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)]
+        [angle_of(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)]
     )
 
     # A wing turns the hinge by its move along its normal, over its height; the axis takes the reaction.

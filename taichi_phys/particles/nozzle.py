@@ -23,6 +23,7 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.scalars import random
 from taichi_phys.scene.emitter import Emitter
 from taichi_phys.scene.matter import Fluid, Particles
 
@@ -120,15 +121,6 @@ def _sites(emitter: Emitter, gravity: float) -> tuple[Floats, float]:
 
 
 @func
-def _random(key: int, draw: int) -> float:
-    """From 0 to 1: an integer hash (Wellons's lowbias32)."""
-    bits = ti.cast(key & 2**30 - 1, ti.u32) * ti.u32(4) + ti.cast(draw, ti.u32)
-    bits = (bits ^ bits >> 16) * ti.u32(0x7FEB352D)
-    bits = (bits ^ bits >> 15) * ti.u32(0x846CA68B)
-    return float((bits ^ bits >> 16) >> 8) / 2**24
-
-
-@func
 def _sideways(rows: Template, turns: float) -> Vec3:
     return ti.cos(2 * math.pi * turns) * rows[SIDE].xyz + ti.sin(2 * math.pi * turns) * rows[OTHER_SIDE].xyz
 
@@ -159,10 +151,10 @@ def _emit(
     for index in range(orders[BIRTHS]):
         point, key = places[first_slot + (orders[FIRST_BORN] + index) % size], orders[FIRST_KEY] + index
         site = rows[OFFSET].xyz + rows[SITES + (orders[FIRST_SITE] + index) % sites].xyz
-        site += rows[SIDE].w * ti.sqrt(_random(key, 0)) * _sideways(rows, _random(key, 1))
-        versine = rows[OTHER_SIDE].w * _random(key, 2)
+        site += rows[SIDE].w * ti.sqrt(random(key, 0)) * _sideways(rows, random(key, 1))
+        versine = rows[OTHER_SIDE].w * random(key, 2)
         sine = ti.sqrt(max(versine * (2 - versine), 0.0))
-        way = (1 - versine) * rows[AXIS].xyz + sine * _sideways(rows, _random(key, 3))
+        way = (1 - versine) * rows[AXIS].xyz + sine * _sideways(rows, random(key, 3))
         age = max(first_age[0] - index * rows[GRAVITY].w, 0.0)
         move = age * (rows[AXIS].w * way + age / 2 * rows[GRAVITY].xyz)
         anchors[point], offsets[point] = rows[ANCHOR], Vec4(site + move, abs(offsets[point].w))
