@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from taichi_phys.geometry.load import load_mesh, load_tet_mesh
     from taichi_phys.geometry.mesh import Mesh, grid
     from taichi_phys.geometry.tets import TetMesh, tet_box
+    from taichi_phys.kinematics.solve_goals import solve_goals
     from taichi_phys.output.record import record
     from taichi_phys.runtime.backend import init
     from taichi_phys.scene import fabrics
@@ -87,6 +88,7 @@ __all__ = [
     "load_tet_mesh",
     "load_urdf",
     "record",
+    "solve_goals",
     "tet_box",
 ]
 
@@ -95,6 +97,7 @@ _HOMES = {
     "geometry.load": ["load_mesh", "load_tet_mesh"],
     "geometry.mesh": ["Mesh", "grid"],
     "geometry.tets": ["TetMesh", "tet_box"],
+    "kinematics.solve_goals": ["solve_goals"],
     "output.record": ["record"],
     "runtime.backend": ["init"],
     "scene.attachment": ["Attachment"],

@@ -15,3 +15,32 @@ def two_links(elbow=(-np.pi, np.pi)):
             tp.Link("tip", position=(1, 0, 0)),
         ]
     )
+
+
+def figure():
+    """A person who faces +X, with the pelvis for a root. The waist, shoulders and hips are ball joints."""
+
+    def ball(name, parent, position, limit):
+        return tp.Link(name, parent=parent, joint="ball", position=position, limits=(-limit, limit))
+
+    def hinge(name, position, axis, limits):
+        return tp.Link(name, joint="revolute", position=position, axis=axis, limits=limits)
+
+    links = [
+        tp.Link("pelvis"),
+        ball("chest", "pelvis", (0, 0, 0.1), 0.5),
+        ball("head", "chest", (0, 0, 0.5), 0.9),
+    ]
+    for side, y in ("left", 1), ("right", -1):
+        links += [
+            ball(f"{side}_arm", "chest", (0, 0.2 * y, 0.4), 1.6),
+            hinge(f"{side}_forearm", (0, 0, -0.3), (0, -1, 0), (0, 2.5)),
+            ball(f"{side}_wrist", None, (0, 0, -0.25), 1.0),
+            tp.Link(f"{side}_hand", position=(0, 0, -0.08)),
+            ball(f"{side}_thigh", "pelvis", (0, 0.1 * y, -0.05), 1.2),
+            hinge(f"{side}_shin", (0, 0, -0.42), (0, 1, 0), (0, 2.4)),
+            hinge(f"{side}_ankle", (0, 0, -0.4), (0, 1, 0), (-0.8, 0.8)),
+            hinge(f"{side}_heel", (0, 0, 0), (1, 0, 0), (-0.4, 0.4)),
+            tp.Link(f"{side}_foot", position=(0.05, 0, -0.06)),
+        ]
+    return tp.Skeleton(links)

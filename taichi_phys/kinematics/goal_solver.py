@@ -1,0 +1,118 @@
+"""Runs the kernel for several goals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from taichi_phys.arrays import Floats
+from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.kinematics import goal_kernel
+from taichi_phys.kinematics.goal_kernel import GAP, MET, VERDICT, WORST
+from taichi_phys.kinematics.goal_rig import Rig
+from taichi_phys.kinematics.goal_springs import ORIENTATION, POINT, TARGET
+from taichi_phys.kinematics.goal_wishes import Wishes
+from taichi_phys.kinematics.goal_work import FRAME, MATRICES, WISH
+from taichi_phys.kinematics.obstacles import Obstacles
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.goals import LookAt, Reach
+from taichi_phys.scene.shapes import Shape
+from taichi_phys.scene.skeleton import Skeleton
+
+ITERATIONS, RESTARTS = 100, 200
+
+NANOSECONDS = 10_000
+"""For each column of a problem."""
+
+
+class Effort(NamedTuple):
+    position_tolerance: float = 1e-4
+    rotation_tolerance: float = 1e-3
+    iterations: int = ITERATIONS
+    restarts: int = RESTARTS
+    seed: int = 0
+
+
+class GoalSolver:
+    """For up to `capacity` problems at a time. It keeps nothing from one solve to the next."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        skeleton: Skeleton,
+        goals: Sequence[Reach | LookAt],
+        obstacles: Sequence[Shape | Mesh | None],
+        clearance: float,
+        effort: Effort,
+        capacity: int = 1,
+    ) -> None:
+        self.rig = rig = Rig(skeleton, goals, is_covered=bool(obstacles))
+        self.obstacles = Obstacles(memory, obstacles, rig.size)
+        self._memory, self._effort, self._wishes = memory, effort, Wishes(skeleton, rig.size)
+        self._weights, self._columns = np.array([goal.weight for goal in goals]), len(skeleton.limits)
+        measures = effort.position_tolerance / rig.size, effort.rotation_tolerance, clearance / rig.size
+        columns = capacity * self._columns
+        self._counts, self._answers = memory.zeros(9, dtype=int), memory.zeros(columns + capacity * VERDICT)
+        self._targets = memory.zeros(capacity * len(goals) * TARGET, 4)
+        self._table = memory.zeros(columns * WISH, 4)
+        recorder = Recorder()
+        recorder.add(
+            "goals",
+            goal_kernel.solve,
+            self._counts,
+            *map(memory.upload, (np.array(measures), rig.ids, rig.joints, rig.balls, rig.carriers)),
+            self.obstacles.table,
+            self.obstacles.trees,
+            self._targets,
+            self._table,
+            memory.zeros(capacity * len(rig.ids) * FRAME, 4),
+            memory.zeros(columns * (MATRICES + 2 * self._columns)),
+            self._answers,
+            nanoseconds=NANOSECONDS * max(columns, 1) if capacity > 1 else 1,
+        )
+        self._replay = recorder.finish()
+
+    def solve(
+        self, q: Floats, targets: Sequence[Floats | None], rest: Floats | None, dt: float | None, dodges: bool
+    ) -> tuple[Floats, Floats]:
+        """Each array starts with an axis along the problems. Returns q, and the least gap to an obstacle.
+
+        If it `dodges`, even joints that move no goal make way for obstacles.
+        """
+        weights = self._weights * [target is not None for target in targets]
+        is_driven = self.rig.drivers[weights > 0].any(axis=0)
+        bounds = self._wishes.bounds(q, rest, ~(is_driven | dodges), dt)
+        wishes, aims = self._wishes.table(q, rest, bounds, is_driven, dt), self._aims(len(q), targets)
+        # Goals that can all be met need no weights, and great ones would slow the light goals down.
+        answers = self._run(wishes, aims, np.sign(weights), dt)
+        missed = answers[:, self._columns + WORST] >= MET
+        if missed.any() and weights.max() > (lightest := weights[weights > 0].min()):
+            answers[missed] = self._run(wishes[missed], aims[missed], weights / lightest, dt)
+        solved = np.clip(answers[:, : self._columns] + self._wishes.whole_turns(q), *bounds)
+        return solved, answers[:, self._columns + GAP] * self.rig.size
+
+    def _aims(self, count: int, targets: Sequence[Floats | None]) -> Floats:
+        aims = np.zeros((count, len(targets), TARGET, 4))
+        poses = {}
+        for index, target in enumerate(targets):
+            if target is not None:
+                if target.ndim == 3:
+                    poses[index], target = target[:, :3, :3], target[:, :3, 3]
+                aims[:, index, POINT, :3] = target / self.rig.size
+        if poses:
+            turns = Rotation.from_matrix(np.concatenate(list(poses.values()))).as_quat()
+            aims[:, list(poses), ORIENTATION] = turns.reshape(-1, count, 4).swapaxes(0, 1)
+        return aims
+
+    def _run(self, wishes: Floats, aims: Floats, weights: Floats, dt: float | None) -> Floats:
+        count, effort, width = len(aims), self._effort, self._columns + VERDICT
+        aims[:, :, POINT, 3] = weights
+        sizes = count, self._columns, len(weights), len(self.rig.balls), len(self.obstacles)
+        key = effort.seed * 0x9E3779B1 % 2**29
+        self._counts.write(np.array([*sizes, effort.iterations, effort.restarts, key, dt is not None]))
+        self._memory.fill_start(self._targets, aims.reshape(-1, 4))
+        self._memory.fill_start(self._table, wishes.reshape(-1, 4))
+        self._replay.run()
+        return self._answers.read()[: count * width].reshape(count, width).astype(float)

@@ -1,0 +1,118 @@
+"""What pulls on the joints: the goals, the rest posture and the limits, and obstacles."""
+
+from dataclasses import dataclass
+
+from taichi_phys.kinematics.goal_work import (
+    AXIS,
+    BAND,
+    BOX,
+    EYE,
+    KIND,
+    MATRICES,
+    PARENT,
+    PLACE,
+    PULL,
+    RADIAN,
+    TURN,
+    Q,
+    Spring,
+    add_spring,
+)
+from taichi_phys.kinematics.obstacles import OBSTACLE, distance_to
+from taichi_phys.kinematics.turns import vector_of
+from taichi_phys.motion.rotations import inverse, product, rotated
+from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, rolled, ti
+from taichi_phys.runtime.scalars import angle_of
+from taichi_phys.runtime.vectors import cross, dot, identity, length, outer, unit
+
+POINT, ORIENTATION, MISS = range(TARGET := 3)
+"""A goal's entries in `targets`. POINT ends with its weight, which is 0 while it is off. ORIENTATION is zero
+unless it asks for one. MISS starts with its present error, in tolerances."""
+
+NEAREST_SIGHT = 1e-3
+"""An eye that is nearer its target than this is not turned any faster by moving."""
+
+
+@macro
+@dataclass(frozen=True)
+class Scenery:
+    """The balls that cover the links, the row that each rides on, and the tables of obstacles.py."""
+
+    balls: Template
+    carriers: Template
+    obstacles: Template
+    trees: Template
+    ball_count: Template
+    obstacle_count: Template
+
+
+@func
+def pull_to_goals(work: Template, targets: Template, goals: int, tolerances: Vec2) -> Template:
+    """Returns the sum of weight × error², and the greatest error in tolerances."""
+    total, worst = 0.0, 0.0
+    for goal in rolled(goals):
+        row, at = work.rows - goals + goal, (work.problem * goals + goal) * TARGET
+        target, wanted, turn = (
+            targets[at + POINT],
+            targets[at + ORIENTATION],
+            work.frames[work.frame(row) + TURN],
+        )
+        if target.w > 0:
+            point = work.frames[work.frame(row) + PLACE].xyz
+            spring = Spring(point=point, miss=target.xyz - point, along=identity(1.0), weight=target.w)
+            if work.ids[row][KIND] == EYE:
+                _aim(spring, rotated(turn, work.joint(AXIS, row).xyz))
+            elif (wanted != 0).any():
+                spring.twist = RADIAN * vector_of(product(wanted, inverse(turn)))
+                spring.about = identity(RADIAN)
+            add_spring(work, work.ids[row][PARENT], spring)
+            error = max(length(spring.miss) / tolerances.x, length(spring.twist) / (RADIAN * tolerances.y))
+            targets[at + MISS].x, worst = error, max(worst, error)
+            total += target.w * (dot(spring.miss, spring.miss) + dot(spring.twist, spring.twist))
+    return total, worst
+
+
+@func
+def _aim(spring: Template, axis: Vec3) -> None:
+    """From one that would move a point to the target, to one that turns an axis towards it."""
+    way = unit(spring.miss)
+    normal, cosine = cross(axis, way), dot(axis, way)
+    angle = angle_of(length(normal), cosine)
+    if cosine < 0 and length(normal) < 1e-6:  # straight behind, so any way round will do
+        normal = cross(axis, Vec3(0.36, 0.48, 0.8))
+    spring.twist, spring.about = RADIAN * angle * unit(normal), RADIAN * (identity(1.0) - outer(axis, axis))
+    spring.sight = way / max(length(spring.miss), NEAREST_SIGHT)
+    spring.miss, spring.along = Vec3(0.0), identity(0.0)
+
+
+@func
+def pull_to_rest(work: Template, weight: float) -> None:
+    """And away from the limits."""
+    values = ti.static(work.values)
+    for column in rolled(work.columns):
+        value, band = values[work.line(Q) + column], work.wish(BAND, column)
+        inwards = ti.math.clamp(value, band.x, band.y) - value
+        pull, own = work.line(PULL) + column, work.line(MATRICES + column) + column
+        values[pull] = values[pull] + weight * (work.wish(BOX, column).w - value + band.z * inwards)
+        values[own] = values[own] + weight * (1 + ti.select(inwards != 0, band.z, 0.0))
+
+
+@func
+def push_from_obstacles(work: Template, scenery: Template, room: float, pushes: int) -> float:
+    """Each ball that has less room. If none is to be pushed, it returns the least gap instead."""
+    balls, carriers, obstacles, trees = ti.static(
+        scenery.balls, scenery.carriers, scenery.obstacles, scenery.trees
+    )
+    least = 1e9
+    for ball in rolled(scenery.ball_count):
+        own, radius = work.frame(carriers[ball]), balls[ball].w
+        centre = work.frames[own + PLACE].xyz + rotated(work.frames[own + TURN], balls[ball].xyz)
+        for obstacle in rolled(scenery.obstacle_count):
+            furthest = ti.select(pushes, room + radius, 1e9)
+            distance, normal = distance_to(obstacles, trees, obstacle * OBSTACLE, centre, furthest)
+            least = min(least, distance - radius)
+            if pushes and distance < furthest:
+                miss = (furthest - distance) * normal
+                spring = Spring(point=centre, miss=miss, along=outer(normal, normal), weight=1.0)
+                add_spring(work, carriers[ball], spring)
+    return least

@@ -1,0 +1,94 @@
+"""The step that a stiffness and a pull call for, within each joint's bounds."""
+
+from taichi_phys.kinematics.goal_work import (
+    BOX,
+    CHANGE,
+    DAMPING,
+    HELD,
+    LEAST_DAMPING,
+    MATRICES,
+    PULL,
+    RANGE,
+    STEP,
+    Q,
+)
+from taichi_phys.runtime.language import Template, func, rolled, ti
+
+
+@func
+def take_step(work: Template, caution: float) -> Template:
+    """Returns the furthest that a joint went, and the work that the pull did.
+
+    The step goes as far as the first bound, holds that joint, and goes on with the others.
+    """
+    values = ti.static(work.values)
+    q, pull, step, change, held = (
+        work.line(Q),
+        work.line(PULL),
+        work.line(STEP),
+        work.line(CHANGE),
+        work.line(HELD),
+    )
+    for column in rolled(work.columns):
+        box, value, push = work.wish(BOX, column), values[q + column], values[pull + column]
+        is_held = ((value <= box.x) & (push < 0)) | ((value >= box.y) & (push > 0)) | (box.x == box.y)
+        is_idle = values[work.line(MATRICES + column) + column] + values[work.line(DAMPING) + column] <= 0
+        values[held + column], values[step + column] = float(is_held | is_idle), 0.0
+    left = 1.0
+    while left > 0:
+        _solve_free(work, left, caution)
+        share, blocked = 1.0, -1
+        for column in rolled(work.columns):
+            box, move = work.wish(BOX, column), values[change + column]
+            room = ti.select(move < 0, box.x, box.y) - (values[q + column] + values[step + column])
+            if share * abs(move) > abs(room):
+                share, blocked = abs(room / move), column
+        for column in rolled(work.columns):
+            values[step + column] = values[step + column] + share * values[change + column]
+        left *= 1 - share
+        if blocked >= 0:
+            values[held + blocked] = 1.0
+    strides, moved, gain = 1.0, 0.0, 0.0
+    for column in rolled(work.columns):
+        strides = max(strides, abs(values[step + column]) / work.wish(RANGE, column).z)
+    for column in rolled(work.columns):
+        box, before = work.wish(BOX, column), values[q + column]
+        after = ti.math.clamp(before + values[step + column] / strides, box.x, box.y)
+        values[q + column], values[step + column] = after, after - before
+        moved, gain = max(moved, abs(after - before)), gain + (after - before) * values[pull + column]
+    return moved, gain
+
+
+@func
+def _solve_free(work: Template, left: float, caution: float) -> None:
+    """CHANGE, for what is left of the pull. From the tips inwards, a tree's zeros stay (Featherstone 2005)."""
+    values = ti.static(work.values)
+    count = work.columns
+    change, held, copy = work.line(CHANGE), work.line(HELD), work.line(MATRICES + count)
+    for row in rolled(count):
+        values[change + row] = 0.0
+        if values[held + row] == 0:
+            source, own = work.line(MATRICES + row), copy + row * count
+            for column in rolled(row):
+                values[own + column] = values[source + column] * (1 - values[held + column])
+            damping = caution * values[work.line(DAMPING) + row]
+            values[own + row] = values[source + row] * (1 + LEAST_DAMPING) + damping
+            values[change + row] = left * values[work.line(PULL) + row]
+    for done in rolled(count):
+        row = count - 1 - done
+        if values[held + row] == 0:
+            own = copy + row * count
+            ease = 1 / max(values[own + row], LEAST_DAMPING * values[work.line(MATRICES + row) + row], 1e-20)
+            values[own + row] = ease
+            for above in rolled(row):
+                share, theirs = values[own + above] * ease, copy + above * count
+                if share != 0:
+                    values[change + above] = values[change + above] - share * values[change + row]
+                    for column in rolled(above + 1):
+                        values[theirs + column] = values[theirs + column] - share * values[own + column]
+    for row in rolled(count):
+        if values[held + row] == 0:
+            own, total = copy + row * count, values[change + row]
+            for column in rolled(row):
+                total -= values[own + column] * values[change + column]
+            values[change + row] = total * values[own + row]
