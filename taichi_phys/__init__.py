@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from taichi_phys.geometry.load import load_mesh, load_tet_mesh
     from taichi_phys.geometry.mesh import Mesh, grid
     from taichi_phys.geometry.tets import TetMesh, tet_box
+    from taichi_phys.kinematics.closed_form import all_ik_solutions
     from taichi_phys.kinematics.solve_goals import solve_goals
     from taichi_phys.output.record import record
     from taichi_phys.runtime.backend import init
@@ -80,6 +81,7 @@ __all__ = [
     "Springs",
     "TetMesh",
     "Wind",
+    "all_ik_solutions",
     "fabrics",
     "fill",
     "grid",
@@ -98,6 +100,7 @@ _HOMES = {
     "geometry.mesh": ["Mesh", "grid"],
     "geometry.tets": ["TetMesh", "tet_box"],
     "kinematics.solve_goals": ["solve_goals"],
+    "kinematics.closed_form": ["all_ik_solutions"],
     "output.record": ["record"],
     "runtime.backend": ["init"],
     "scene.attachment": ["Attachment"],

@@ -1,6 +1,7 @@
 """Robots of our own, for tests that must mean something without the corpus."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
 
@@ -44,3 +45,27 @@ def figure():
             tp.Link(f"{side}_foot", position=(0.05, 0, -0.06)),
         ]
     return tp.Skeleton(links)
+
+
+def chain_of(axes, tool, limits=None, seed=None):
+    """Hinges on lines given as (direction, point), or a ball for a direction of None, and then 'tool'.
+
+    With a seed, each link's frame is turned at random, as no two files choose them alike.
+    """
+    count, links, before = len(axes), [tp.Link("base")], np.eye(4)
+    quaternions = np.random.default_rng(seed).normal(size=(count + 1, 4))
+    for k, (direction, point) in enumerate([*axes, (None, tool)]):
+        frame = np.eye(4)
+        frame[:3, 3] = point
+        if seed is not None:
+            frame[:3, :3] = Rotation.from_quat(quaternions[k]).as_matrix()
+        step, before = np.linalg.inv(before) @ frame, frame
+        place = {"position": step[:3, 3], "orientation": Rotation.from_matrix(step[:3, :3]).as_quat()}
+        if k == count:
+            return tp.Skeleton([*links, tp.Link("tool", **place)])
+        joint = (
+            {"joint": "ball"}
+            if direction is None
+            else {"joint": "revolute", "axis": direction @ frame[:3, :3]}
+        )
+        links.append(tp.Link(f"link{k + 1}", limits=(limits or {}).get(k), **place, **joint))

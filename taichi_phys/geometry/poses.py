@@ -45,6 +45,11 @@ def turned_by(vectors: Floats) -> Floats:
     return np.eye(3) + np.sinc(turns) * cross + np.sinc(turns / 2) ** 2 / 2 * (cross @ cross)
 
 
+def rotation_vectors(turns: Floats) -> Floats:
+    """The shortest rotation vectors of rotation matrices."""
+    return Rotation.from_matrix(turns.reshape(-1, 3, 3)).as_rotvec().reshape(turns.shape[:-1])
+
+
 def spin_rates(vectors: Floats) -> Floats:
     """The matrices from a rotation vector's rate to the angular velocity, in the axes before the turn."""
     cross, angles = crossing(vectors), lengths(vectors)[..., None, None].clip(1e-4)

@@ -1,0 +1,86 @@
+"""The joints from the root to one link: their axes, their limits and their true kinematics."""
+
+import math
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, lengths, unit
+from taichi_phys.geometry.poses import rotation_vectors
+from taichi_phys.geometry.tree import BALL, Tree
+from taichi_phys.kinematics.branches.axis import Axis
+from taichi_phys.scene.targets import is_pose
+
+ROUNDING = 1e-7
+"""An angle this far past a limit is on it, and does not go a whole turn back."""
+
+
+class Chain:
+    """Of revolute and ball joints. Its q has only their entries, from the root outwards."""
+
+    def __init__(self, tree: Tree, limits: Floats) -> None:
+        """`tree` leads to the link, and `limits` are the whole skeleton's."""
+        widths = np.where(tree.kinds[:-1] == BALL, 3, 1)
+        starts, rows = np.cumsum(widths) - widths, np.repeat(np.arange(len(widths)), widths)
+        places = np.arange(len(rows)) - starts[rows]
+        self.columns = tree.columns[rows] + places
+        """Where each entry lies in the skeleton's q."""
+        self.limits = limits[self.columns]
+        self.in_ball = widths[rows] == 3
+        self._balls = [slice(start, start + 3) for start in starts[widths == 3]]
+        self._tree = tree._replace(columns=np.r_[starts, -1])
+        frames = self._tree.frames(np.zeros(len(rows)))
+        own_axes = np.where(self.in_ball[:, None], np.eye(3)[places], tree.axes[rows])
+        self.axes = [
+            Axis(frame[:3, :3] @ axis, frame[:3, 3])
+            for frame, axis in zip(frames[rows], own_axes, strict=True)
+        ]
+        """A ball has three, along which its rotation vector is measured."""
+        self.home = frames[-1]
+        """The link's pose at zero."""
+        self.size = float(lengths(np.diff(frames[:, :3, 3], axis=0)).sum())
+
+    def misses(self, q: Floats, targets: Floats) -> Floats:
+        """The length of each of `errors`."""
+        poses = self._tree.frames(q)[..., -1, :, :]
+        if not is_pose(targets):
+            return lengths(targets - poses[..., :3, 3])
+        squares = ((targets - poses)[..., :3, :] ** 2).sum(axis=-2)
+        angles = 2 * np.arcsin(np.sqrt(np.minimum(squares[..., :3].sum(axis=-1) / 8, 1)))
+        return np.sqrt(squares[..., 3] + angles**2)
+
+    def errors(self, q: Floats, targets: Floats) -> Floats:
+        """The move in m that is left, and for a pose the turn in rad."""
+        poses = self._tree.frames(q)[..., -1, :, :]
+        if not is_pose(targets):
+            return targets - poses[..., :3, 3]
+        turns = rotation_vectors(targets[..., :3, :3] @ poses[..., :3, :3].swapaxes(-1, -2))
+        return np.concatenate([targets[..., :3, 3] - poses[..., :3, 3], turns], axis=-1)
+
+    def jacobian(self, q: Floats) -> Floats:
+        return self._tree.jacobian(q, len(self._tree.kinds) - 1)
+
+    def fitted(self, q: Floats, near: Floats) -> Floats:
+        """Each joint at its turn inside the limits that is nearest `near`, or else on its nearer limit."""
+        fitted = fitted_angles(q, near, self.limits)
+        for ball in self._balls:
+            fitted[..., ball] = _fitted_ball(q[..., ball], near[..., ball], self.limits[ball])
+        return fitted
+
+
+def fitted_angles(angles: Floats, near: Floats, limits: Floats) -> Floats:
+    least, most = limits.T
+    fewest = np.ceil((least - ROUNDING - angles) / math.tau)
+    greatest = np.floor((most + ROUNDING - angles) / math.tau)
+    turned = angles + math.tau * np.round((near - angles) / math.tau).clip(fewest, greatest)
+    # Where no turn fits, that leaves the one just under the range.
+    is_over = (fewest > greatest) & (least - turned > turned + math.tau - most)
+    return np.where(is_over, most, turned).clip(least, most)
+
+
+def _fitted_ball(vectors: Floats, near: Floats, limits: Floats) -> Floats:
+    """The same rotation is reached the other way round, by a vector that is a whole turn shorter."""
+    ways = np.stack([vectors, vectors - math.tau * unit(vectors)])
+    inside = ways.clip(*limits.T)
+    beyond, distances = np.maximum(lengths(ways - inside), ROUNDING), lengths(inside - near)
+    is_first = np.where(beyond[0] == beyond[1], distances[0] <= distances[1], beyond[0] < beyond[1])
+    return np.where(is_first[..., None], *inside)

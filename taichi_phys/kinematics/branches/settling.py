@@ -1,0 +1,117 @@
+"""From a family's branches to answers that keep the limits and hold on the true geometry."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
+from taichi_phys.kinematics.branches.chain import Chain
+from taichi_phys.kinematics.branches.parts import Wish
+from taichi_phys.kinematics.branches.recognition import Form
+
+HIT = 1e-6
+"""An answer that misses by no more than this is exact, m and rad."""
+FLAW_GAIN = 10
+"""A flaw in the axes makes a branch miss by at most this many times as much."""
+SLIDE_COST = 1e-4
+"""The miss that a radian's slide must save, so that a slide stops as soon as it has arrived."""
+FIRST_SAMPLES, LATER_SAMPLES, ZOOMS = 16, 4, 11
+"""On each side, in the search along a continuum. The last are 5e-8 rad apart."""
+STEPS = 60
+
+
+class Branches(NamedTuple):
+    """Each is (branches, targets, ...)."""
+
+    q: Floats
+    """Inside the limits, at the turn nearest the wish's."""
+    misses: Floats
+    swivels: Floats
+    free: Flags
+    """Which joints took the wish's own value, as those do that a singularity leaves free."""
+
+
+def branches_of(form: Form, wish: Wish) -> Branches:
+    values = form.branches(wish)
+    q = form.chain.fitted(values, wish.near)
+    misses = form.chain.misses(q, wish.targets)
+    return Branches(q, misses, np.zeros_like(misses), values == wish.near)
+
+
+def slide(form: Form, wish: Wish, found: Branches, wanted: Flags) -> None:
+    """Where a branch that misses is one of a continuum, take the nearest member that does not."""
+    excess = HIT + FLAW_GAIN * form.flaw
+    branches, rows = np.nonzero(wanted & (found.misses > excess) & (found.free.any(axis=-1) | form.swivels))
+    own = wish.rows(rows)
+    joints: list[int | None] = [*np.flatnonzero(found.free[branches, rows].any(axis=0))[::-1].tolist()]
+    for joint in joints + [None] * form.swivels:
+        is_free = joint is None or found.free[branches, rows, joint]
+        if len(chosen := np.flatnonzero(is_free & (found.misses[branches, rows] > excess))):
+            near, at = wish.near[rows[chosen]], (branches[chosen], rows[chosen])
+            shifts, found.q[at], found.misses[at] = _searched(form, own.rows(chosen), near, at[0], joint)
+            _freedom(own, joint)[chosen] += shifts
+    found.swivels[branches, rows] = own.swivels
+
+
+def polish(form: Form, wish: Wish, found: Branches) -> None:
+    """Take out what the flaw in the axes has left."""
+    refine(form.chain, wish, found, found.misses < HIT + 2 * FLAW_GAIN * form.flaw)
+
+
+def refine(chain: Chain, wish: Wish, found: Branches, wanted: Flags) -> None:
+    """Levenberg–Marquardt steps inside the limits. Near an answer they are Newton's."""
+    branches, rows = np.nonzero(wanted & (found.misses > HIT / 2))
+    caution = np.full(len(rows), 0.1)
+    for _ in range(STEPS):
+        if not len(rows):
+            break
+        at, targets = (branches, rows), wish.targets[rows]
+        q, misses = found.q[at], found.misses[at]
+        steps = _step(chain, q, chain.errors(q, targets), caution * misses + 1e-14)
+        tried = chain.fitted(q + steps, wish.near[rows])
+        left = chain.misses(tried, targets)
+        is_better = left < misses
+        found.q[at], found.misses[at] = np.where(is_better[:, None], tried, q), np.minimum(left, misses)
+        goes_on = (left > 1e-4 * HIT) & (lengths(steps) > 1e-9) & (np.abs(left - misses) > 1e-8 * misses)
+        caution = (caution * np.where(is_better, 0.3, 5))[goes_on]
+        branches, rows = branches[goes_on], rows[goes_on]
+
+
+def _step(chain: Chain, q: Floats, errors: Floats, damping: Floats) -> Floats:
+    """A joint that pushes on its limit is left out, unless it can get there the other way round."""
+    jacobians, (least, most) = chain.jacobian(q)[:, : errors.shape[-1]], chain.limits.T
+    pulls = dots(jacobians.swapaxes(1, 2), errors[:, None])
+    can_move = np.where(pulls > 0, q < most, q > least) | (~chain.in_ball & (most - least >= math.tau))
+    jacobians = jacobians * can_move[:, None]
+    stiffness = jacobians.swapaxes(1, 2) @ jacobians + damping[:, None, None] * np.eye(q.shape[1])
+    return np.linalg.solve(stiffness, (pulls * can_move)[..., None])[..., 0]
+
+
+def _searched(
+    form: Form, wish: Wish, near: Floats, branches: Ints, joint: int | None
+) -> tuple[Floats, Floats, Floats]:
+    """The best shift of one freedom, with its q and its miss: a scan of the circle, then ever closer ones."""
+    shifts, q, misses = np.zeros(len(near)), np.empty_like(near), np.empty(len(near))
+    rows, width = np.arange(len(near)), math.pi
+    for samples in [FIRST_SAMPLES] + [LATER_SAMPLES] * ZOOMS:
+        tried = shifts[rows, None] + np.linspace(-width, width, 2 * samples + 1)
+        each = np.repeat(rows, tried.shape[1])
+        shifted = wish.rows(each)
+        _freedom(shifted, joint)[:] += tried.ravel()
+        values = form.branches(shifted)[branches[each], np.arange(len(each))]
+        trials = form.chain.fitted(values, near[each])
+        left = form.chain.misses(trials, shifted.targets).reshape(tried.shape)
+        best = (np.maximum(left, FLAW_GAIN * form.flaw) + SLIDE_COST * np.abs(tried)).argmin(axis=1)
+        at = np.arange(len(rows)), best
+        shifts[rows], q[rows], misses[rows] = tried[at], trials.reshape(*tried.shape, -1)[at], left[at]
+        is_flat = (best == samples) & (np.ptp(left[:, samples - 1 : samples + 2], axis=1) < 1e-3 * HIT)
+        if not len(rows := rows[~is_flat]):
+            break
+        width /= samples
+    return shifts, q, misses
+
+
+def _freedom(wish: Wish, joint: int | None) -> Floats:
+    """A view of one joint's wished values, or with None of the swivels."""
+    return wish.swivels if joint is None else wish.near[:, joint]
