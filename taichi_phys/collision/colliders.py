@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, lengths, split_precision
+from taichi_phys.arrays import Floats, Ints, lengths, split_precision
 from taichi_phys.collision import distance, mesh_trees
 from taichi_phys.collision.collider_parts import ColliderParts, pivot_of
 from taichi_phys.geometry.mesh import Mesh
@@ -74,13 +74,18 @@ class Colliders:
         return np.array([pivot_of(solid) or (0, 0, 0) for solid in self.solids], float).reshape(-1, 3)
 
     @cached_property
+    def marks(self) -> Ints:
+        """For each solid: one more than its index, and negative unless it is dynamic."""
+        return np.arange(1, len(self) + 1) * np.where([*map(is_dynamic, self.solids)], 1, -1)
+
+    @cached_property
     def parts(self) -> ColliderParts:
         return ColliderParts(self.solids)
 
     @cached_property
-    def start_poses(self) -> Poses:
-        """Of the colliders."""
-        return Poses(*self.parts.posed(*self._at_start()))
+    def seats(self) -> Poses:
+        """The colliders' poses in their solids' axes."""
+        return Poses(*self.parts.posed(np.zeros((len(self), 3)), np.tile([0, 0, 0, 1.0], (len(self), 1))))
 
     @cached_property
     def constants(self) -> Constants:
@@ -101,7 +106,7 @@ class Colliders:
         rows = rows[kinds]
         rows[:, TRAITS, 1] = np.sqrt([solid.friction for solid in self.solids])[owners]
         rows[:, SURFACE, 0] = np.array([solid.restitution for solid in self.solids])[owners]
-        rows[:, SURFACE, 3] = np.array([self.mark_of(solid) for solid in self.solids])[owners]
+        rows[:, SURFACE, 3] = self.marks[owners]
         masses = [
             mass_of(solid) if isinstance(solid, RigidBody) and is_dynamic(solid) else 0
             for solid in self.solids
@@ -110,7 +115,10 @@ class Colliders:
         return Constants(rows, radii[kinds], trees)
 
     def reset(self) -> None:
-        self.place(self._at_start())
+        poses = Poses(np.zeros((len(self), 3)), np.zeros((len(self), 4)))
+        for index, solid in enumerate(self.solids):
+            poses.positions[index], poses.orientations[index] = pose_at(solid, 0.0)
+        self.place(poses)
 
     def place(self, poses: Poses) -> None:
         self.poses = poses
@@ -122,10 +130,6 @@ class Colliders:
             self._upload(self.poses, end)
             self.poses = end
 
-    def mark_of(self, solid: Solid) -> int:
-        """One more than its index, and negative unless it is dynamic."""
-        return (self.numbers[solid] + 1) * (1 if is_dynamic(solid) else -1)
-
     def velocities(self, time: float) -> tuple[Floats, Floats]:
         """Linear and angular, over the frame that starts at `time`."""
         travel, turn = difference(self.poses, self.sampled(time + self._frame))
@@ -136,12 +140,6 @@ class Colliders:
         poses = Poses(*(part.copy() for part in self.poses))
         for index in self.kinematic:
             poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
-        return poses
-
-    def _at_start(self) -> Poses:
-        poses = Poses(np.zeros((len(self), 3)), np.zeros((len(self), 4)))
-        for index, solid in enumerate(self.solids):
-            poses.positions[index], poses.orientations[index] = pose_at(solid, 0.0)
         return poses
 
     def _upload(self, start: Poses, end: Poses) -> None:

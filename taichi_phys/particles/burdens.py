@@ -26,7 +26,7 @@ POURING = 10.0
 
 
 class Burdens:
-    """A load counts if it starts above the object, or is tied to it. So does the blow of anything thrown."""
+    """A load counts if it starts above the object, or is ever tied to it. So does a thrown thing's blow."""
 
     def __init__(self, scene: Scene, sets: Sequence[PointSet] = ()) -> None:
         self._lumps = [each for each in sets if _is_lump(each)]
@@ -46,7 +46,7 @@ class Burdens:
         counts[: len(self._bodies)] |= np.array([body in tied for body in self._bodies], bool)
         speeds = np.sqrt(loads[:, SPEED] ** 2 + 2 * self._gravity * falls.clip(0))
         blows = np.column_stack([loads[:, MASS], speeds, loads[:, RADIUS]])[is_other & (speeds > 0)]
-        return Burden(self._gravity, float(loads[counts, MASS] @ loads[counts, COUNT]), blows)
+        return Burden(self._gravity, float(loads[counts, MASS] @ loads[counts, COUNT]), blows, bool(tied))
 
     def bodies_over(self, positions: Floats) -> list[RigidBody]:
         return list(itertools.compress(self._bodies, self._falls(positions) >= 0))

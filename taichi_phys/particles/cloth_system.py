@@ -20,6 +20,8 @@ from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep import Sweep
+from taichi_phys.scene.attachment import Attachment
+from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.forces import Wind, acts_on
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.seam import Seam
@@ -44,13 +46,10 @@ class ClothSystem(Material):
         hinges = [(span, sheet.hinges) for span, sheet in parts]
         self.stretch = ElasticSweep(memory, stretch.CONSTRAINT, triangles, points, positions, plan.pace)
         self.bending = ElasticSweep(memory, bending.CONSTRAINT, hinges, points, positions, plan.held_pace)
-        gravity = float(np.linalg.norm(points.gravity))
-        tied = [
-            (span, tethers.tethers(sheet, gravity, pacing.solver_compliance(sheet, plan.pace)))
-            for span, sheet in parts
-        ]
-        self._tethers = tethers.Tethers(memory, tied, points)
-        self._holds_forces = any(len(part.corners) for _, part in hinges) or any(len(t.ends) for _, t in tied)
+        carried = {item.obj for item in items if isinstance(item, Attachment) and not is_dynamic(item.body)}
+        yielding = [(span, sheet, pacing.solver_compliance(sheet, plan.pace)) for span, sheet in parts]
+        self._tethers = tethers.Tethers(memory, yielding, points, carried)
+        self._holds_forces = any(len(part.corners) for _, part in hinges) or bool(self._tethers)
         self.sewn = seams.stitches(sewing, parts)
         """Pairs of points."""
         self.stitches = (
@@ -103,6 +102,9 @@ class ClothSystem(Material):
     @property
     def changing(self) -> list[Buffer]:
         return [sweep.state for sweep in self.sweeps]
+
+    def note_masses(self) -> None:
+        self._tethers.follow_pins()
 
     def head_for(self, time: float) -> None:
         self._just_placed.clear()

@@ -1,11 +1,11 @@
 """All the cloth, ropes and soft bodies in a world. They share one row of points, and their substeps."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Array, Floats, Ints, split_precision
+from taichi_phys.arrays import Array, Floats, split_precision
 from taichi_phys.motion.points import Points
 from taichi_phys.motion.touches import Touches
 from taichi_phys.particles import point_flight
@@ -19,10 +19,10 @@ from taichi_phys.particles.pins import MovingPins
 from taichi_phys.particles.point_set import Material, PointSet
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.swarm import Setting
-from taichi_phys.particles.ties import Tieable, ignoring_now, ties_among
+from taichi_phys.particles.ties import NOWHERE, Grips, Tieable, Ties
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
-from taichi_phys.scene.attachment import Attachment
+from taichi_phys.scene.objects import SceneItem
 
 
 class Deformables:
@@ -58,44 +58,49 @@ class Deformables:
             sewn = self.cloth.sewn if self.cloth else np.zeros((0, 2), int)
             self.barrier = Barrier(memory, parts, sewn, points, scenery, self.contacts, plan)
 
-        self._ties = ties_among(setting.items, {each.item: _tieable(span, each) for span, each in parts})
+        tieable: dict[SceneItem, Tieable] = {each.item: Tieable(span, each.points_of) for span, each in parts}
+        self.ties = Ties(setting.items, tieable, setting.colliders)
         self._fittings, self._span = None, range(plan.substeps)
-        if fitted := [tie.fitted for tie in self._ties] + scenery.fitted:
+        if self.ties or scenery.fitted:
+            tied, outlines = self.ties.all_points, scenery.yielding
+            fitted = np.r_[tied, outlines], np.pad(masses[tied], (0, len(outlines)))
             flock = points.anchors, points.offsets, points.velocities, points.accelerations
             remainders = self.barrier.repulsion.remainders if self.barrier else None
-            self._fittings = Fittings(memory, self.track, flock, fitted, plan.pace.step, remainders)
+            self._fittings = Fittings(memory, self.track, flock, *fitted, plan.pace.step, remainders)
             self._borrow = replay_of(self._fittings.record_borrow)
 
     @property
     def touches(self) -> list[Touches]:
         return [self.contacts.touches, *([self._fittings.touches] if self._fittings else [])]
 
-    def hold(self, held: Mapping[Attachment, bool]) -> None:
-        """Say which attachments are tied."""
+    def read_positions(self) -> Floats:
+        return self.points.read_positions()
+
+    def hold(self, grips: Grips) -> None:
         if not self._fittings:
             return
-        self._fittings.hold([held[tie.attachment] for tie in self._ties])
+        self.ties.hold(grips)
+        self._fittings.hold(self.ties.fitted + self.scenery.fitted)
         self._borrow.run()
         for material in self.materials:
             material.note_masses()
-        self._held = dict(held)
-        marks = self._mark_ignored()
-        if self.barrier:
-            self.barrier.tangles.tied = np.flatnonzero(marks), np.abs(marks[marks != 0]) - 1
+        self._exempt()
 
-    def _mark_ignored(self) -> Ints:
-        marks, colliders = np.zeros(self.points.count, int), self.track.colliders
-        for tie in self._ties:
-            points = ignoring_now(tie, self._held[tie.attachment], self.points.read_positions, colliders)
-            marks[points] = colliders.mark_of(tie.attachment.body)
+    def _exempt(self) -> None:
+        """Let points pass through the bodies that they are tied to or buried in."""
+        solids, colliders = self.ties.passed_solids(), self.track.colliders
+        passing, marks = np.flatnonzero(solids != NOWHERE), np.zeros(len(solids), int)
+        marks[passing] = colliders.marks[solids[passing]]
         self.contacts.ignore(marks)
-        return marks
+        if self.barrier:
+            self.barrier.tangles.tied = passing, solids[passing]
+            self.barrier.tangles.leaving = self.ties.idle_solids
 
     def head_for(self, time: float) -> None:
         """Prepare the frame that ends at `time`."""
         self._pins.aim(time)
-        if any(len(tie.buried) and not self._held[tie.attachment] for tie in self._ties):
-            self._mark_ignored()
+        if self.ties and self.ties.unearth(self.read_positions):
+            self._exempt()
         for material in self.materials:
             material.head_for(time)
         if self.flight:
@@ -178,6 +183,7 @@ class Deformables:
         for material in self.materials:
             material.reset()
         self.contacts.touches.lags.write(np.zeros(self.contacts.touches.lags.shape))
+        self.ties.buried[:] = NOWHERE
         self._forget_accelerations()
 
     def place(self, index: int, positions: Floats) -> None:
@@ -219,6 +225,8 @@ class Deformables:
             fields["memos"] = self.flight.memos.read()
         if self.track.is_led:
             fields["lags"] = self.contacts.touches.lags.read()
+        if self.ties:
+            fields["buried"] = self.ties.buried.astype(np.int32)
         for (name, _, _), (span, _) in zip(self._homes, self.parts, strict=True):
             state |= {f"{name}.{field}": values[span] for field, values in fields.items()}
         for material in self.materials:
@@ -238,12 +246,11 @@ class Deformables:
         if self.flight:
             spare = len(self.flight.memos) - self.points.count
             self.flight.memos.write(np.pad(joined("memos"), ((0, spare), (0, 0))))
+        if self.ties:
+            self.ties.buried[:] = joined("buried")
+            self._exempt()
         if self.barrier:
             self.barrier.tangles.resume(joined("tangled"), state["solids.tangled"])
         if self.track.is_led:
             self.contacts.touches.lags.write(joined("lags"))
         self.scenery.write(self.points, state)
-
-
-def _tieable(span: slice, each: PointSet) -> Tieable:
-    return Tieable(span.start, each.start_positions(), each.masses, each.points_of)

@@ -26,7 +26,7 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of, start_centre
+from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of
 
 STAGE = "fittings"
 
@@ -40,9 +40,8 @@ class Fitted(NamedTuple):
 
     body: RigidBody
     points: Ints
-    positions: Floats
-    """At the start."""
-    masses: Floats
+    places: Floats
+    """In the body's axes."""
 
 
 class Fittings:
@@ -51,34 +50,39 @@ class Fittings:
         memory: Memory,
         track: Track,
         flock: Sequence[Buffer],
-        groups: Sequence[Fitted],
+        points: Ints,
+        masses: Floats,
         step: float,
         remainders: Buffer | None = None,
     ) -> None:
-        """`flock` starts with the anchors, offsets, velocities and held accelerations."""
-        self._track, self._step, colliders = track, step, track.colliders
-        self._sizes, starts = [len(group.points) for group in groups], colliders.start_poses
-        ids, seats, masses = [], [], []
-        for body, points, positions, own in groups:
-            collider = int(np.searchsorted(colliders.parts.owners, colliders.numbers[body]))
-            ids.append(np.column_stack([points, np.tile((collider, 1, 0), (len(points), 1))]))
-            seats.append(Rotation.from_quat(starts[1][collider]).inv().apply(positions - starts[0][collider]))
-            masses.append(np.column_stack([own, _ease(body, positions), np.zeros((len(points), 2))]))
-        self._ids, self._masses = memory.upload(np.concatenate(ids)), memory.upload(np.concatenate(masses))
-        self._seats = memory.upload(np.pad(np.concatenate(seats), ((0, 0), (0, 1))))
+        """`flock` starts with the anchors, offsets, velocities and held accelerations.
+
+        `points` are all that may come to be fixed, in ascending order, and `masses` their own.
+        """
+        self._track, self._step, self._points, self._own_masses = track, step, points, masses
+        self._ids, self._masses = memory.zeros(len(points), 4, dtype=int), memory.zeros(len(points), 4)
+        self._seats = memory.zeros(len(points), 4)
         """In the axes of the body's first collider."""
-        count = int(self._ids.read()[:, POINT].max()) + 1
+        count = int(points[-1]) + 1
         self._targets, self._is_listed = memory.zeros(count, 4), memory.zeros(len(flock[1]), dtype=int)
         """The offset at which each point would be on its body, and whether it takes a share."""
         self._loads, self._no_contacts = memory.zeros(len(track), dtype=int), memory.zeros(1, dtype=int)
         self._remainders = remainders or memory.zeros(0, 4)
         self._flock, self.touches = flock, Touches.of(memory, flock[0], flock[1], flock[2], count)
 
-    def hold(self, held: Sequence[bool]) -> None:
-        """For each of the first groups, whether it is fixed."""
-        ids, flags = self._ids.read(), np.repeat(held, self._sizes[: len(held)])
-        ids[: len(flags), IS_HELD] = flags
-        self._ids.write(ids)
+    def hold(self, groups: Sequence[Fitted]) -> None:
+        """Fix these, and free the rest."""
+        colliders, shape = self._track.colliders, self._ids.shape
+        ids, masses, seats = np.zeros(shape, int), np.zeros(shape), np.zeros(shape)
+        ids[:, POINT], masses[:, OWN] = self._points, self._own_masses
+        for body, points, places in groups:
+            rows = np.searchsorted(self._points, points)
+            collider = np.searchsorted(colliders.parts.owners, colliders.numbers[body])
+            origin, orientation = (part[collider] for part in colliders.seats)
+            ids[rows, COLLIDER], ids[rows, IS_HELD], masses[rows, EASE] = collider, 1, _ease(body, places)
+            seats[rows, :3] = Rotation.from_quat(orientation).inv().apply(places - origin)
+        for buffer, values in (self._ids, ids), (self._masses, masses), (self._seats, seats):
+            buffer.write(values)
 
     def record_borrow(self, recorder: Recorder, contacts: FeaturePairs | None = None) -> None:
         """Share each body among its attachments, and the points of its outline that have contacts."""
@@ -114,11 +118,10 @@ class Fittings:
         recorder.add(STAGE, _pay, *buffers, self._step, worth, puts_back, nanoseconds=10 * len(self._ids))
 
 
-def _ease(body: RigidBody, positions: Floats) -> Floats:
+def _ease(body: RigidBody, places: Floats) -> Floats:
     if not is_dynamic(body):
-        return np.zeros(len(positions))
-    arms = Rotation.from_quat(body.orientation).inv().apply(positions - start_centre(body))
-    spread = body._form.bulk.spread
+        return np.zeros(len(places))
+    arms, spread = places - body._form.bulk.centre, body._form.bulk.spread
     levers = np.cross(arms[:, None], np.eye(3))
     turning = levers @ np.linalg.inv(np.trace(spread) * np.eye(3) - spread) @ levers.transpose(0, 2, 1)
     eases: Floats = (1 + np.linalg.eigvalsh(turning)[:, -1]) / mass_of(body)

@@ -1,6 +1,6 @@
 """All the Particles in a world, on the device."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,10 +15,9 @@ from taichi_phys.particles.fittings import Fittings
 from taichi_phys.particles.network import Network
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
-from taichi_phys.particles.ties import Tieable, ties_among
+from taichi_phys.particles.ties import Grips, Tieable, Ties
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.forces import MutualGravity, acts_on
@@ -57,7 +56,7 @@ class ParticleSystem(Swarm):
             for item in setting.items
             if isinstance(item, Deformable | Grains | Fluid) or is_dynamic(item)
         ]
-        self._has_company, self._tied = bool(elsewhere), np.zeros(0, int)
+        self._has_company = bool(elsewhere)
         is_pulled = any(acts_on(force, item) for force in self._gravities for item in elsewhere)
         self._changes_each_frame = bool(self.nozzles or self.breeze or is_pulled)
         self._networks = [self._network(indices) for indices in groups.values()]
@@ -67,15 +66,12 @@ class ParticleSystem(Swarm):
             for index, (particles, span) in enumerate(zip(objects, roster.spans, strict=True))
             if index not in joined
         ]
-        tieable: dict[SceneItem, Tieable] = {
-            each: Tieable(span.start, np.asarray(each.positions), roster.masses()[span])
-            for each, span in zip(objects, roster.spans, strict=True)
-        }
-        self._ties = ties_among(setting.items, tieable)
-        fitted = [tie.fitted for tie in self._ties]
+        tieable: dict[SceneItem, Tieable] = dict(zip(objects, map(Tieable, roster.spans), strict=True))
+        self.ties = Ties(setting.items, tieable, setting.colliders)
+        tied = (points := self.ties.all_points), roster.masses()[points]
         self._fittings = (
-            Fittings(setting.memory, self.walls.track, self.flock, fitted, self.clock.step)
-            if fitted
+            Fittings(setting.memory, self.walls.track, self.flock, *tied, self.clock.step)
+            if self.ties
             else None
         )
         """They borrow no mass: a spring pulls as hard on any."""
@@ -124,12 +120,14 @@ class ParticleSystem(Swarm):
     def touches(self) -> list[Touches]:
         return super().touches + ([self._fittings.touches] if self._fittings else [])
 
-    def hold(self, held: Mapping[Attachment, bool]) -> None:
+    def read_positions(self) -> Floats:
+        """Of every slot."""
+        return np.add(self.flock.anchors.read(), self.flock.offsets.read(), dtype=float)[:, :3]
+
+    def hold(self, grips: Grips) -> None:
         if self._fittings:
-            self._fittings.hold([held[tie.attachment] for tie in self._ties])
-            self._tied = np.concatenate(
-                [self._tied[:0], *(t.fitted.points for t in self._ties if held[t.attachment])]
-            )
+            self.ties.hold(grips)
+            self._fittings.hold(self.ties.fitted)
             self.traits.write(self._constants()[0][1])
             self.walls.forget()
 
@@ -179,7 +177,8 @@ class ParticleSystem(Swarm):
     def _constants(self) -> list[tuple[Buffer, Floats]]:
         rows = [(np.sqrt(particles.friction), particles.restitution, 0) for particles in self._objects]
         traits = self.roster.rows(self.roster.radii(), rows)
-        traits[self._tied, 0] = 0
+        for fitted in self.ties.fitted:
+            traits[fitted.points, 0] = 0
         return [(self.traits, traits)]
 
     def _inverse_masses(self) -> Floats:

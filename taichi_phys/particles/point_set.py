@@ -42,6 +42,8 @@ class Burden(NamedTuple):
     """kg that is tied to it, or that could come to lie on it."""
     blows: Floats = np.zeros((0, 3))
     """The mass, the speed and the radius of each thing that could hit it."""
+    is_tied: bool = False
+    """To a body, at any time."""
 
 
 class PointSet:

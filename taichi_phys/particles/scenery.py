@@ -30,7 +30,7 @@ class Scenery:
         self.fitted: list[Fitted] = []
         """The outlines of dynamic bodies."""
         self._first = end = sum(map(len, sets)) + 1
-        local, owners, starts = [np.zeros((0, 4))], [np.zeros(0, int)], track.colliders.start_poses
+        local, owners, seats = [np.zeros((0, 4))], [np.zeros(0, int)], track.colliders.seats
         for collider, owner, given, outline in _outlines(track, sets):
             body = solids[owner]
             assert isinstance(body, RigidBody)
@@ -39,10 +39,10 @@ class Scenery:
             local.append(np.column_stack([outline.points, np.full(len(outline.points), collider)]))
             owners.append(np.full(len(outline.points), owner))
             if is_dynamic(body):
-                start = (
-                    Rotation.from_quat(starts[1][collider]).apply(outline.points.copy()) + starts[0][collider]
+                turned = Rotation.from_quat(seats.orientations[collider]).apply(outline.points.copy())
+                self.fitted.append(
+                    Fitted(body, end + np.arange(len(turned)), turned + seats.positions[collider])
                 )
-                self.fitted.append(Fitted(body, end + np.arange(len(start)), start, np.zeros(len(start))))
             end += len(outline.points)
         self.count, self.moving_count = end - self._first, sum(len(p.rest) for p in self.parts if p.moves)
         self.solid_of_point = np.concatenate(owners)
@@ -61,17 +61,18 @@ class Scenery:
 
     def read(self, points: Points) -> dict[str, Array]:
         """Contacts leave the outlines of dynamic bodies a little out of place."""
-        return {name: buffer.read()[self._yielding, :3] for name, buffer in self._stored(points).items()}
+        return {name: buffer.read()[self.yielding, :3] for name, buffer in self._stored(points).items()}
 
     def write(self, points: Points, state: dict[str, Array]) -> None:
         for name, buffer in self._stored(points).items():
             values = buffer.read()
-            values[self._yielding, :3] = state[name]
+            values[self.yielding, :3] = state[name]
             buffer.write(values)
 
     @property
-    def _yielding(self) -> Ints:
-        return np.concatenate([each.points for each in self.fitted])
+    def yielding(self) -> Ints:
+        """The points of `fitted`."""
+        return np.concatenate([np.zeros(0, int), *(each.points for each in self.fitted)])
 
     def _stored(self, points: Points) -> dict[str, Buffer]:
         return {"outlines.anchors": points.anchors, "outlines.offsets": points.offsets} if self.fitted else {}

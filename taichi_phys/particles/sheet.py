@@ -30,7 +30,7 @@ class Sheet(PointSet):
     def least_rate(self, burden: Burden) -> float:
         """The fabric draws a struck point back in each substep, and must not draw it past the striker."""
         masses, speeds, radii = burden.blows.T
-        if not len(self.pins):
+        if not (len(self.pins) or burden.is_tied):
             masses = np.minimum(masses, self.masses.sum())
         forces = speeds * np.sqrt(masses * min(np.max(self.cloth.fabric.stretch), STIFFEST))
         area = np.median(self.surface.point_areas[self.masses > 0])

@@ -1,7 +1,7 @@
 """What particles, grains and fluid have in common: their state, and the forces, walls and emitters."""
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,6 @@ from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.walls import Walls
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
-from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.forces import Influence, MutualGravity, Wind, acts_on
 from taichi_phys.scene.matter import Matter, len_of
 from taichi_phys.scene.objects import SceneItem
@@ -108,9 +107,6 @@ class Swarm(abc.ABC):
     def skins(self) -> Floats:
         """For each slot: its radius against walls, the root of its friction, and its restitution."""
         return self._constants()[0][1][:, :3]
-
-    def hold(self, held: Mapping[Attachment, bool]) -> None:  # noqa: B027
-        """Say which attachments are tied."""
 
     @abc.abstractmethod
     def _constants(self) -> list[tuple[Buffer, Floats]]:

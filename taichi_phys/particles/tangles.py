@@ -43,17 +43,19 @@ class Tangles:
         self._crossed = np.zeros((0, 2, 3), int)
         self.tied = np.zeros(0, int), np.zeros(0, int)
         """The points and the solids of attachments, which pass through each other likewise."""
+        self.leaving: list[int] = []
+        """The solids of attachments that hold nothing."""
         self.flags: tuple[Flags, Flags]
         """The points of cloth, and the solids, that are tangled."""
 
-    def find(self) -> None:
-        """Go on from wherever things have been put."""
+    def find(self, was_placed: bool = True) -> None:
+        """Go on from wherever things are. What `was_placed` exactly on a surface is given a side."""
         count = self._points.count
         points, solids = self._scenery.engulfed(self._points.read_positions() + self._inwards())
         points[self.tied[0]], solids[self.tied[1]] = True, True
         for span in self._crushed(self._sets):
             points[span] = True
-        for may_lift in True, False:
+        for may_lift in was_placed, False:
             pairs = self.resume(points, solids)
             pierces, lies_on = crossing(self._points.read_all_positions(), self._labels, pairs, count)
             on_mesh = pairs[lies_on & (pairs[:, 1, 0] > count), 0, 0]
@@ -67,12 +69,14 @@ class Tangles:
         self._flag(points, solids)
 
     def heal(self) -> None:
-        """After a frame: let solids that have regained their shape collide again."""
+        """After a frame: let solids collide again that have regained their shape, or left what they held."""
         loose = [
             (span, each) for span, each in self._sets if each.skin.is_solid and self.flags[0][span].all()
         ]
         if len(self._crushed(loose)) < len(loose):
             self.find()
+        elif self.flags[1][self.leaving].any():
+            self.find(was_placed=False)
 
     def resume(self, points: Flags, solids: Flags) -> Ints:
         """Go on from a state in which these were tangled. Returns the other triangles that are near."""

@@ -6,6 +6,7 @@ has room for that stretch, its strength is bounded, and it fades out as the swee
 themselves.
 """
 
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import Int4Array, Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.scene.objects import SceneItem
 
 SWING_LOAD = 3.0
 """In weights: the peak pull of a pendulum let go from the level."""
@@ -43,19 +45,21 @@ class TetherSet(NamedTuple):
 NO_TETHERS = TetherSet(np.zeros((0, 4), int), np.zeros((0, 4)))
 
 
-def tethers(sheet: Sheet, gravity: float, solver_compliance: float) -> TetherSet:
-    """`solver_compliance` is that of infinitely stiff cloth under the chosen sweeps, m/N."""
-    surface, triangles, fabric, pins = (
-        sheet.surface,
-        sheet.triangles,
-        sheet.cloth.fabric,
-        np.unique(sheet.pins),
-    )
-    compliances = 1 / np.maximum(stretch.moduli(fabric), TINY)
-    is_wanted = sheet.cloth.tethers and fabric.tear_strain is None  # they would reach across a tear
-    if not (is_wanted and len(pins) and gravity > 0 and compliances.min() < solver_compliance):
+def _strength(sheet: Sheet, gravity: float, solver_compliance: float) -> float:
+    """m/s². `solver_compliance` is that of infinitely stiff cloth under the chosen sweeps, m/N."""
+    fabric = sheet.cloth.fabric
+    if not sheet.cloth.tethers or fabric.tear_strain is not None:  # they would reach across a tear
+        return 0.0
+    least = 1 / max(stretch.moduli(fabric).max(), TINY)
+    return STRENGTH * gravity * (1 - least / solver_compliance) if least < solver_compliance else 0.0
+
+
+def tethers(sheet: Sheet, pins: Ints, gravity: float, solver_compliance: float) -> TetherSet:
+    """`pins` are in ascending order, and include the points on bodies that forces do not move."""
+    if not (len(pins) and (strength := _strength(sheet, gravity, solver_compliance))):
         return NO_TETHERS
-    strength = STRENGTH * gravity * (1 - compliances.min() / solver_compliance)
+    surface, triangles, fabric = sheet.surface, sheet.triangles, sheet.cloth.fabric
+    compliances = 1 / np.maximum(stretch.moduli(fabric), TINY)
 
     pairs = topology.half_edges(surface.triangles)
     distinct = topology.distinct_edges(pairs)
@@ -129,12 +133,52 @@ def _alternating_groups(
 
 
 class Tethers:
-    def __init__(self, memory: Memory, parts: list[tuple[slice, TetherSet]], points: Points) -> None:
-        self._points = points
-        self._ends = memory.upload(np.concatenate([part.ends + span.start for span, part in parts]))
-        self._limits = memory.upload(np.concatenate([part.limits for _, part in parts]))
-        self._lines = memory.zeros(2 * len(self._ends), 4)
+    def __init__(
+        self,
+        memory: Memory,
+        parts: Sequence[tuple[slice, Sheet, float]],
+        points: Points,
+        carried: Set[SceneItem],
+    ) -> None:
+        """Each sheet comes with its solver's compliance. Those `carried` get pins by attachments."""
+        self._points, self._parts, self._gravity = points, parts, float(np.linalg.norm(points.gravity))
+        self._pins = [np.unique(sheet.pins) for _, sheet, _ in parts]
+        self._sets = [self._set_of(index) for index in range(len(parts))]
+        count = sum(
+            len(sheet)
+            if sheet.cloth in carried and _strength(sheet, self._gravity, compliance)
+            else len(own.ends)
+            for (_, sheet, compliance), own in zip(parts, self._sets, strict=True)
+        )
+        self._ends, self._limits = memory.zeros(count, 4, dtype=int), memory.zeros(count, 4)
+        self._lines = memory.zeros(2 * count, 4)
         """For this frame: the line from each pin's anchor to the point's, and the reach squared."""
+        self._upload()
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def follow_pins(self) -> None:
+        """Points have been tied or released."""
+        is_fixed = self._points.offsets.read()[:, 3] == 0
+        for index, (span, sheet, _) in enumerate(self._parts):
+            pins = np.union1d(sheet.pins, np.flatnonzero(is_fixed[span] & (sheet.masses > 0)))
+            if not np.array_equal(pins, self._pins[index]):
+                self._pins[index] = pins
+                self._sets[index] = self._set_of(index)
+        self._upload()
+
+    def _set_of(self, index: int) -> TetherSet:
+        span, sheet, compliance = self._parts[index]
+        ends, limits = tethers(sheet, self._pins[index], self._gravity, compliance)
+        return TetherSet(ends + span.start, limits)
+
+    def _upload(self) -> None:
+        """The rows that are left over tie the spare point to itself."""
+        ends, limits = map(np.concatenate, zip(*self._sets, strict=True))
+        padding = (0, len(self) - len(ends)), (0, 0)
+        self._ends.write(np.pad(ends, padding, constant_values=self._points.count))
+        self._limits.write(np.pad(limits, padding, constant_values=1))
 
     def record_frame_start(self, recorder: Recorder, frame: float) -> None:
         points = self._points

@@ -1,79 +1,103 @@
 """The attachments of a system's objects, as points."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys import checks
-from taichi_phys.arrays import Floats, Ints
-from taichi_phys.collision.colliders import Colliders
-from taichi_phys.errors import SceneError
+from taichi_phys.arrays import Flags, Floats, Ints
+from taichi_phys.collision.colliders import Colliders, Poses
 from taichi_phys.particles.fittings import Fitted
 from taichi_phys.scene import shapes
 from taichi_phys.scene.attachment import Attachment
-from taichi_phys.scene.bodies import RigidBody, pose_at
+from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.objects import SceneItem
 
 SHALLOW = 0.01
 """Of its distance from the body's origin: a point that is no deeper than this is on the surface."""
 
+NOWHERE = -1
 
-class Tie(NamedTuple):
-    attachment: Attachment
-    fitted: Fitted
-    ignoring: Ints
-    """The points that pass through the body while it holds: those tied, and those buried."""
-    buried: Ints
-    """Those that start inside it."""
+Grips: TypeAlias = Mapping[Attachment, Floats]
+"""The attachments that hold, each with the places of its points in its body's axes."""
 
 
 class Tieable(NamedTuple):
-    """An object's points, which start at `first` among its system's."""
+    """An object's range among its system's points."""
 
-    first: int
-    positions: Floats
-    masses: Floats
+    span: slice
     points_of: Callable[[Ints], Ints] = np.asarray
 
 
-def ties_among(items: Sequence[SceneItem], objects: Mapping[SceneItem, Tieable]) -> list[Tie]:
-    ties = []
-    for item in items:
-        if isinstance(item, Attachment) and item.obj in objects:
-            first, positions, masses, points_of = objects[item.obj]
-            tied = np.unique(points_of(np.asarray(item.indices)))
-            fitted = Fitted(item.body, first + tied, positions[tied], masses[tied])
-            buried = _inside(item.body, positions, *pose_at(item.body, 0.0))
-            ties.append(Tie(item, fitted, first + np.union1d(tied, buried), first + buried))
-    _refuse_shared_points(ties)
-    return ties
+class Ties:
+    def __init__(
+        self, items: Sequence[SceneItem], objects: Mapping[SceneItem, Tieable], colliders: Colliders
+    ) -> None:
+        own = [item for item in items if isinstance(item, Attachment) and item.obj in objects]
+        self._colliders, self._spans = colliders, {tie: objects[tie.obj].span for tie in own}
+        self.points = {
+            tie: span.start + np.unique(objects[tie.obj].points_of(np.asarray(tie.indices)))
+            for tie, span in self._spans.items()
+        }
+        self.grips: Grips = {}
+        self.buried = np.full(max((each.span.stop for each in objects.values()), default=0), NOWHERE)
+        """For each point: the solid that it was inside when that took hold of its object."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def all_points(self) -> Ints:
+        return np.unique(np.concatenate([np.zeros(0, int), *self.points.values()]))
+
+    @property
+    def fitted(self) -> list[Fitted]:
+        return [Fitted(tie.body, self.points[tie], places) for tie, places in self.grips.items()]
+
+    @property
+    def idle_solids(self) -> list[int]:
+        """Those that have attachments, and hold nothing now."""
+        idle = {tie.body for tie in self.points} - {tie.body for tie in self.grips}
+        return [self._colliders.numbers[body] for body in idle]
+
+    def hold(self, grips: Grips) -> None:
+        self.grips = {tie: grips[tie] for tie in self.points if tie in grips}
+
+    def grip(self, tie: Attachment, positions: Floats, poses: Poses) -> Floats:
+        """Note the points that are buried, and return the places of those that are tied."""
+        solid, span = self._colliders.numbers[tie.body], self._spans[tie]
+        self.buried[span][_is_inside(tie.body, _seen_from(solid, poses, positions[span]))] = solid
+        return _seen_from(solid, poses, positions[self.points[tie]])
+
+    def unearth(self, positions: Callable[[], Floats]) -> bool:
+        """Once its body has let go, a point is buried only until it comes out. Returns whether any has."""
+        is_loose, before = self.buried != NOWHERE, self.buried.copy()
+        for tie in self.grips:
+            is_loose[self._spans[tie]] &= before[self._spans[tie]] != self._colliders.numbers[tie.body]
+        for solid in np.unique(before[is_loose]):
+            points, body = np.flatnonzero(is_loose & (before == solid)), self._colliders.solids[solid]
+            assert isinstance(body, RigidBody)
+            places = _seen_from(solid, self._colliders.poses, positions()[points])
+            self.buried[points[~_is_inside(body, places)]] = NOWHERE
+        return not np.array_equal(before, self.buried)
+
+    def passed_solids(self) -> Ints:
+        """For each point: the one that it passes through, because it is tied to it or buried in it."""
+        solids = self.buried.copy()
+        for tie in self.grips:
+            solids[self.points[tie]] = self._colliders.numbers[tie.body]
+        return solids
 
 
-def _refuse_shared_points(ties: Sequence[Tie]) -> None:
-    holders: dict[int, Attachment] = {}
-    for tie in ties:
-        for point in tie.fitted.points.tolist():
-            if (other := holders.setdefault(point, tie.attachment)) is not tie.attachment:
-                raise SceneError(
-                    f"{checks.label(tie.attachment)}: indices holds a place on {checks.label(other.obj)} "
-                    f"that {checks.label(other)} holds too. Tie each to one body."
-                )
+def _seen_from(solid: int, poses: Poses, positions: Floats) -> Floats:
+    turn = Rotation.from_quat(poses.orientations[solid])
+    places: Floats = turn.inv().apply(positions - poses.positions[solid])
+    return places
 
 
-def ignoring_now(tie: Tie, is_held: bool, positions: Callable[[], Floats], colliders: Colliders) -> Ints:
-    """Once it is released, a point passes through the body only until it has come out."""
-    if is_held:
-        return tie.ignoring
-    body = tie.attachment.body
-    pose = (part[colliders.numbers[body]] for part in colliders.poses)
-    return tie.buried[_inside(body, positions()[tie.buried], *pose)] if len(tie.buried) else tie.buried
-
-
-def _inside(body: RigidBody, positions: Floats, origin: Floats, orientation: Floats) -> Ints:
+def _is_inside(body: RigidBody, places: Floats) -> Flags:
     """Not those that lie on its surface."""
-    own = Rotation.from_quat(orientation).inv().apply(positions - origin)
-    around = (own[:, None] * (1 + SHALLOW * np.r_[np.eye(3), -np.eye(3)])).reshape(-1, 3)
+    around = (places[:, None] * (1 + SHALLOW * np.r_[np.eye(3), -np.eye(3)])).reshape(-1, 3)
     inside = [shapes.contains(part.shape, part.within(around)) for part in shapes.parts_of(body.shape)]
-    return np.flatnonzero(np.any(inside, axis=0).reshape(-1, 6).all(axis=1))
+    return np.asarray(np.any(inside, axis=0).reshape(-1, 6).all(axis=1))

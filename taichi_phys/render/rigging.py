@@ -46,10 +46,10 @@ class Rig(NamedTuple):
 
 
 def rigs_of(world: World, points: Floats) -> list[Rig]:
-    rigs, attachments = [], [tie for tie, holds in world.held.items() if holds]
+    rigs = []
     for span, each in world.parts:
         fixed, ties = each.pins, dict[RigidBody, Ints]()
-        for tie in (tie for tie in attachments if tie.obj is each.item):
+        for tie in (tie for tie in world.holding.grips if tie.obj is each.item):
             own = each.points_of(np.asarray(tie.indices))
             if is_dynamic(tie.body):
                 ties[tie.body] = np.union1d(ties.get(tie.body, own), own)

@@ -1,6 +1,7 @@
 """Vertices that are tied to a body."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +17,15 @@ from taichi_phys.scene.objects import SceneItem
 
 @dataclass(frozen=True, eq=False)
 class Attachment(SceneItem):
-    """Holds vertices where they start relative to a body, which feels their pull. See `sim[it].release()`."""
+    """Holds vertices where it finds them relative to a body, which feels their pull."""
 
     obj: Deformable | Particles
     indices: ArrayLike
     body: RigidBody
     """Dynamic, kinematic or static."""
+    _: KW_ONLY
+    during: tuple[float, float] = (0.0, math.inf)
+    """When it takes hold and when it lets go, s. With both infinite it waits for `sim[it].grab()`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,7 +44,11 @@ class Attachment(SceneItem):
             self,
             indices=lambda given: read_only(np.unique(check(given))),
             body=checks.instance_of(RigidBody, "a RigidBody"),
+            during=checks.several(2, checks.non_negative_or_infinite),
         )
+        start, end = self.during
+        if end <= start and end < math.inf:
+            raise SceneError(f"{owner}: during ends at {end:g} s, and must end after its start, {start:g} s.")
         if not np.size(self.indices):
             raise SceneError(f"{owner}: indices is empty. List the vertices to tie.")
         if len(pinned := np.intersect1d(np.asarray(self.indices), np.asarray(obj.pins))):

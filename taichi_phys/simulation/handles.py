@@ -42,7 +42,7 @@ class DeformableHandle(Handle):
     def positions(self, value: ArrayLike) -> None:
         self._system.place(self._index, self._set.to_points(self._checked("positions", value)))
         self._world.note_placement()
-        self._world.dragged -= {tie for tie in self._world.dragged if tie.obj is self._set.item}
+        self._world.holding.note_placed(self._set.item)
 
     @property
     def velocities(self) -> Floats:
@@ -88,10 +88,15 @@ class AttachmentHandle(Handle):
 
     @property
     def released(self) -> bool:
-        return not self._world.held[self._attachment]
+        """Whether it holds nothing: it has let go, or has yet to take hold."""
+        return self._attachment not in self._world.holding.grips
+
+    def grab(self) -> None:
+        """Take hold of the vertices where they now are. Another attachment that holds any of them lets go."""
+        self._world.hold({self._attachment: True})
 
     def release(self) -> None:
-        """Let go. The vertices keep their velocities. `reset`, or an earlier checkpoint, ties them again."""
+        """Let go. The vertices keep their velocities."""
         self._world.hold({self._attachment: False})
 
     @property
@@ -127,7 +132,7 @@ class MatterHandle(Handle):
     def positions(self, value: ArrayLike) -> None:
         swarm, index = self._home
         swarm.assign(index, positions=self._checked("positions", value))
-        self._world.dragged -= {tie for tie in self._world.dragged if tie.obj is swarm.roster.objects[index]}
+        self._world.holding.note_placed(swarm.roster.objects[index])
 
     @property
     def velocities(self) -> Floats:

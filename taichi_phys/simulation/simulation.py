@@ -227,6 +227,8 @@ class Simulation:
                 state.tear(world, torn)
             if not failure and world.barrier:
                 world.barrier.tangles.heal()
+            if not failure:
+                world.hold(world.holding.due(world.frame))
         for kind in concerns.keys() - self._told:
             self._told.add(kind)
             warn(concerns[kind])

@@ -16,7 +16,7 @@ from taichi_phys.simulation.world import World
 
 State: TypeAlias = dict[str, Array]
 
-PER_POINT = "anchors", "offsets", "velocities", "tangled", "memos", "lags"
+PER_POINT = "anchors", "offsets", "velocities", "tangled", "memos", "lags", "buried"
 
 LIP_GAP = 0.01
 """Of the way to its triangles' centres."""
@@ -38,8 +38,7 @@ def read(world: World) -> State:
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
     if world.track:
         state["bodies.shortfalls"] = world.track.shortfalls.read().reshape(-1, 2, 4)[..., :3]
-    if world.held:
-        state["attachments.held"] = np.array([*world.held.values()])
+    state |= world.holding.read()
     for swarm in world.swarms:
         state |= swarm.read()
     return state | (world.deformables.read() if world.deformables else {})
@@ -65,7 +64,7 @@ def write(world: World, state: State) -> None:
     world.colliders.place(Poses(state["solids.positions"], state["solids.orientations"]))
     if world.track:
         world.track.shortfalls.write(np.pad(state["bodies.shortfalls"].reshape(-1, 3), ((0, 0), (0, 1))))
-    world.hold(dict(zip(world.held, map(bool, state.get("attachments.held", ())), strict=True)))
+    world.holding.write(state)
     for swarm in world.swarms:
         swarm.write(state, world.time)
     if world.deformables:

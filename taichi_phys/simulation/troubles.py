@@ -33,8 +33,8 @@ def divergence(world: World) -> str | None:
 
 def concerns(world: World) -> Iterator[tuple[str, str]]:
     """Each with its kind, of which one is told."""
-    while world.dragged:
-        if world.held[tie := world.dragged.pop()]:
+    while world.holding.dragged:
+        if (tie := world.holding.dragged.pop()) in world.holding.grips:
             yield (
                 "dragged",
                 f"{checks.label(tie)}: {checks.label(tie.body)} was put somewhere else, and has yanked "

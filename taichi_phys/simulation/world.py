@@ -1,7 +1,5 @@
 """A scene, built: the systems that hold its state on the device."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from taichi_phys import checks
@@ -13,6 +11,7 @@ from taichi_phys.errors import SceneError
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.deformables import Deformables
 from taichi_phys.particles.materials import point_sets
+from taichi_phys.particles.particle_system import ParticleSystem
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm import Setting, Swarm
@@ -25,6 +24,7 @@ from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.scene import Scene
 from taichi_phys.simulation.attraction import Attraction, Pulled
+from taichi_phys.simulation.holding import Holding
 from taichi_phys.simulation.planning import Plan
 
 
@@ -42,9 +42,6 @@ class World:
         self.whole_sets = point_sets(self.objects)
         """The cloth, ropes and soft bodies, as they are before any tear."""
         self.dt, self.plan = scene.solver.dt, Plan(scene, self.whole_sets)
-        self.dragged = set[Attachment]()
-        """Those whose body was put somewhere else since their vertices last were."""
-        self.held = {item: True for item in self.objects if isinstance(item, Attachment)}
         solids = [item for item in self.objects if isinstance(item, Solid)]
         self.solid_objects = np.array([self.numbers[solid] for solid in solids], int)
         """Each solid's index among the objects."""
@@ -103,6 +100,8 @@ class World:
         self.deformables = Deformables(setting, sets, plan.points) if sets else None
         self.barrier = self.deformables.barrier if self.deformables else None
         self.swarms = plan.swarms.build(setting, until)
+        tieable = [system for system in self.systems if isinstance(system, Deformables | ParticleSystem)]
+        self.holding = Holding(self.objects, tieable, self.dt)
         self.coupling = None
         if plan.is_coupled:
             self.coupling = Coupling(memory, rigid, track, self.deformables, self.swarms, plan.points.jacobi)
@@ -116,7 +115,8 @@ class World:
         """Before a whole state is written. A divergence may have left NaN in what is no part of one."""
         if self.has_diverged or not self.is_built_for(sets, until):
             self.build(sets, until)
-        self.has_diverged, self.dragged = False, set()
+        self.has_diverged = False
+        self.holding.clear()
 
     def reset(self) -> None:
         self.start_over(self.whole_sets, 0.0)
@@ -130,14 +130,15 @@ class World:
             self.deformables.reset()
         for swarm in self.swarms:
             swarm.reset()
-        self.hold(dict.fromkeys(self.held, True))
+        self.holding.change(self.holding.due(0), self.poses)
         self.note_placement()
 
-    def hold(self, held: Mapping[Attachment, bool]) -> None:
-        """Tie or release attachments."""
-        self.held |= held
-        for system in self.systems:
-            system.hold(self.held)
+    def hold(self, changes: dict[Attachment, bool]) -> None:
+        """Have attachments take hold (True) or let go."""
+        if changes:
+            self.holding.change(changes, self.poses)
+            if self.barrier:
+                self.barrier.tangles.find(was_placed=False)
 
     def clouds(self) -> list[Cloud]:
         """One for each Particles, Grains and Fluid, in the scene's order."""
@@ -154,7 +155,7 @@ class World:
     def place(self, solid: int, pose: Poses) -> None:
         """Put a static or a dynamic body somewhere else."""
         moves = is_dynamic(body := self.colliders.solids[solid])
-        self.dragged |= {tie for tie, is_held in self.held.items() if is_held and tie.body is body}
+        self.holding.dragged |= {tie for tie in self.holding.grips if tie.body is body}
         if self.rigid:
             self.rigid.bodies.place(solid, pose)
             self.rigid.bodies.wake(solid if moves else None)
@@ -178,6 +179,7 @@ class World:
         self.rigid = None
         self.whole_sets, self.sets, self.sheets, self.deformables, self.barrier = [], [], [], None, None
         self.swarms, self.pulled, self.attractions, self.coupling = [], [], [], None
+        self.holding = Holding([], [], self.dt)
 
     def head_for_next_frame(self) -> None:
         """Sample the user's functions of time. If one fails, the state is as it was."""
