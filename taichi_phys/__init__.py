@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from taichi_phys.scene.emitter import Emitter
     from taichi_phys.scene.fill import fill
     from taichi_phys.scene.forces import Attractor, Drag, Force, MutualGravity, Wind
-    from taichi_phys.scene.goals import LookAt, Reach
+    from taichi_phys.scene.goals import LookAt, Plant, Reach
     from taichi_phys.scene.joints import BallJoint, DistanceJoint, FixedJoint, HingeJoint, Motor, SliderJoint
     from taichi_phys.scene.link import Link
     from taichi_phys.scene.matter import Fluid, Grains, Particles
+    from taichi_phys.scene.robot import Robot
     from taichi_phys.scene.rope import Rope
     from taichi_phys.scene.scene import Camera, Scene, Solver
     from taichi_phys.scene.seam import Seam
@@ -64,8 +65,10 @@ __all__ = [
     "Motor",
     "MutualGravity",
     "Particles",
+    "Plant",
     "Reach",
     "RigidBody",
+    "Robot",
     "Rope",
     "Scene",
     "SceneError",
@@ -109,7 +112,8 @@ _HOMES = {
     "scene.forces": ["Attractor", "Drag", "Force", "MutualGravity", "Wind"],
     "scene.emitter": ["Emitter"],
     "scene.fill": ["fill"],
-    "scene.goals": ["LookAt", "Reach"],
+    "scene.goals": ["LookAt", "Plant", "Reach"],
+    "scene.robot": ["Robot"],
     "scene.link": ["Link"],
     "scene.skeleton": ["Skeleton"],
     "scene.urdf": ["load_urdf"],

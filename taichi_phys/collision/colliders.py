@@ -15,6 +15,7 @@ from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, 
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic, mass_of, pose_at
+from taichi_phys.scene.robot_parts import RobotLink
 
 SIZE, TRAITS, SURFACE, ANCHOR, OFFSET, ORIENTATION, TRAVEL, TURN = range(ROWS := 8)
 """A collider's rows in the table.
@@ -60,6 +61,7 @@ class Colliders:
         """Particles meet a mesh through a tree, which cloth has no use for."""
         self.solids, self._frame, self._with_trees = solids, frame, with_trees
         self.kinematic = [i for i, solid in enumerate(solids) if getattr(solid, "motion", None)]
+        self._scripted = [i for i in self.kinematic if not isinstance(solids[i], RobotLink)]
         self.moving = [i for i, solid in enumerate(solids) if is_dynamic(solid)] + self.kinematic
         self.numbers = {solid: index for index, solid in enumerate(solids)}
         self.tracks: list[Track] = []
@@ -130,15 +132,10 @@ class Colliders:
             self._upload(self.poses, end)
             self.poses = end
 
-    def velocities(self, time: float) -> tuple[Floats, Floats]:
-        """Linear and angular, over the frame that starts at `time`."""
-        travel, turn = difference(self.poses, self.sampled(time + self._frame))
-        return travel / self._frame, turn / self._frame
-
     def sampled(self, time: float) -> Poses:
-        """`poses`, with the kinematic bodies where they are at that time."""
+        """`poses`, with the bodies that follow a motion where they are at that time."""
         poses = Poses(*(part.copy() for part in self.poses))
-        for index in self.kinematic:
+        for index in self._scripted:
             poses.positions[index], poses.orientations[index] = pose_at(self.solids[index], time)
         return poses
 

@@ -10,6 +10,7 @@ from taichi_phys.collision.colliders import Poses
 from taichi_phys.render.palette import body_colors, contrast
 from taichi_phys.render.skins import looks_of
 from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic
+from taichi_phys.scene.robot_parts import RobotLink
 
 
 class Carried:
@@ -42,7 +43,7 @@ class Bodies:
         """By the solid's index, and of those that are not drawn too."""
         self.shown = shown = [index for index, body in bodies.items() if body.visible]
         colors = {index: bodies[index].color for index in shown}
-        plain = [index for index in shown if colors[index] is None and is_dynamic(bodies[index])]
+        plain = [index for index in shown if colors[index] is None and _is_loose(bodies[index])]
         colors |= zip(plain, body_colors(first_color + len(plain))[first_color:], strict=True)
 
         shown.sort(key=lambda index: len(self.vertices[index]))
@@ -71,6 +72,11 @@ class Bodies:
     def posed(self, poses: Poses) -> tuple[Floats, Floats]:
         """The positions and the normals of those that are drawn."""
         return self._points.points(poses), self._normals.directions(poses)
+
+
+def _is_loose(body: RigidBody) -> bool:
+    """Whether it gets a colour of its own from the palette."""
+    return is_dynamic(body) and not isinstance(body, RobotLink)
 
 
 def _turned(vectors: Floats, rotations: Floats) -> Floats:

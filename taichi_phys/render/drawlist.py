@@ -101,7 +101,7 @@ class Model:
         surfaces = sum(not isinstance(each, Strand) for each in world.sets)
         colored = surfaces + sum(isinstance(item, Particles) for item in world.objects)
         self.bodies = Bodies(solids, first_color=colored)
-        self.struts = Struts([item for item in world.objects if isinstance(item, Joint)], solids)
+        self.struts = Struts([item for item in world.described if isinstance(item, Joint)], solids)
         grounds = [solid for solid in solids if isinstance(solid, Ground)]
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)

@@ -14,13 +14,14 @@ from taichi_phys.geometry.surface import surface_of
 from taichi_phys.render import terrain
 from taichi_phys.render.palette import EARTH, SOLID
 from taichi_phys.scene.bodies import RigidBody, is_dynamic
+from taichi_phys.scene.robot_parts import RobotLink
+from taichi_phys.scene.segments import Visual
 from taichi_phys.scene.shapes import (
     Box,
     Capsule,
     ConvexHull,
     Cylinder,
     Heightfield,
-    Part,
     Shape,
     Sphere,
     parts_of,
@@ -46,14 +47,16 @@ class Look(NamedTuple):
 
 def looks_of(bodies: Sequence[RigidBody]) -> list[Look]:
     """Bodies of equal shapes share one."""
-    radii = (getattr(part.shape, "radius", 0.0) for body in bodies for part in parts_of(body.shape))
+    shapes = [visual.shape for body in bodies for visual in _outfit(body)]
+    radii = (getattr(part.shape, "radius", 0.0) for shape in shapes for part in parts_of(shape))
     fineness = ROUND_TRIANGLES / (sum(radii) or 1.0)
     keys = [(_identity(body.shape), is_dynamic(body)) for body in bodies]
-    looks = {
-        key: _joined(parts_of(body.shape), fineness, rolls=key[1])
-        for key, body in dict(zip(keys, bodies, strict=True)).items()
-    }
+    looks = {key: _joined(body, fineness) for key, body in dict(zip(keys, bodies, strict=True)).items()}
     return [looks[key] for key in keys]
+
+
+def _outfit(body: RigidBody) -> Sequence[Visual]:
+    return body.visuals if isinstance(body, RobotLink) else [Visual(body.shape, None)]
 
 
 def _identity(shape: Shape | Mesh) -> object:
@@ -61,10 +64,12 @@ def _identity(shape: Shape | Mesh) -> object:
     return (type(shape), *vars(shape).values()) if is_simple else shape
 
 
-def _joined(parts: Sequence[Part], fineness: float, rolls: bool) -> Look:
-    placed, first = [], 0
-    for part in parts:
+def _joined(body: RigidBody, fineness: float) -> Look:
+    placed, first, rolls = [], 0, is_dynamic(body) and not isinstance(body, RobotLink)
+    for part, color in ((part, color) for shape, color in _outfit(body) for part in parts_of(shape)):
         skin, paints, paleness = _look(part.shape, fineness, rolls)
+        if color is not None:
+            paints[:, :3] = color
         vertices, normals = (np.einsum("ij,vj->vi", part.rotation, own) for own in skin[:2])
         placed.append((vertices + part.position, normals, skin.faces + first, paints, paleness))
         first += len(vertices)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, unit
 from taichi_phys.rigid.joint_rows import (
@@ -28,6 +29,7 @@ from taichi_phys.scene.joints import (
     HingeJoint,
     Joint,
     SliderJoint,
+    Swivel,
     is_rod,
     length_of,
 )
@@ -46,7 +48,7 @@ def anchors_of(joint: Joint) -> tuple[Floats, Floats]:
     """In the world, at the start."""
     if isinstance(joint, DistanceJoint):
         return np.asarray(joint.anchor_a, float), np.asarray(joint.anchor_b, float)
-    assert isinstance(joint, AxialJoint | BallJoint | FixedJoint)
+    assert isinstance(joint, AxialJoint | BallJoint | FixedJoint | Swivel)
     if joint.anchor is None:
         middle = np.mean(
             [start_centre(body) for body in (joint.a, joint.b) if body and is_dynamic(body)], axis=0
@@ -55,7 +57,14 @@ def anchors_of(joint: Joint) -> tuple[Floats, Floats]:
     return np.asarray(joint.anchor, float), np.asarray(joint.anchor, float)
 
 
-def axes_of(joint: Joint) -> Floats:
+def frames_of(joint: Joint) -> Floats:
+    """The joint's axes as each body holds them, in the world at the start."""
+    if isinstance(joint, Swivel):
+        return Rotation.from_quat(joint.frames).as_matrix()
+    return np.array([_axes_of(joint)] * 2)
+
+
+def _axes_of(joint: Joint) -> Floats:
     """As columns. One lies along a's arm where it can, which keeps a small body on a long arm well posed."""
     arm = start_centre(joint.a) - anchors_of(joint)[0]
     given = getattr(joint, "axis", None)
@@ -68,7 +77,7 @@ def axes_of(joint: Joint) -> Floats:
 
 def rows_of(joint: Joint) -> Iterator[Row]:
     """The last row of a joint with one coordinate measures that."""
-    if not isinstance(joint, DistanceJoint):
+    if not isinstance(joint, DistanceJoint | Swivel):
         yield from (Row(SHIFT, axis, LOCK) for axis in range(2 if isinstance(joint, SliderJoint) else 3))
     if isinstance(joint, FixedJoint | SliderJoint):
         yield from (Row(ROTATION, axis, LOCK) for axis in range(3))
@@ -87,6 +96,8 @@ def rows_of(joint: Joint) -> Iterator[Row]:
             yield from _driven(joint, TWIST, joint.rest)
         case SliderJoint():
             yield from _driven(joint, SHIFT, joint.rest)
+        case Swivel():
+            yield from _driven(joint, ROTATION, 0.0)
         case DistanceJoint() if is_rod(joint):
             yield Row(LENGTH, 0, LOCK, (length_of(joint),))
         case DistanceJoint():

@@ -86,7 +86,11 @@ def _measure(kind: Vec4, gap: Vec3, axes_a: Template, axes_b: Template, turn: Ve
             value = dot(direction, unit(cross(z_b, z_a + 1e-3 * axes_b[:, 0])))
     elif kind.x == ROTATION:
         angle = 2 * ti.atan2(length(turn), abs(turn.w)) * ti.select(turn.w < 0, -1.0, 1.0)
-        value, direction = angle * dot(unit(turn.xyz), own), times(axes_b, own)
+        axis, half = unit(turn.xyz), angle / 2
+        aside, level = cross(axis, own), ti.select(abs(half) > 1e-3, half / ti.tan(half), 1.0)
+        # The gradient of a rotation vector's component leans away from its axis as the angle grows.
+        value = angle * dot(axis, own)
+        direction = times(axes_b, own + half * aside + (1 - level) * cross(axis, aside))
     elif kind.x == TWIST:
         value, direction = twist, (z_a + z_b) / max(1 + dot(z_a, z_b), 0.05)
     elif kind.x == SWING:

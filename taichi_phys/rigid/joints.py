@@ -1,5 +1,6 @@
 """All the joints in a world, on the device."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.bodies import Solid
 from taichi_phys.scene.joints import DrivenJoint, Joint, Motor, motor_at
+from taichi_phys.scene.robot import Robot
 
 STAGE = "joints"
 
@@ -100,12 +102,14 @@ class Joints:
             memory.upload(grouping.group_starts),
         )
         self.motors: dict[int, Motor] = {}
+        self.aims: dict[int, tuple[float, float, float]] = {}
+        """What robots' motors follow: the target, its move in the frame, and the top speed."""
         self._reading: Reading | None = None
 
     def _placed(self, start: Poses) -> Floats:
         table = np.zeros((len(self.joints), JOINT_ROWS, 4))
         anchors = np.array([joint_kinds.anchors_of(joint) for joint in self.joints])
-        frames = Rotation.from_matrix([joint_kinds.axes_of(joint) for joint in self.joints])
+        frames = np.array([joint_kinds.frames_of(joint) for joint in self.joints])
         origins, orientations = (
             np.vstack([start.positions, (0, 0, 0)]),
             np.vstack([start.orientations, (0, 0, 0, 1)]),
@@ -119,22 +123,29 @@ class Joints:
             inwards = Rotation.from_quat(orientations[bodies]).inv()
             table[:, ARM_A + side, :3] = inwards.apply(anchors[:, side] - origins[bodies]) - centres[bodies]
             table[:, ARM_A + side, 3] = moves[bodies] & (uses[bodies] > 1)
-            table[:, FRAME_A + side] = (inwards * frames).as_quat()
+            table[:, FRAME_A + side] = (inwards * Rotation.from_matrix(frames[:, side])).as_quat()
         return table
 
-    def kept_apart(self) -> list[tuple[int, int, int]]:
+    def kept_apart(self, robots: Sequence[Robot], numbers: Mapping[Solid, int]) -> list[tuple[int, int, int]]:
         """Two bodies that do not collide, and their joint."""
         pairs = enumerate(zip(self.joints, self._ends.tolist(), strict=True))
-        return [(a, b, index) for index, (joint, (a, b)) in pairs if joint.b and not joint.collide]
+        apart = [(a, b, index) for index, (joint, (a, b)) in pairs if joint.b and not joint.collide]
+        for parts in (robot._parts for robot in robots if robot._parts.joints):
+            links, unbreakable = [numbers[body] for body in parts.bodies], self.numbers[parts.joints[0]]
+            apart += [(a, b, unbreakable) for a, b in itertools.combinations(links, 2)]
+        return apart
 
     def head_for(self, time: float) -> None:
         """Sample the motors for the frame that starts then."""
         rows = np.zeros(self._motors.shape)
         for index, motor in self.motors.items():
+            most = min(motor.max_force, ENDLESS / self._step)
+            if aim := self.aims.get(index):
+                rows[index] = aim[1] / self._frame, aim[0], most, min(aim[2], ENDLESS)
+                continue
             velocity, target = motor_at(
                 self.joints[index], motor, time + self._frame / 2 * (motor.target is None)
             )
-            most = min(motor.max_force, ENDLESS / self._step)
             if target is None:
                 rows[index] = velocity, 0, most, -1
             else:
@@ -163,6 +174,12 @@ class Joints:
             recorder.add(
                 STAGE, joint_solve.solve, *self._solved, *arguments, nanoseconds=1, serial=backend.on_cpu()
             )
+
+    def wind(self, joints: Sequence[int], angles: Floats) -> None:
+        """Their bodies were put where they have these angles, which may be any number of turns away."""
+        table = self._table.read()
+        table[JOINT_ROWS * np.array(joints, int) + ANGLE, 0] = angles
+        self._table.write(table)
 
     def forget_reading(self) -> None:
         self._reading = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, read_only, unit
+from taichi_phys.arrays import Flags, Floats, Ints, read_only, unit
 from taichi_phys.collision.clipping import POINTS
 from taichi_phys.rigid.slots import READING_ROWS
 
@@ -15,6 +15,8 @@ class ContactPoints:
 
     bodies: Ints
     """(n, 2): indices into `scene.objects`."""
+    links: Ints
+    """(n, 2): for a robot, an index into its skeleton's `link_names`. Otherwise -1."""
     points: Floats
     """(n, 3), m."""
     normals: Floats
@@ -27,9 +29,9 @@ class ContactPoints:
 
 
 def contact_points(
-    spans: list[tuple[Ints, Floats]], owners: Ints, frame: float, only: int | None
+    spans: list[tuple[Ints, Floats]], owners: Ints, frame: float, is_wanted: Flags | None
 ) -> ContactPoints:
-    """`owners` has the object of each piece. With `only`, just that object's points, with it first."""
+    """`owners` has each piece's object and link. Points of wanted pieces are kept, with those first."""
     candidates = np.concatenate([np.zeros((0, 4), int), *(found for found, _ in spans)])
     rows = np.concatenate([np.zeros((0, READING_ROWS, 4)), *(readings for _, readings in spans)])
     loads = rows[:, -POINTS:, 3]
@@ -40,15 +42,9 @@ def contact_points(
     keys, same = np.unique(np.column_stack([candidates[manifold, :3], point]), axis=0, return_inverse=True)
     sums = np.zeros((len(keys), 10))
     np.add.at(sums, same.ravel(), np.hstack([pushes, pushes * places, pushes * rows[:, 0, :3], rubs]))
-    bodies, normals, forces = owners[keys[:, :2]], unit(sums[:, 4:7]), (sums[:, 4:7] + sums[:, 7:]) / frame
-    is_kept = np.ones(len(keys), bool) if only is None else (bodies == only).any(axis=1)
-    if only is not None:
-        is_second = bodies[:, 1] == only
-        bodies[is_second], normals[is_second], forces[is_second] = (
-            bodies[is_second, ::-1],
-            -normals[is_second],
-            -forces[is_second],
-        )
-    return ContactPoints(
-        *(read_only(part[is_kept]) for part in (bodies, sums[:, 1:4] / sums[:, :1], normals, forces))
-    )
+    pieces, normals, forces = keys[:, :2], unit(sums[:, 4:7]), (sums[:, 4:7] + sums[:, 7:]) / frame
+    wanted = np.ones(pieces.shape, bool) if is_wanted is None else is_wanted[pieces]
+    is_second, is_kept = ~wanted[:, :1], wanted.any(axis=1)
+    ends, signs = owners[np.where(is_second, pieces[:, ::-1], pieces)], np.where(is_second, -1, 1)
+    parts = ends[..., 0], ends[..., 1], sums[:, 1:4] / sums[:, :1], signs * normals, signs * forces
+    return ContactPoints(*(read_only(part[is_kept]) for part in parts))

@@ -23,6 +23,7 @@ from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 from taichi_phys.scene.bodies import Solid
 from taichi_phys.scene.forces import Force, Influence, MutualGravity, Wind, acts_on
 from taichi_phys.scene.joints import Joint
+from taichi_phys.scene.robot import Robot
 from taichi_phys.scene.scene import Scene
 
 Plan: TypeAlias = tuple[int, bool, bool]
@@ -58,9 +59,9 @@ class RigidSystem:
 
         joint_ends = self.joints.ends if self.joints else memory.zeros(0, 4, dtype=int)
         broken = self.joints.broken if self.joints else memory.zeros(0, dtype=int)
-        search = Search(
-            memory, bodies, pieces, self._gravity, self.joints.kept_apart() if self.joints else [], broken
-        )
+        robots = [item for item in scene.objects if isinstance(item, Robot)]
+        apart = self.joints.kept_apart(robots, colliders.numbers) if self.joints else []
+        search = Search(memory, bodies, pieces, self._gravity, apart, broken)
         self._sleep = Sleep(memory, bodies, solver.sleeping)
         self.contacts = Contacts(
             memory, bodies, pieces, search, self._sleep, solver, self._gravity, self.step

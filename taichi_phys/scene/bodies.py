@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ LAYERS = 24
 HEFT = 1e18
 """A mass or an inertia must lie within this factor of one, so that its square fits in f32."""
 
-_layer = checks.whole(0, LAYERS - 1)
+layer = checks.whole(0, LAYERS - 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +45,7 @@ class Solid(SceneObject):
             self,
             restitution=checks.within(0, 1),
             rolling_resistance=checks.non_negative,
-            layer=_layer,
+            layer=layer,
             ignores=layers,
         )
 
@@ -129,13 +129,28 @@ class RigidBody(PlacedObject, Solid):
             if getattr(self, field) != getattr(RigidBody, field):
                 kind = "is static" if self.static else "follows a motion"
                 raise SceneError(f"{owner}: it {kind}, so {field} would do nothing. Leave one of them out.")
-        for field, start in zip(("position", "orientation"), pose_at(self, 0.0), strict=True):
-            given = getattr(self, field)
-            if given != getattr(PlacedObject, field) and not np.allclose(given, start, atol=1e-6):
-                raise SceneError(
-                    f"{owner}: {field} is {checks.shown(given)}, but motion(0) says {checks.shown(start)}. "
-                    f"A motion gives the whole pose: leave {field} out."
-                )
+        check_motion(self)
+
+
+class Driven(Protocol):
+    """What has a place to start from, or else a motion."""
+
+    @property
+    def position(self) -> ArrayLike: ...
+    @property
+    def orientation(self) -> ArrayLike: ...
+    @property
+    def motion(self) -> Callable[[float], tuple[ArrayLike, ArrayLike]] | None: ...
+
+
+def check_motion(item: Driven) -> None:
+    for field, start in zip(("position", "orientation"), motion_at(item, 0.0), strict=True):
+        given = getattr(item, field)
+        if given != getattr(PlacedObject, field) and not np.allclose(given, start, atol=1e-6):
+            raise SceneError(
+                f"{checks.label(item)}: {field} is {checks.shown(given)}, but motion(0) says "
+                f"{checks.shown(start)}. A motion gives the whole pose: leave {field} out."
+            )
 
 
 def is_dynamic(item: object) -> bool:
@@ -156,11 +171,11 @@ def start_centre(body: RigidBody) -> Floats:
 
 
 def layers(value: Any) -> tuple[int, ...]:
-    return tuple(sorted(set(map(_layer, checks.one_or_several(value)))))
+    return tuple(sorted(set(map(layer, checks.one_or_several(value)))))
 
 
 def layer_mask(some: Any) -> int:
-    return sum(1 << layer for layer in some)
+    return sum(1 << each for each in some)
 
 
 def pose_at(solid: Solid, time: float) -> tuple[Floats, Floats]:
@@ -168,9 +183,13 @@ def pose_at(solid: Solid, time: float) -> tuple[Floats, Floats]:
     if isinstance(solid, Ground):
         return np.array([0, 0, solid.height], float), np.array([0, 0, 0, 1.0])
     assert isinstance(solid, RigidBody)
-    if solid.motion is None:
-        return np.array(solid.position), np.array(solid.orientation)
-    return checks.checked(checks.label(solid), f"motion({time:g})", solid.motion(time), _pose)
+    return motion_at(solid, time)
+
+
+def motion_at(item: Driven, time: float) -> tuple[Floats, Floats]:
+    if item.motion is None:
+        return np.array(item.position), np.array(item.orientation)
+    return checks.checked(checks.label(item), f"motion({time:g})", item.motion(time), _pose)
 
 
 def _pose(value: Any) -> tuple[Floats, Floats]:

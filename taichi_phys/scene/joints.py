@@ -161,6 +161,15 @@ class SliderJoint(AxialJoint):
 
 
 @dataclass(frozen=True, eq=False)
+class Swivel(DrivenJoint):
+    """Drives one component of a robot's ball joint: Z, of the rotation vector from b's frame to a's."""
+
+    anchor: ArrayLike
+    frames: ArrayLike
+    """A quaternion for each body, in the world at the start."""
+
+
+@dataclass(frozen=True, eq=False)
 class DistanceJoint(DrivenJoint):
     """A massless rod between a point of each body. Limits, a spring or a motor free its length."""
 

@@ -13,6 +13,7 @@ from taichi_phys.rigid.joints import Joints, Reading
 from taichi_phys.rigid.layout import ASLEEP, FORCE, REST, SPIN, TORQUE, VELOCITY
 from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of
 from taichi_phys.scene.joints import DrivenJoint, Joint, Motor
+from taichi_phys.scene.robot_parts import RobotLink
 from taichi_phys.simulation.handles import Handle
 
 ZERO = 0.0, 0.0, 0.0
@@ -137,9 +138,7 @@ class BodyHandle(Handle):
     def _speed(self, row: int) -> Floats:
         if is_dynamic(self._body):
             return read_only(self._bodies("").rows[self._index, row, :3].astype(float))
-        return read_only(
-            np.array(self._world.colliders.velocities(self._world.time)[row == SPIN][self._index])
-        )
+        return read_only(np.array(self._world.kinematic_speeds()[row == SPIN][self._index]))
 
     def _vector(self, field: str, value: ArrayLike) -> Floats:
         return np.array(checks.checked(checks.label(self._body), field, value, checks.vector))
@@ -151,6 +150,10 @@ class BodyHandle(Handle):
         )
 
     def _place(self, field: str, pose: Poses) -> None:
+        if isinstance(self._body, RobotLink):
+            raise SceneError(
+                f"{checks.label(self._body)}: its {field} comes from its Robot. Set that one's q."
+            )
         if self._body.motion:
             raise SceneError(
                 f"{checks.label(self._body)}: its {field} comes from its motion. Make it static to set it."

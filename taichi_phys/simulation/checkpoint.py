@@ -28,7 +28,7 @@ def save(world: World, path: Path) -> None:
     arrays = state.read_all(world)
     if not all(np.isfinite(values).all() for values in arrays.values()):
         raise SceneError(f"Cannot save '{path}': the simulation has diverged. Reset or restore it first.")
-    scene = fingerprint.describe(world.scene, world.objects, world.time)
+    scene = fingerprint.describe(world.scene, world.described, world.time)
     header = {"format": FORMAT, "version": VERSION, "frame": world.frame, "scene": scene}
     members: dict[str, Any] = {"header": np.array(json.dumps(header)), **arrays}
     staging = Staging(path)
@@ -47,7 +47,7 @@ def restore(world: World, path: Path) -> None:
     header, stored = _read(path)
     frame = header["frame"]
     time = frame * world.dt
-    ours = fingerprint.describe(world.scene, world.objects, time)
+    ours = fingerprint.describe(world.scene, world.described, time)
     if difference := fingerprint.first_difference(header["scene"], ours):
         raise SceneError(f"'{path}' is of a different scene: {difference}. Build the scene as it was saved.")
     try:

@@ -19,4 +19,4 @@ class RayHits:
     objects: Ints
     """Indices into `scene.objects`. -1 for a miss."""
     elements: Ints
-    """A cloth's or a soft body's face, a rope's link or a particle, as in `sim[obj]`. Otherwise -1."""
+    """A cloth's or a soft body's face, a rope's link, a particle, or a robot's link. Otherwise -1."""

@@ -36,7 +36,7 @@ MOST_AT_ONCE = 2**15
 
 
 class RayCaster:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, only_solids: bool = False) -> None:
         self._world, self._memory = world, (memory := Memory())
         hidden = memory.zeros(len(world.objects), dtype=int)
         self._batch = batch = Batch(
@@ -44,10 +44,10 @@ class RayCaster:
         )
         self._layers = np.array([1 << o.layer if isinstance(o, Solid) else 0 for o in world.objects], int)
         self._pieces = self._piece_target() if world.colliders.solids else None
-        is_rope = [isinstance(each, Strand) for each in world.sets]
+        is_rope = [isinstance(each, Strand) for each in world.sets if not only_solids]
         self._triangles = None if all(is_rope) else TriangleTarget(memory, batch)
         self._links = LinkTarget(memory, batch) if any(is_rope) else None
-        self._balls = BallTarget(memory, batch) if world.swarms else None
+        self._balls = BallTarget(memory, batch) if world.swarms and not only_solids else None
         self._targets = [
             target for target in (self._pieces, self._triangles, self._links, self._balls) if target
         ]
@@ -68,7 +68,8 @@ class RayCaster:
             hits[some], labels[some] = self._cast(
                 rays.origins[some], rays.directions[some], rays.limits[some]
             )
-        objects, elements = labels.T.copy()
+        objects, links = self._world.wholes[labels[:, 0]].T
+        elements = np.maximum(labels[:, 1], links)
         is_hit = objects >= 0
         travels = np.minimum(hits[:, 3], rays.limits) * is_hit
         points = rays.origins + travels[:, None] * rays.directions

@@ -18,9 +18,11 @@ from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, Solid, layers
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.deformable import Deformable
+from taichi_phys.scene.goals import Goal
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
+from taichi_phys.scene.robot import Robot
 from taichi_phys.scene.scene import Scene, Solver
 from taichi_phys.scene.soft import SoftBody
 from taichi_phys.simulation import checkpoint, state, totals, troubles
@@ -29,9 +31,11 @@ from taichi_phys.simulation.handles import (
     AttachmentHandle,
     ClothHandle,
     DeformableHandle,
+    Handle,
     MatterHandle,
     SoftBodyHandle,
 )
+from taichi_phys.simulation.robot_handles import GoalHandle, RobotHandle
 from taichi_phys.simulation.step import record_frame
 from taichi_phys.simulation.world import World
 
@@ -94,9 +98,11 @@ class Simulation:
     def __getitem__(self, item: Joint) -> JointHandle: ...
     @overload
     def __getitem__(self, item: Attachment) -> AttachmentHandle: ...
-    def __getitem__(
-        self, item: Deformable | RigidBody | Matter | Joint | Attachment
-    ) -> AttachmentHandle | DeformableHandle | BodyHandle | MatterHandle | JointHandle:
+    @overload
+    def __getitem__(self, item: Robot) -> RobotHandle: ...
+    @overload
+    def __getitem__(self, item: Goal) -> GoalHandle: ...
+    def __getitem__(self, item: SceneItem) -> Handle:
         world, number = self._world, self._number_of(item)
         if isinstance(item, Deformable):
             index = [each.item for each in world.sets].index(item)
@@ -109,27 +115,26 @@ class Simulation:
             return AttachmentHandle(world, number)
         if isinstance(item, Matter):
             return MatterHandle(world, number)
+        if isinstance(item, Robot):
+            return RobotHandle(world, [*world.robots.drivers].index(item))
+        if isinstance(item, Goal):
+            return GoalHandle(world, world.robots.aims.goals.index(item))
         if isinstance(item, Joint) and world.rigid and world.rigid.joints:
             return JointHandle(world, world.rigid.joints.numbers[item])
         raise SceneError(
             f"{checks.label(item)} has no state to read. Ask for a Cloth, Rope, SoftBody, RigidBody, "
-            "Particles, Grains, Fluid, Attachment or joint."
+            "Particles, Grains, Fluid, Robot, Attachment, goal or joint."
         )
 
-    def contacts(self, of: Solid | None = None) -> ContactPoints:
+    def contacts(self, of: Solid | Robot | None = None) -> ContactPoints:
         """Where bodies pressed on each other in the last frame; or those `of` one, which is put first."""
         world = self._world
-        only = (
-            None
-            if of is None
-            else self._number_of(
-                checks.checked("contacts", "of", of, checks.instance_of(Solid, "a RigidBody or a Ground"))
-            )
-        )
-        if not world.rigid:
-            return contact_points([], np.zeros(0, int), world.dt, only)
-        owners = world.solid_objects[world.rigid.pieces.bodies]
-        return contact_points(world.rigid.contacts.readings(), owners, world.dt, only)
+        if of is not None and not isinstance(of, Robot):
+            checks.checked("contacts", "of", of, checks.instance_of(Solid, "a RigidBody, Ground or Robot"))
+        objects = world.solid_objects[world.rigid.pieces.bodies] if world.rigid else np.zeros(0, int)
+        is_wanted = None if of is None else np.isin(objects, self._numbers_of(of))
+        readings = world.rigid.contacts.readings() if world.rigid else []
+        return contact_points(readings, world.wholes[objects], world.dt, is_wanted)
 
     def raycast(
         self,
@@ -157,7 +162,9 @@ class Simulation:
         ignored = checks.checked("raycast", "ignores", ignores, layers)
         items = checks.checked("raycast", "exclude", exclude, scene_items)
         excluded = [
-            self._number_of(item, f"raycast: exclude at index {index}: ") for index, item in enumerate(items)
+            number
+            for index, item in enumerate(items)
+            for number in self._numbers_of(item, f"raycast: exclude at index {index}: ")
         ]
         self._caster = self._caster or RayCaster(world)
         return self._caster.cast(rays, ignored, excluded)
@@ -203,6 +210,11 @@ class Simulation:
                 "and add it before making the Simulation."
             )
         return self._world.numbers[item]
+
+    def _numbers_of(self, item: object, context: str = "") -> list[int]:
+        """With those of its links, if it is a robot."""
+        links = item._parts.bodies if isinstance(item, Robot) else []
+        return [self._number_of(each, context) for each in (item, *links)]
 
     def _record(self) -> None:
         self._recorded_on = self._built.memory

@@ -23,17 +23,18 @@ LIP_GAP = 0.01
 
 
 def read_all(world: World) -> State:
-    return read(world) | (world.rigid.read() if world.rigid else {})
+    return read(world) | world.robots.read() | (world.rigid.read() if world.rigid else {})
 
 
 def write_all(world: World, state: State) -> None:
     write(world, state)
+    world.robots.write(state)
     if world.rigid:
         world.rigid.write(state)
 
 
 def read(world: World) -> State:
-    """All but the dynamic bodies' own state, which outlasts a rebuild."""
+    """All but the state of robots and dynamic bodies, which outlasts a rebuild."""
     poses = world.poses
     state: State = {"solids.positions": poses.positions, "solids.orientations": poses.orientations}
     if world.track:

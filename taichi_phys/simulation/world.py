@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from taichi_phys import checks
-from taichi_phys.arrays import Floats
-from taichi_phys.collision.colliders import Colliders, Poses
+from taichi_phys.arrays import Floats, Ints
+from taichi_phys.collision.colliders import Colliders, Poses, difference
 from taichi_phys.coupling.body_track import BodyTrack
 from taichi_phys.coupling.coupling import Coupling
-from taichi_phys.errors import SceneError
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.deformables import Deformables
 from taichi_phys.particles.materials import point_sets
@@ -23,21 +21,23 @@ from taichi_phys.scene.forces import Influence, MutualGravity
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.scene import Scene
+from taichi_phys.scene.unfolding import unfolded, whole_of
 from taichi_phys.simulation.attraction import Attraction, Pulled
 from taichi_phys.simulation.holding import Holding
 from taichi_phys.simulation.planning import Plan
+from taichi_phys.simulation.robots import Robots
 
 
 class World:
     def __init__(self, scene: Scene) -> None:
+        self.described, scene = scene.objects, unfolded(scene)
+        """What the user added. `objects` has the robots' parts after them."""
         self.scene, self.objects = scene, scene.objects
         self.gravity = np.asarray(scene.gravity, float)
         self.numbers = {item: index for index, item in enumerate(self.objects)}
-        for item in self.objects:
-            if absent := [needed for needed in item._needs if needed not in self.numbers]:
-                raise SceneError(
-                    f"{checks.label(item)}: {checks.label(absent[0])} is not in the scene. Add it."
-                )
+        wholes = [(self.numbers[whole_of(item)], getattr(item, "row", -1)) for item in self.objects]
+        self.wholes = np.array([*wholes, (-1, -1)])
+        """For each object, and then for none: which of `described` it belongs to, and which link it is."""
         self.forces = [item for item in self.objects if isinstance(item, Influence)]
         self.whole_sets = point_sets(self.objects)
         """The cloth, ropes and soft bodies, as they are before any tear."""
@@ -50,6 +50,7 @@ class World:
             scene, self.colliders, self.plan.rigid, self.plan.is_coupled
         )
         """It has memory of its own, and outlasts a rebuild."""
+        self.robots = Robots(self)
         self.memory, self.has_diverged = Memory(), False
         self.build(self.whole_sets, 0.0)
         self.reset()
@@ -122,6 +123,7 @@ class World:
         self.start_over(self.whole_sets, 0.0)
         self.frame = 0
         self.colliders.reset()
+        self.robots.reset()
         if self.rigid:
             self.rigid.reset()
         if self.track:
@@ -152,27 +154,31 @@ class World:
     def is_built_for(self, sets: list[PointSet], until: float) -> bool:
         return sets == self.sets and all(swarm.roster.is_sized_for(until) for swarm in self.swarms)
 
-    def place(self, solid: int, pose: Poses) -> None:
-        """Put a static or a dynamic body somewhere else."""
-        moves = is_dynamic(body := self.colliders.solids[solid])
-        self.holding.dragged |= {tie for tie in self.holding.grips if tie.body is body}
+    def place(self, solids: Ints | int, poses: Poses) -> None:
+        """Put bodies somewhere else."""
+        bodies = {self.colliders.solids[solid]: solid for solid in np.atleast_1d(solids)}
+        moves = all(map(is_dynamic, bodies))
+        self.holding.dragged |= {tie for tie in self.holding.grips if tie.body in bodies}
         if self.rigid:
-            self.rigid.bodies.place(solid, pose)
-            self.rigid.bodies.wake(solid if moves else None)
+            self.rigid.bodies.place(solids, poses)
+            for solid in bodies.values() if moves else [None]:
+                self.rigid.bodies.wake(solid)
         if self.colliders.tracks or not moves:
-            poses = Poses(*(part.copy() for part in self.colliders.poses))
-            poses.positions[solid], poses.orientations[solid] = pose
-            self.colliders.place(poses)
+            placed = Poses(*(part.copy() for part in self.colliders.poses))
+            placed.positions[solids], placed.orientations[solids] = poses
+            self.colliders.place(placed)
             self.note_placement()
 
     def note_placement(self) -> None:
         """Something was put where it is, and did not move there."""
+        self.robots.aims.forget_ground()
         if self.barrier:
             self.barrier.tangles.find()
         for swarm in self.swarms:
             swarm.walls.forget()
 
     def close(self) -> None:
+        self.robots.close()
         self.memory.close()
         if self.rigid:
             self.rigid.memory.close()
@@ -186,13 +192,27 @@ class World:
         end = (self.frame + 1) * self.dt
         if self.deformables:
             self.deformables.head_for(end)
-        self._heading = self.colliders.sampled(end)
+        self._heading = self._sampled(end)
+        self.robots.head_for(end, self._heading)
         if self.rigid:
             self.rigid.start_frame(self.frame, self._heading)
         for swarm in self.swarms:
             swarm.head_for_frame(self.frame)
 
+    def kinematic_speeds(self) -> tuple[Floats, Floats]:
+        """The solids' velocities and spins, over the coming frame."""
+        heading = self._sampled(self.time + self.dt)
+        self.robots.plan(self.time + self.dt, heading)
+        travel, turn = difference(self.poses, heading)
+        return travel / self.dt, turn / self.dt
+
+    def _sampled(self, time: float) -> Poses:
+        """Goals may be after dynamic bodies, so with robots those are brought up to date too."""
+        poses = self.colliders.sampled(time)
+        return self.rigid.poses(poses) if self.rigid and self.robots.drivers else poses
+
     def start_frame(self) -> None:
+        self.robots.start_frame()
         if not self.rigid:
             self.colliders.head_for(self._heading)
 
