@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats
-from taichi_phys.geometry.tree import PRISMATIC, REVOLUTE
+from taichi_phys.geometry.tree import REVOLUTE
 from taichi_phys.kinematics.goal_work import BAND, BOX, RANGE, WISH
+from taichi_phys.kinematics.speeds import sliding, top_speeds
 from taichi_phys.scene.skeleton import Skeleton
-
-TOP_SPIN, TOP_SLIDE = 4 * math.pi, 2.0
-"""For a joint with no max_speed, rad/s and m/s."""
 
 DRIFT_RATE = 2.0
 """At which spare freedom closes on the rest posture while following, 1/s."""
@@ -28,11 +26,11 @@ class Wishes:
     def __init__(self, skeleton: Skeleton, size: float) -> None:
         tree, columns = skeleton._tree, np.arange(len(skeleton.limits))
         self._low, self._high = skeleton.limits.clip(-ENDLESS, ENDLESS).T
-        slides = ~np.isin(
-            columns, tree._replace(kinds=tree.kinds * (tree.kinds != PRISMATIC)).moved_columns()
+        slides, self._speeds, ranges = (
+            sliding(skeleton),
+            top_speeds(skeleton),
+            np.ptp(skeleton.limits, axis=1),
         )
-        speeds, ranges = skeleton.max_speeds, np.ptp(skeleton.limits, axis=1)
-        self._speeds = np.where(np.isfinite(speeds), speeds, np.where(slides, TOP_SLIDE, TOP_SPIN))
         margins = np.where(np.isfinite(ranges), MARGIN * ranges, 0)
         self._inner = self._low + margins, self._high - margins
         self._spans = np.minimum(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Floats
+from taichi_phys.kinematics.speeds import top_speeds
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.goals import Goal
 from taichi_phys.scene.robot import Robot
@@ -18,8 +19,6 @@ STALLED = 1e-3
 
 FOLLOWING, HALTED, DETOUR = range(3)
 """HALTED is short of its goals, with no better configuration found."""
-
-TOP_SPEED = 10.0
 
 
 class Course(NamedTuple):
@@ -37,7 +36,7 @@ class Course(NamedTuple):
 
 class Pilot:
     def __init__(self, memory: Memory, robot: Robot, goals: Sequence[Goal]) -> None:
-        self._speeds = np.where(np.isinf(speeds := robot.skeleton.max_speeds), TOP_SPEED, speeds)
+        self._speeds = top_speeds(robot.skeleton)
         self.follower = None
         if goals:
             from taichi_phys.kinematics.follower import Follower
