@@ -85,6 +85,20 @@ def test_a_spinning_body_turns_about_its_centre_of_mass_wherever_its_origin_is()
     assert sim[bead].velocities[0, :2] == pytest.approx((0, 0.001 * spin), abs=1e-4 * spin)
 
 
+@pytest.mark.parametrize("kind", ["particles", "rope"])
+@pytest.mark.parametrize("origin", [0 * FAR, FAR], ids=["centred", "far"])
+def test_a_body_that_spins_over_half_a_turn_a_frame_sweeps_points_its_own_way(kind, origin):
+    spin, blade = 240, tp.ConvexHull(box_mesh((0.4, 0.02, 0.2)).vertices + origin)
+    paddle = tp.RigidBody(blade, mass=1000, position=-origin, angular_velocity=(0, 0, spin))
+    line = np.linspace((0, 0.1, -0.02), (0, 0.1, 0.02), 2)
+    item = tp.Particles(line) if kind == "particles" else tp.Rope(line)
+    sim = simulate(paddle, item, gravity=(0, 0, 0), substeps=40)
+    sim.step()
+    turning = np.cross(sim[item].positions, sim[item].velocities)[:, 2]
+    assert (turning > 0.9 * spin * 0.1**2).all()
+    assert (turning < 1.1 * spin * 0.21**2).all()
+
+
 def test_no_collider_is_made_where_no_cloth_or_particle_could_meet_it():
     land = tp.Heightfield(np.zeros((3, 3)), (1, 1))
     colliders = simulate(tp.RigidBody(land, motion=rising))._world.colliders

@@ -52,45 +52,44 @@ def _objects(workload: ClothHang | Beam | Rope) -> str:
 
 def _cloth(workload: ClothHang) -> str:
     props, contact = "", APART
-    pins = f'<pin id="{_listed(workload.pins)}"/>' if workload.pins else ""
     if isinstance(workload, ClothDrape):
         props = '<geom type="plane" size="50 50 1"/>'
         props += f'<geom size="{workload.radius}" pos="{_listed(workload.centre)}"/>'
         contact = f'selfcollide="auto" friction="{workload.friction}" solref="0.008 1"'
-    return f"""
-        <default><geom friction="{workload.friction}"/></default>
-        <worldbody>
-          {props}
-          <flexcomp name="flex" type="direct" dim="2" radius="{workload.thickness / 2}"
-                    point="{_listed(workload.vertices)}" element="{_listed(workload.faces)}">
-            {pins}
-            <elasticity young="{workload.stiffness / SHELL}" thickness="{SHELL}" poisson="0.3"
-                        elastic2d="stretch"/>
-            <contact {contact}/>
-          </flexcomp>
-        </worldbody>"""
+    material = f"""
+        <elasticity young="{workload.stiffness / SHELL}" thickness="{SHELL}" poisson="0.3"
+                    elastic2d="stretch"/>"""
+    defaults = f'<default><geom friction="{workload.friction}"/></default>'
+    return defaults + _world(workload, workload.faces, workload.thickness / 2, material, contact, props)
 
 
 def _beam(workload: Beam) -> str:
-    return f"""
-        <worldbody>
-          <flexcomp name="flex" type="direct" dim="3" radius="0.001"
-                    point="{_listed(workload.vertices)}" element="{_listed(workload.tets)}">
-            <pin id="{_listed(workload.pins)}"/>
-            <elasticity young="{workload.youngs_modulus}" poisson="{workload.poisson_ratio}"/>
-            <contact {APART}/>
-          </flexcomp>
-        </worldbody>"""
+    material = f'<elasticity young="{workload.youngs_modulus}" poisson="{workload.poisson_ratio}"/>'
+    return _world(workload, workload.tets, 0.001, material)
 
 
 def _rope(workload: Rope) -> str:
+    material = '<edge equality="true" solref="0.0002 1" solimp="0.9999 0.9999 0.001"/>'
+    return _world(workload, workload.links, workload.radius, material)
+
+
+def _world(
+    workload: ClothHang | Beam | Rope,
+    elements: ArrayLike,
+    radius: float,
+    material: str,
+    contact: str = APART,
+    props: str = "",
+) -> str:
+    pins = f'<pin id="{_listed(workload.pins)}"/>' if np.size(workload.pins) else ""
     return f"""
         <worldbody>
-          <flexcomp name="flex" type="direct" dim="1" radius="{workload.radius}"
-                    point="{_listed(workload.vertices)}" element="{_listed(workload.links)}">
-            <pin id="{_listed(workload.pins)}"/>
-            <edge equality="true" solref="0.0002 1" solimp="0.9999 0.9999 0.001"/>
-            <contact {APART}/>
+          {props}
+          <flexcomp name="flex" type="direct" dim="{np.shape(elements)[1] - 1}" radius="{radius}"
+                    point="{_listed(workload.vertices)}" element="{_listed(elements)}">
+            {pins}
+            {material}
+            <contact {contact}/>
           </flexcomp>
         </worldbody>"""
 

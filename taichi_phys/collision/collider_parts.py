@@ -66,7 +66,7 @@ def pivot_of(solid: Solid) -> tuple[float, ...] | None:
 
 
 def _parts_of(shape: Shape | Mesh, pivot: tuple[float, ...] | None) -> list[ColliderPart]:
-    """Within a frame a collider's origin goes in a straight line, so a mesh takes the pivot for its own.
+    """Within a frame or a span a collider's origin goes straight, so a mesh takes the pivot for its own.
 
     A simple shape must keep its centre. That cuts the corner towards the pivot, so no gaps open.
     """

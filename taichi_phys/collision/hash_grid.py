@@ -6,6 +6,7 @@ apart in memory. Points that are kept in the buckets' order are then searched as
 
 import numpy as np
 
+from taichi_phys.runtime.lanes import store
 from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -111,3 +112,22 @@ def _index(
     for place in range(keys.shape[0]):
         cell = cell_in(layout, spheres[place])
         keys[place] = row_of(cell.y, cell.z)
+
+
+@kernel
+def renumber(serial: Template, slots: IntArray, places: IntArray, origins: IntArray) -> None:
+    """Give each slot its place in the grid's order, and each place the one that it had before."""
+    ti.loop_config(serialize=serial)
+    for place in range(slots.shape[0]):
+        origins[place] = places[slots[place]]
+        places[slots[place]] = place
+
+
+@kernel
+def permute(serial: Template, values: Vec4Array, origins: IntArray, scratch: Vec4Array) -> None:
+    ti.loop_config(serialize=serial)
+    for place in range(values.shape[0]):
+        store(scratch, place, values[origins[place]])
+    ti.loop_config(serialize=serial)
+    for place in range(values.shape[0]):
+        store(values, place, scratch[place])

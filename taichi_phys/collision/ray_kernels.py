@@ -149,39 +149,24 @@ def cast_at_triangles(
             _store(hits, labels, ray, best, direction, ti.Vector([names[2 * found], names[2 * found + 1]]))
 
 
-@kernel
-def cast_at_balls(
-    serial: Template,
-    rays: Vec4Array,
-    hits: Vec4Array,
-    labels: IntArray,
-    hidden: IntArray,
-    nodes: Vec4Array,
-    first_leaf: int,
-    names: IntArray,
-    points: Vec4Array,
-) -> None:
-    """`names` has each ball's label."""
-    ti.loop_config(serialize=serial)
-    for ray in range(hits.shape[0]):
-        direction, best, found = rays[RAY_ROWS * ray + DIRECTION].xyz, hits[ray], -1
-        slabs, walk = slabs_of(rays[RAY_ROWS * ray + ANCHOR].xyz, direction, 0.0), new_walk()
-        while True:
-            ball = next_item(nodes, first_leaf, slabs, best.w, walk)
-            if ball < 0:
-                break
-            if hidden[names[2 * ball]] == 0:
-                origin = _from_point(rays, ray, points, POINT_ROWS * ball)
-                span = ball_span(origin, direction, points[POINT_ROWS * ball + ANCHOR].w)
-                distance = distance_into(span, origin)
-                if _is_nearer(distance, ball, best.w, found):
-                    best, found = Vec4(span.normal, distance), ball
-        if found >= 0:
-            _store(hits, labels, ray, best, direction, ti.Vector([names[2 * found], names[2 * found + 1]]))
+@func
+def ball_hit(rays: Template, ray: int, direction: Vec3, rows: Template, ball: int) -> Vec4:
+    origin = _from_point(rays, ray, rows, POINT_ROWS * ball)
+    span = ball_span(origin, direction, rows[POINT_ROWS * ball + ANCHOR].w)
+    return Vec4(span.normal, distance_into(span, origin))
+
+
+@func
+def link_hit(rays: Template, ray: int, direction: Vec3, rows: Template, link: int) -> Vec4:
+    row = LINK_ROWS * link
+    axes, radius = axes_along(rows[row + AXES].xyz), rows[row + ANCHOR].w
+    origin = times(axes, _from_point(rays, ray, rows, row))
+    span = rod_span(origin, times(axes, direction), radius, rows[row + AXES].w, True)
+    return Vec4(back(axes, span.normal), distance_into(span, origin))
 
 
 @kernel
-def cast_at_links(
+def cast_at_rounds(
     serial: Template,
     rays: Vec4Array,
     hits: Vec4Array,
@@ -191,23 +176,20 @@ def cast_at_links(
     first_leaf: int,
     names: IntArray,
     rows: Vec4Array,
+    hit_on: Template,
 ) -> None:
-    """`names` has each link's label."""
+    """Balls or links, by `ball_hit` or `link_hit`. `names` has each one's label."""
     ti.loop_config(serialize=serial)
     for ray in range(hits.shape[0]):
         direction, best, found = rays[RAY_ROWS * ray + DIRECTION].xyz, hits[ray], -1
         slabs, walk = slabs_of(rays[RAY_ROWS * ray + ANCHOR].xyz, direction, 0.0), new_walk()
         while True:
-            link = next_item(nodes, first_leaf, slabs, best.w, walk)
-            if link < 0:
+            item = next_item(nodes, first_leaf, slabs, best.w, walk)
+            if item < 0:
                 break
-            if hidden[names[2 * link]] == 0:
-                row = LINK_ROWS * link
-                axes, radius = axes_along(rows[row + AXES].xyz), rows[row + ANCHOR].w
-                origin = times(axes, _from_point(rays, ray, rows, row))
-                span = rod_span(origin, times(axes, direction), radius, rows[row + AXES].w, True)
-                distance = distance_into(span, origin)
-                if _is_nearer(distance, link, best.w, found):
-                    best, found = Vec4(back(axes, span.normal), distance), link
+            if hidden[names[2 * item]] == 0:
+                hit = hit_on(rays, ray, direction, rows, item)
+                if _is_nearer(hit.w, item, best.w, found):
+                    best, found = hit, item
         if found >= 0:
             _store(hits, labels, ray, best, direction, ti.Vector([names[2 * found], names[2 * found + 1]]))

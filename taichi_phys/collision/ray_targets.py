@@ -102,7 +102,7 @@ class TriangleTarget(Target):
 class LinkTarget(Target):
     def __init__(self, memory: Memory, batch: Batch) -> None:
         self._memory, self._rows, self._names = memory, memory.zeros(0, 4), memory.zeros(0, dtype=int)
-        super().__init__(batch, ray_kernels.cast_at_links, self._names, self._rows)
+        super().__init__(batch, ray_kernels.cast_at_rounds, self._names, self._rows, ray_kernels.link_hit)
 
     def place(self, starts: Floats, ends: Floats, radii: Floats, labels: Ints) -> None:
         rows, halves = _point_rows((starts + ends) / 2, radii, LINK_ROWS), lengths(ends - starts) / 2
@@ -116,7 +116,7 @@ class LinkTarget(Target):
 class BallTarget(Target):
     def __init__(self, memory: Memory, batch: Batch) -> None:
         self._memory, self._points, self._names = memory, memory.zeros(0, 4), memory.zeros(0, dtype=int)
-        super().__init__(batch, ray_kernels.cast_at_balls, self._names, self._points)
+        super().__init__(batch, ray_kernels.cast_at_rounds, self._names, self._points, ray_kernels.ball_hit)
 
     def place(self, centres: Floats, radii: Floats, labels: Ints) -> None:
         self._memory.fill_start(self._points, _point_rows(centres, radii, POINT_ROWS).reshape(-1, 4))

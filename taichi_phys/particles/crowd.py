@@ -10,24 +10,24 @@ import abc
 import functools
 import math
 import os
-from typing import NamedTuple
 
 import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.arrays import Array
-from taichi_phys.collision.hash_grid import STAGE, HashGrid
-from taichi_phys.collision.neighbours import Neighbours, search
+from taichi_phys.collision.hash_grid import STAGE, HashGrid, permute, renumber
+from taichi_phys.collision.neighbours import Neighbours
 from taichi_phys.errors import SimulationError
 from taichi_phys.motion.fields import Fields
 from taichi_phys.motion.flight import Flight
 from taichi_phys.motion.points import DIVERGED_SPEED
+from taichi_phys.particles.lookout import MOST_STRIDE, Sight, enclose, find_patience
 from taichi_phys.particles.pair_pass import Interaction, interact
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.lanes import optional, store
-from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.links import Links
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
@@ -35,26 +35,8 @@ from taichi_phys.runtime.recorder import Recorder, replay_of
 SERIAL_NANOSECONDS = 1e6 if (os.cpu_count() or 1) > 2 else math.inf
 """Less work on the pairs than this runs on one thread. Several need a second pass, which two do not repay."""
 
-MOST_STRIDE = 4.0
-"""Radii. A particle that goes further than this in a substep may miss others."""
-
-MOST_PROBES = 4096
-
 MOST_PAIRS = 10_000_000, 400
 """In all, and for each particle. Past both, the particles are in one place, or their size is wrong."""
-
-
-class Sight(NamedTuple):
-    """How far a kind of particle looks for neighbours, in the radii that its traits give."""
-
-    reach: float
-    """At rest. Two are a pair if they are nearer than the sum of their reaches."""
-    leash: float
-    """How far it may go before the pairs are listed again."""
-    lead: float
-    """The share of that way which is added to its reach."""
-    partners: int
-    """As many pairs as one usually finds."""
 
 
 class Crowd(Swarm):
@@ -191,12 +173,12 @@ class Crowd(Swarm):
         flock, grid, count, spheres = self.flock, self._grid, self.roster.count, self.moves
         frame, fall = self.setting.frame, float(np.linalg.norm(self.setting.gravity)) * self.setting.frame / 2
         reaches = *flock[:3], self.traits, *self.sight[:3], frame, fall, self.clock.step, spheres
-        recorder.add(STAGE, _enclose, *reaches, nanoseconds=4 * count)
+        recorder.add(STAGE, enclose, *reaches, nanoseconds=4 * count)
         grid.record_sort(recorder, spheres, self.places)
-        recorder.add(STAGE, _renumber, grid.order, self.places, self.origins, nanoseconds=2 * count)
+        recorder.add(STAGE, renumber, grid.order, self.places, self.origins, nanoseconds=2 * count)
         for buffer in *flock[:3], flock.pulls, self.traits, self.walls.watches, *self._sorted_too():
-            recorder.add(STAGE, _permute, buffer, self.origins, self.moves, nanoseconds=3 * len(buffer))
-        recorder.add(STAGE, _enclose, *reaches, nanoseconds=4 * count)
+            recorder.add(STAGE, permute, buffer, self.origins, self.moves, nanoseconds=3 * len(buffer))
+        recorder.add(STAGE, enclose, *reaches, nanoseconds=4 * count)
         grid.record_index(recorder, spheres)
         self._record_before_listing(recorder)
         self.neighbours.record_count(recorder)
@@ -207,7 +189,7 @@ class Crowd(Swarm):
         self.links.record_build(recorder, STAGE)
         near = spheres, grid.layout, grid.buckets, grid.rows, self.links.starts, self._widest
         motion = flock.velocities, self.traits, self.sight.leash, frame, fall
-        recorder.add(STAGE, _find_patience, *near, *motion, self._patience, nanoseconds=4 * count)
+        recorder.add(STAGE, find_patience, *near, *motion, self._patience, nanoseconds=4 * count)
         if self.breeze:
             self.breeze.record(recorder, self.links.starts)
         self._record_span_start(recorder)
@@ -222,90 +204,6 @@ class Crowd(Swarm):
                 "each particle overlaps hundreds of others. "
                 "Spread the positions out, as fill() does, and check that the size is in metres."
             )
-
-
-@kernel
-def _enclose(
-    serial: Template,
-    anchors: Vec4Array,
-    offsets: Vec4Array,
-    velocities: Vec4Array,
-    traits: Vec4Array,
-    reach: float,
-    leash: float,
-    lead: float,
-    frame: float,
-    fall: float,
-    step: float,
-    spheres: Vec4Array,
-) -> None:
-    ti.loop_config(serialize=serial)
-    for point in range(spheres.shape[0]):
-        radius, position = traits[point].x, anchors[point] + offsets[point]
-        speed = velocities[point].xyz.norm()
-        way = lead * min((speed + fall) * frame, leash * radius)
-        way = max(
-            way, min(speed * step - radius / 2, MOST_STRIDE * radius)
-        )  # no span is shorter than a substep
-        is_there = (offsets[point].w > 0) & (abs(position.xyz).sum() + speed < 1e30)  # not if it has diverged
-        store(spheres, point, ti.select(is_there, Vec4(position.xyz, reach * radius + way), 0.0))
-
-
-@kernel
-def _renumber(serial: Template, slots: IntArray, places: IntArray, origins: IntArray) -> None:
-    ti.loop_config(serialize=serial)
-    for place in range(slots.shape[0]):
-        origins[place] = places[slots[place]]
-        places[slots[place]] = place
-
-
-@kernel
-def _permute(serial: Template, values: Vec4Array, origins: IntArray, scratch: Vec4Array) -> None:
-    ti.loop_config(serialize=serial)
-    for place in range(values.shape[0]):
-        store(scratch, place, values[origins[place]])
-    ti.loop_config(serialize=serial)
-    for place in range(values.shape[0]):
-        store(values, place, scratch[place])
-
-
-@kernel
-def _find_patience(
-    serial: Template,
-    spheres: Vec4Array,
-    layout: IntArray,
-    buckets: IntArray,
-    rows: IntArray,
-    starts: IntArray,
-    widest: float,
-    velocities: Vec4Array,
-    traits: Vec4Array,
-    leash: float,
-    frame: float,
-    fall: float,
-    patience: FloatArray,
-) -> None:
-    """The least time in which a particle uses up its leash. One that has nothing ahead does not count."""
-    ti.loop_config(serialize=serial)
-    for _ in range(1):
-        patience[0] = 2 * frame
-    ti.loop_config(serialize=serial)
-    for point in range(spheres.shape[0]):
-        sphere, velocity = spheres[point], velocities[point].xyz
-        time = leash * traits[point].x / (velocity.norm() + fall + 1e-30)
-        if time < min(patience[0], frame) and sphere.w > 0:
-            # Twice its way in a frame, since another may be coming to meet it.
-            probes = ti.ceil(min(2 * frame * velocity.norm() / widest, MOST_PROBES), int)
-            is_alone, probe = starts[point] == starts[point + 1], 0
-            while is_alone and probe < probes:
-                probe += 1
-                ahead = Vec4(sphere.xyz + velocity * (2 * frame * probe / probes), 1.001 * widest)
-                is_itself = (ahead - sphere).xyz.norm_sqr() < (ahead.w + sphere.w) ** 2
-                is_alone = search([spheres, layout, buckets, rows], point, ahead, starts, 0, 0) <= int(
-                    is_itself
-                )
-            if not is_alone:
-                ti.atomic_min(patience[0], time)
 
 
 @kernel

@@ -8,12 +8,13 @@ import numpy as np
 from taichi_phys.arrays import Floats
 from taichi_phys.motion.touches import Touches
 from taichi_phys.particles import fluid_forces
-from taichi_phys.particles.crowd import Crowd, Sight
+from taichi_phys.particles.crowd import Crowd
 from taichi_phys.particles.fluid_forces import (
     RADIUS,
     STIFFNESS,
 )
 from taichi_phys.particles.fluid_pressure import squeeze
+from taichi_phys.particles.lookout import Sight
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
 from taichi_phys.runtime.lanes import optional

@@ -4,8 +4,9 @@ import numpy as np
 
 from taichi_phys.arrays import Array, Floats
 from taichi_phys.collision.hash_grid import STAGE
-from taichi_phys.particles.crowd import Crowd, Sight
+from taichi_phys.particles.crowd import Crowd
 from taichi_phys.particles.grain_contact import CONTACT, UNMET
+from taichi_phys.particles.lookout import Sight
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
 from taichi_phys.runtime.lanes import store

@@ -1,5 +1,6 @@
 """What cloth, ropes and soft bodies have in common."""
 
+import abc
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ PIN_JUMP = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Deformable(PlacedObject):
+class Deformable(PlacedObject, abc.ABC):
     """An object made of vertices."""
 
     pins: ArrayLike = ()
@@ -32,9 +33,9 @@ class Deformable(PlacedObject):
     """How gravity and the scene's forces move it, as for Particles. Unset, it is 'symplectic_euler'."""
 
     @property
+    @abc.abstractmethod
     def _vertices(self) -> Floats:
         """Those that the user's indices mean, in the object's own axes."""
-        raise NotImplementedError
 
     def _check_vertex_fields(self) -> None:
         """Once `_vertices` can be read."""
