@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints, read_only, unit
+from taichi_phys.arrays import Array, Flags, Floats, Ints, read_only, unit
 from taichi_phys.collision.clipping import POINTS
 from taichi_phys.rigid.slots import READING_ROWS
 
@@ -46,5 +46,5 @@ def contact_points(
     wanted = np.ones(pieces.shape, bool) if is_wanted is None else is_wanted[pieces]
     is_second, is_kept = ~wanted[:, :1], wanted.any(axis=1)
     ends, signs = owners[np.where(is_second, pieces[:, ::-1], pieces)], np.where(is_second, -1, 1)
-    parts = ends[..., 0], ends[..., 1], sums[:, 1:4] / sums[:, :1], signs * normals, signs * forces
+    parts: list[Array] = [ends[..., 0], ends[..., 1], sums[:, 1:4] / sums[:, :1], signs * normals, signs * forces]
     return ContactPoints(*(read_only(part[is_kept]) for part in parts))

@@ -44,7 +44,7 @@ class Aims:
             return self.gaits[goal].target(time)
         assert isinstance(goal, Pursuit)
         if isinstance(goal.target, RigidBody):
-            return poses.positions[self._world.solid_numbers[goal.target]]
+            return poses.positions[self._world.colliders.numbers[goal.target]]
         return goal._target_at(time)
 
     def reset(self) -> None:

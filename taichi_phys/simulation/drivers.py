@@ -116,5 +116,5 @@ class Driver:
         return course | {"target": assigned, "has_target": np.array(self.assigned is not None)}
 
     def write(self, state: Mapping[str, Array]) -> None:
-        self.course = Course(*(state[name] for name in Course._fields))
+        self.course = Course(state["q"], state["velocities"], int(state["mode"]), state["detour"])
         self.assigned = state["target"] if state["has_target"] else None
