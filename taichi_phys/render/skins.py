@@ -56,7 +56,7 @@ def looks_of(bodies: Sequence[RigidBody]) -> list[Look]:
 
 
 def _outfit(body: RigidBody) -> Sequence[Visual]:
-    return body.visuals if isinstance(body, RobotLink) else [Visual(body.shape, None)]
+    return getattr(body, "visuals", None) or [Visual(body.shape, None)]
 
 
 def _identity(shape: Shape | Mesh) -> object:

@@ -46,5 +46,11 @@ def contact_points(
     wanted = np.ones(pieces.shape, bool) if is_wanted is None else is_wanted[pieces]
     is_second, is_kept = ~wanted[:, :1], wanted.any(axis=1)
     ends, signs = owners[np.where(is_second, pieces[:, ::-1], pieces)], np.where(is_second, -1, 1)
-    parts: list[Array] = [ends[..., 0], ends[..., 1], sums[:, 1:4] / sums[:, :1], signs * normals, signs * forces]
+    parts: list[Array] = [
+        ends[..., 0],
+        ends[..., 1],
+        sums[:, 1:4] / sums[:, :1],
+        signs * normals,
+        signs * forces,
+    ]
     return ContactPoints(*(read_only(part[is_kept]) for part in parts))

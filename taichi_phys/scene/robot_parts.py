@@ -97,6 +97,7 @@ def _body(robot: "Robot", segment: Segment, frame: Floats, heft: Bulk | None) ->
         friction=robot.friction,
         layer=robot.layer,
         ignores=segment.ignores or robot.ignores,
+        visible=bool(segment.visuals),
         robot=robot,
         row=segment.rows[0],
         visuals=segment.visuals,
@@ -141,7 +142,9 @@ def _axial(robot: "Robot", body: RobotLink, parent: RobotLink, frame: Floats) ->
     start = float(tree.values(np.asarray(robot.q))[row])
     kind = SliderJoint if link.joint == "prismatic" else HingeJoint
     limits = None if link.mimic or link.joint == "continuous" else limits_of(link)[0] - start
-    joint = kind(body, parent, body.position, frame[:3, :3] @ tree.axes[row], limits=limits, **_drive(robot, row))
+    joint = kind(
+        body, parent, body.position, frame[:3, :3] @ tree.axes[row], limits=limits, **_drive(robot, row)
+    )
     multiplier, offset = float(tree.multipliers[row]), float(tree.offsets[row])
     yield Servo(joint, int(tree.columns[row]), multiplier, offset - start, bool(link.mimic))
 

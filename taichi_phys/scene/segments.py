@@ -41,7 +41,7 @@ SLIM = 0.4
 """Of that radius: a rod that only spans the gap between shapes."""
 
 SPECK = 0.02
-"""Of that radius: the shape of a segment that is drawn, but was given nothing to collide by."""
+"""Of that radius: the shape of a segment that is meant to have nothing to collide by."""
 
 
 class Visual(NamedTuple):
@@ -80,11 +80,15 @@ def segments_of(skeleton: Skeleton, color: Any) -> list[Segment]:
     starts = frames[tree.parents[1:]]
     bones = np.stack([starts[:, :3, 3], carried(starts, tree.origins[1:, :3, 3])], axis=1)
     radius, segments = GIRTH * (ways.max() or 1.0), []
+    has_shapes = any(link.shape or link.visuals for link in skeleton.links)
     for first in np.unique(firsts):
         rows = np.flatnonzero(firsts == first).tolist()
         links = [(skeleton.links[row], frames[row]) for row in rows]
         own_bones = bones[firsts[tree.parents[1:]] == first]
-        segments.append(Segment(rows, links, *_shaped(links, own_bones, radius, color or LINK_COLOR)))
+        if has_shapes and all(_is_mere_frame(link) for link, _ in links):
+            segments.append(Segment(rows, links, *_speck([], radius)))
+        else:
+            segments.append(Segment(rows, links, *_shaped(links, own_bones, radius, color or LINK_COLOR)))
     return segments
 
 
@@ -101,7 +105,7 @@ def _shaped(
     ]
     first = links[0][0]
     if not solids and is_dressed:
-        return Compound([Sphere(SPECK * radius)]), visuals, range(LAYERS)
+        return _speck(visuals, radius)
     if not solids:
         hub, rods = _hub(first, radius), list(_rods(bones, radius))
         visuals = [Visual(Compound([hub]), JOINT_COLOR)] + [
@@ -113,6 +117,15 @@ def _shaped(
         loose = bones[((bones < low) | (bones > high)).any(axis=(1, 2))]
         visuals += [Visual(Compound([rod]), JOINT_COLOR) for rod in _rods(loose, SLIM * radius)]
     return shape, visuals, ()
+
+
+def _is_mere_frame(link: Link) -> bool:
+    """One whose density is unknown comes from a file, and may only be missing its meshes."""
+    return not (link.shape or link.visuals or link.mass or link.density is None)
+
+
+def _speck(visuals: list[Visual], radius: float) -> tuple[Compound, list[Visual], Sequence[int]]:
+    return Compound([Sphere(SPECK * radius)]), visuals, range(LAYERS)
 
 
 def _convex(link: Link) -> Compound:
