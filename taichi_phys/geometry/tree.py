@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints
-from taichi_phys.geometry.poses import spin_rates, turned_by
+from taichi_phys.geometry.poses import crossing, spin_rates, turned_by
 
 FIXED, REVOLUTE, PRISMATIC, BALL = range(4)
 
@@ -34,32 +34,37 @@ class Tree(NamedTuple):
 
     def frames(self, q: Floats) -> Floats:
         """(..., links, 4, 4), in the root's frame."""
-        moves = self.values(q)[..., None] * self.axes
-        turns = moves * (self.kinds == REVOLUTE)[:, None]
-        balls = np.flatnonzero(self.kinds == BALL)
-        turns[..., balls, :] = q[..., self.columns[balls, None] + np.arange(3)]
-        joints = np.zeros((*moves.shape[:-1], 4, 4))
-        joints[..., :3, :3], joints[..., 3, 3] = turned_by(turns), 1
-        joints[..., :3, 3] = moves * (self.kinds == PRISMATIC)[:, None]
-        frames = self.origins @ joints
+        # A joint's move is a sum of four constant matrices (Rodrigues), so a batch is one product a link.
+        terms = np.zeros((len(self.kinds), 4, 4, 4))
+        cross = crossing(self.axes * (self.kinds == REVOLUTE)[:, None])
+        terms[:, 0], terms[:, 1, :3, :3], terms[:, 2, :3, :3] = np.eye(4), cross, cross @ cross
+        terms[:, 3, :3, 3] = self.axes * (self.kinds == PRISMATIC)[:, None]
+        values = np.moveaxis(self.values(q), -1, 0).reshape(len(terms), -1)
+        shares = np.stack([np.ones_like(values), np.sin(values), 1 - np.cos(values), values], axis=-1)
+        frames = shares @ (self.origins[:, None] @ terms).reshape(-1, 4, 16)
+        frames = frames.reshape(len(terms), *q.shape[:-1], 4, 4)
+        for row in np.flatnonzero(self.kinds == BALL):
+            frames[row, ..., :3, :3] @= turned_by(q[..., self.columns[row] : self.columns[row] + 3])
         for row, parent in enumerate(self.parents.tolist()):
             if parent >= 0:
-                frames[..., row, :, :] = frames[..., parent, :, :] @ frames[..., row, :, :]
-        return frames
+                frames[row] = frames[parent] @ frames[row]
+        return np.moveaxis(frames, 0, -3)
 
     def jacobian(self, q: Floats, row: int) -> Floats:
         """(..., 6, n): the velocity of a link's origin, then its spin, in the root's axes."""
         frames, jacobian = self.frames(q), np.zeros((*q.shape[:-1], 6, q.shape[-1]))
         for joint in self.path_to(row):
             kind, column, turn = self.kinds[joint], self.columns[joint], frames[..., joint, :3, :3]
+            if kind == FIXED:
+                continue
             if kind == BALL:
                 axes = turn @ spin_rates(-q[..., column : column + 3])
             else:
-                axes = self.multipliers[joint] * turn @ self.axes[joint, :, None]
+                axes = turn @ (self.multipliers[joint] * self.axes[joint, :, None])
             own = jacobian[..., column : column + axes.shape[-1]]
             if kind == PRISMATIC:
                 own[..., :3, :] += axes
-            elif kind != FIXED:
+            else:
                 arm = frames[..., row, :3, 3:] - frames[..., joint, :3, 3:]
                 own += np.concatenate([np.cross(axes, arm, axis=-2), axes], axis=-2)
         return jacobian

@@ -1,11 +1,10 @@
 """A tree of links and joints, and where a configuration puts them."""
 
-import difflib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, read_only
-from taichi_phys.errors import SceneError, suggestion
+from taichi_phys.errors import SceneError, near_matches
 from taichi_phys.geometry.bulk import Bulk
 from taichi_phys.geometry.poses import carried, pose_of, split
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
@@ -22,6 +21,9 @@ from taichi_phys.scene.heft import heft_of, total_mass
 from taichi_phys.scene.link import JOINTS, Link, limits_of
 
 KINDS = {"fixed": FIXED, "revolute": REVOLUTE, "continuous": REVOLUTE, "prismatic": PRISMATIC, "ball": BALL}
+
+BLOCK = 8192
+"""Frames that are worked out at once. So many stay in the cache, and bound the memory of a large batch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class Skeleton:
     name: str | None = field(default=None, kw_only=True)
 
     _tree: Tree = field(init=False, repr=False)
+    _chains: dict[int, Tree] = field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         checks.check_fields(self, name=checks.optional(checks.instance_of(str, "text")), links=_links)
@@ -56,7 +59,7 @@ class Skeleton:
         table = checks.checked("from_dh", "rows", rows, _dh_rows)
         kinds = checks.checked("from_dh", "joints", joints, _each(len(table), "revolute"))
         ranges = checks.checked("from_dh", "limits", limits, _each(len(table), None))
-        steps, before = [], np.eye(4)
+        steps, before = [], pose_of((0, 0, 0))
         for a, alpha, d, theta in table:
             along_x = pose_of((a, 0, 0), Rotation.from_euler("x", alpha).as_quat())
             along_z = pose_of((0, 0, d), Rotation.from_euler("z", theta).as_quat())
@@ -99,31 +102,53 @@ class Skeleton:
 
     def pose(self, q: ArrayLike, link: str) -> Floats:
         """4×4, for each configuration in q, which is (n,) or (..., n)."""
-        tree = self._tree.leading_to([self._index("pose", link)])
-        return tree.frames(self._configurations("pose", "q", q))[..., -1, :, :].copy()
+        chain = self._chain("pose", link)
+        return self._for_each("pose", q, chain, (4, 4), lambda block: chain.frames(block)[:, -1])
 
     def jacobian(self, q: ArrayLike, link: str) -> Floats:
         """6×n: the velocity of the link's origin, then its spin, in the root's axes."""
-        tree = self._tree.leading_to([self._index("jacobian", link)])
-        return tree.jacobian(self._configurations("jacobian", "q", q), len(tree.kinds) - 1)
+        chain, shape = self._chain("jacobian", link), (6, len(self.limits))
+        return self._for_each("jacobian", q, chain, shape, partial(chain.jacobian, row=len(chain.kinds) - 1))
 
     def manipulability(self, q: ArrayLike, link: str, *, position_only: bool = False) -> Floats:
         """Yoshikawa's √det(J·Jᵀ), over the joints that move the link. It is zero at a singularity.
 
         With fewer joints than J has rows, it is √det(Jᵀ·J).
         """
-        tree = self._tree.leading_to([self._index("manipulability", link)])
-        jacobian = self.jacobian(q, link)[..., : 3 if position_only else 6, tree.moved_columns()]
-        return np.linalg.svd(jacobian, compute_uv=False).prod(axis=-1) * bool(jacobian.shape[-1])
+        chain = self._chain("manipulability", link)
+        rows = 3 if checks.checked("manipulability", "position_only", position_only, checks.flag) else 6
+
+        def measure(block: Floats) -> Floats:
+            return _spanned(chain.jacobian(block, len(chain.kinds) - 1)[:, :rows, chain.moved_columns()])
+
+        return self._for_each("manipulability", q, chain, (), measure)
 
     def centre_of_mass(self, q: ArrayLike) -> Floats:
         if not self.mass:
             raise SceneError(
                 f"{checks.label(self)}: none of its links has a mass. Give some a mass or a shape."
             )
-        frames = self._tree.frames(self._configurations("centre_of_mass", "q", q))
-        centres = carried(frames, [heft.centre for heft in self._hefts])
-        return np.array([heft.volume for heft in self._hefts]) @ centres / self.mass
+        shares = np.array([heft.volume for heft in self._hefts]) / self.mass
+        tree, centres = self._tree, np.array([heft.centre for heft in self._hefts])
+        return self._for_each(
+            "centre_of_mass", q, tree, (3,), lambda block: shares @ carried(tree.frames(block), centres)
+        )
+
+    def _chain(self, owner: str, link: str) -> Tree:
+        if (row := self._index(owner, link)) not in self._chains:
+            self._chains[row] = self._tree.leading_to([row])
+        return self._chains[row]
+
+    def _for_each(
+        self, owner: str, q: object, tree: Tree, shape: tuple[int, ...], work: Callable[[Floats], Floats]
+    ) -> Floats:
+        """What `work` gives for each configuration, a block at a time."""
+        values = self._configurations(owner, "q", q)
+        rows = values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
+        results, step = np.empty((len(rows), *shape)), max(BLOCK // len(tree.kinds), 1)
+        for start in range(0, len(rows), step):
+            results[start : start + step] = work(rows[start : start + step])
+        return results.reshape(values.shape[:-1] + shape)[()]
 
     @cached_property
     def _hefts(self) -> list[Bulk]:
@@ -136,8 +161,7 @@ class Skeleton:
 
     def _index(self, owner: str, link: object) -> int:
         if not isinstance(link, str) or link not in (names := self.link_names):
-            near = difflib.get_close_matches(str(link), self.link_names, n=5, cutoff=0.5)
-            cure = f"Near matches: {', '.join(near)}." if near else suggestion(link, self.link_names)
+            cure = near_matches(link, self.link_names)
             raise SceneError(f"{owner}: {checks.label(self)} has no link {checks.shown(link)}. {cure}")
         return names.index(link)
 
@@ -167,6 +191,15 @@ class Skeleton:
                 f"limits are {least:g} to {most:g}. Angles are in radians."
             )
         return inside
+
+
+def _spanned(matrices: Floats) -> Floats:
+    """The product of each one's singular values. QR gives it sooner than an SVD, and as exactly."""
+    rows, columns = matrices.shape[1:]
+    if not columns:
+        return np.zeros(len(matrices))
+    upper = np.linalg.qr(matrices if rows >= columns else matrices.swapaxes(1, 2), mode="r")
+    return np.abs(upper.diagonal(axis1=1, axis2=2).prod(axis=1))
 
 
 def _joint_name(link: Link) -> str:
@@ -204,7 +237,7 @@ def _tree_of(owner: str, links: Sequence[Link]) -> Tree:
         if link.parent is not None and link.parent not in rows:
             raise SceneError(
                 f"{owner}: the parent of {link.name!r} is {link.parent!r}, which is not among the links "
-                f"before it. {suggestion(link.parent, rows)}"
+                f"before it. {near_matches(link.parent, rows)}"
             )
         parents.append(row - 1 if link.parent is None else rows[link.parent])
         rows[link.name] = row
@@ -215,7 +248,7 @@ def _tree_of(owner: str, links: Sequence[Link]) -> Tree:
     return Tree(
         np.array(parents),
         np.array([KINDS[link.joint] for link in links]),
-        pose_of([link.position for link in links], [link.orientation for link in links]),
+        pose_of(np.array([link.position for link in links]), np.array([link.orientation for link in links])),
         np.array([link.axis for link in links]),
         np.array([columns.get(leader, -1) for leader in leaders]),
         np.array(multipliers),
@@ -230,7 +263,7 @@ def _leader(owner: str, link: Link, leads: dict[str, Link]) -> tuple[Link, float
         joint, by, plus = link.mimic
         says = f"{owner}: joint {_joint_name(link)!r} mimics {joint!r}"
         if joint not in leads:
-            raise SceneError(f"{says}, which is no revolute or prismatic joint. {suggestion(joint, leads)}")
+            raise SceneError(f"{says}, which is no revolute or prismatic joint. {near_matches(joint, leads)}")
         if link in seen:
             raise SceneError(f"{says}, which leads back to it. Leave one of the mimics out.")
         seen.add(link)

@@ -24,9 +24,9 @@ class Finder:
     def __init__(self, urdf: Path, packages: Packages, addresses: Iterable[str]) -> None:
         """`addresses` are all that the file holds."""
         self._above = list(dict.fromkeys([*Path(os.path.abspath(urdf)).parents, *urdf.resolve().parents]))  # noqa: PTH100 - keeps links
-        is_mapping = isinstance(packages, Mapping)
-        self._named = {name: _folder(path) for name, path in packages.items()} if is_mapping else {}
-        self._given = [] if is_mapping else [*map(_folder, checks.one_or_several(packages))]
+        named, given = (packages, []) if isinstance(packages, Mapping) else ({}, packages)
+        self._named = {name: _folder(path) for name, path in named.items()}
+        self._given = [*map(_folder, checks.one_or_several(given))]
         self._has_one_package = len({_split(address)[0] for address in addresses} - {None}) == 1
         self._homes: dict[str, list[Path]] = {}
 

@@ -9,7 +9,7 @@ from xml.parsers import expat
 from taichi_phys.geometry.formats import Malformed, decoded
 
 ASIDES = re.compile(
-    r"(<!\[CDATA\[.*?(?:]]>|\Z))|<!--.*?(?:-->|\Z)|<\?xml\s[^<>]*>|<!DOCTYPE[^<>\[]*>", re.DOTALL
+    r"<(?:(!\[CDATA\[.*?(?:]]>|\Z))|!--.*?(?:-->|\Z)|\?xml\s[^<>]*>|!DOCTYPE[^<>\[]*>)", re.DOTALL
 )
 """ROS accepts '--' in a comment, and a declaration that is not first. A strict parser must not see them."""
 
@@ -44,7 +44,9 @@ def parse(data: bytes) -> Element:
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = start, builder.end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_definitions
-    text = ASIDES.sub(lambda aside: aside[1] or "\n" * aside[0].count("\n"), _text(data).rstrip("\0"))
+    text = ASIDES.sub(
+        lambda aside: aside[0] if aside[1] else "\n" * aside[0].count("\n"), _text(data).rstrip("\0")
+    )
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:
