@@ -60,6 +60,27 @@ def binary_stl(vertices, faces, header=b""):
     return struct.pack("<80sI", header, len(faces)) + b"".join(facets)
 
 
+def collada(vertices, faces, asset="<up_axis>Z_UP</up_axis>", nodes=None):
+    """`faces` are triangles, triangles by material, or XML. Of the materials, only 'red' has a colour."""
+    if not isinstance(faces, str):
+        faces = "".join(
+            f'<triangles material="{name}"><input semantic="VERTEX" source="#points" offset="0"/>'
+            f"<p>{row(np.ravel(triangles))}</p></triangles>"
+            for name, triangles in (faces if isinstance(faces, dict) else {"plain": faces}).items()
+        )
+    bound = '<bind_material><instance_material symbol="red" target="#paint"/></bind_material>'
+    nodes = nodes or f'<node><instance_geometry url="#shape">{bound}</instance_geometry></node>'
+    return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema"><asset>{asset}</asset>
+<library_effects><effect id="fx"><diffuse><color>1 0 0 1</color></diffuse></effect></library_effects>
+<library_materials><material id="paint"><instance_effect url="#fx"/></material></library_materials>
+<library_geometries><geometry id="shape"><mesh>
+<source id="xyz"><float_array>{row(np.ravel(vertices))}</float_array><accessor stride="3"/></source>
+<vertices id="points"><input semantic="POSITION" source="#xyz"/></vertices>
+{faces}</mesh></geometry></library_geometries>
+<library_visual_scenes><visual_scene id="all">{nodes}</visual_scene></library_visual_scenes>
+<scene><instance_visual_scene url="#all"/></scene></COLLADA>""".encode()
+
+
 class Gltf:
     """One node with one mesh. A test edits `json` and `primitive` to make it into more."""
 
@@ -113,5 +134,6 @@ WRITERS = {
     "binary.stl": binary_stl,
     "text.gltf": lambda *mesh: Gltf(*mesh).text(),
     "binary.glb": lambda *mesh: Gltf(*mesh).binary(),
+    "text.dae": collada,
 }
 """A file's name, and what makes its bytes from vertices and triangles."""

@@ -93,6 +93,14 @@ class Link:
                     f"{checks.label(self)}: its joint is {self.joint}, so {field} would do nothing. "
                     "Leave it out, or give joint='revolute'."
                 )
+        if self.mimic and self.limits is not None:
+            raise SceneError(
+                f"{checks.label(self)}: it mimics another, so limits would do nothing. Limit that one."
+            )
+        if self.mass is not None and self.density not in (None, Link.density):
+            raise SceneError(
+                f"{checks.label(self)}: it has both a mass and a density. Leave one of them out."
+            )
         if self.mass is None and (self.centre is not None or self.inertia is not None):
             raise SceneError(f"{checks.label(self)}: it has a centre or an inertia, but no mass. Give one.")
 
@@ -124,9 +132,13 @@ def _visuals(value: Any) -> tuple[tuple[Shape | Mesh, tuple[float, ...] | None],
     return tuple((shape_or_mesh(shape), checks.optional(checks.color)(color)) for shape, color in pairs)
 
 
+def _is_symmetric(matrix: Floats) -> bool:
+    return bool(np.abs(matrix - matrix.T).max() <= 1e-6 * np.abs(matrix).max())
+
+
 def _inertia(value: Any) -> Floats:
     matrix = checks.numbers_array(value)
     matrix = np.diag(matrix) if matrix.shape == (3,) else matrix
-    if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or not np.allclose(matrix, matrix.T):
+    if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or not _is_symmetric(matrix):
         raise checks.Invalid(f"must be a symmetric 3×3 matrix, or its diagonal, not {checks.shown(value)}.")
     return read_only(matrix)

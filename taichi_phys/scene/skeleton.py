@@ -58,6 +58,11 @@ class Skeleton:
         """
         table = checks.checked("from_dh", "rows", rows, _dh_rows)
         kinds = checks.checked("from_dh", "joints", joints, _each(len(table), "revolute"))
+        for kind in kinds:
+            checks.checked(
+                "from_dh", "joints", kind, checks.one_of("revolute", "continuous", "prismatic", "fixed")
+            )
+        modified = checks.checked("from_dh", "modified", modified, checks.flag)
         ranges = checks.checked("from_dh", "limits", limits, _each(len(table), None))
         steps, before = [], pose_of((0, 0, 0))
         for a, alpha, d, theta in table:
@@ -81,8 +86,7 @@ class Skeleton:
     @property
     def joint_names(self) -> list[str]:
         """In the order of q. A ball joint has three: 'hip.x', 'hip.y' and 'hip.z'."""
-        endings = {1: [""], 3: [".x", ".y", ".z"]}
-        return [_joint_name(link) + end for link in _free(self.links) for end in endings[JOINTS[link.joint]]]
+        return [name for link in _free(self.links) for name in _value_names(link)]
 
     @cached_property
     def limits(self) -> Floats:
@@ -206,6 +210,10 @@ def _joint_name(link: Link) -> str:
     return link.name if link.joint_name is None else link.joint_name
 
 
+def _value_names(link: Link) -> list[str]:
+    return [_joint_name(link) + ending for ending in ((".x", ".y", ".z") if link.joint == "ball" else ("",))]
+
+
 def _free(links: Sequence[Link]) -> list[Link]:
     return [link for link in links if link.joint != "fixed" and not link.mimic]
 
@@ -214,7 +222,7 @@ def _links(value: Any) -> tuple[Link, ...]:
     if not checks.is_sequence(value) or not (links := tuple(value)):
         raise checks.Invalid(f"must be a list of one or more Link, not {checks.shown(value)}.")
     links = tuple(map(checks.instance_of(Link, "a list of Link"), links))
-    moving = [_joint_name(link) for link in links if link.joint != "fixed"]
+    moving = [name for link in links if link.joint != "fixed" for name in _value_names(link)]
     for noun, names in ("links", [link.name for link in links]), ("joints", moving):
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise checks.Invalid(f"has two {noun} named {twice[0]!r}. Rename one.")

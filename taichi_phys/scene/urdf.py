@@ -1,5 +1,6 @@
 """Loading a skeleton from a URDF file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from taichi_phys.geometry.formats import Malformed, markup
 from taichi_phys.geometry.formats.markup import Element, children
 from taichi_phys.scene.link import Link
 from taichi_phys.scene.skeleton import Skeleton
-from taichi_phys.scene.urdf_joints import steps_of
+from taichi_phys.scene.urdf_joints import hold_idle_mimics, steps_of
 from taichi_phys.scene.urdf_paths import Packages
 from taichi_phys.scene.urdf_shapes import Shapes
 from taichi_phys.scene.urdf_tree import branches, parent_of
@@ -23,7 +24,6 @@ OTHER_FORMATS = {
     "sdf": "is SDFormat, not URDF. Give the URDF that it was made from, or convert it.",
     "mujoco": "is MJCF, not URDF. Give the URDF that it was made from, or convert it.",
     "COLLADA": "is a COLLADA mesh, not URDF. Use load_mesh.",
-    "html": "is a web page, not URDF. Download the raw file.",
 }
 
 
@@ -34,6 +34,10 @@ def load_urdf(path: PathLike, *, packages: Packages = (), meshes: bool = True) -
     its name, or folders to search. Meshes that cannot be read get one warning. With `meshes=False` none is
     looked for, which is enough for kinematics.
     """
+    if isinstance(path, str) and "</robot>" in path:
+        raise SceneError(
+            "load_urdf: path is the text of a URDF. Save it in a file, and give that file's path."
+        )
     file, doubts = as_path(path), Doubts()
     meshes = checks.checked("load_urdf", "meshes", meshes, checks.flag)
     try:
@@ -58,6 +62,8 @@ def _robot(file: Path) -> Element:
         raise Malformed("is empty. Copy or export it again.")
     if data.startswith(b"version https://git-lfs"):
         raise Malformed("is a Git LFS pointer, not the robot itself. Run 'git lfs pull'.")
+    if re.match(rb"\s*<(!doctype )?html", data, re.IGNORECASE):
+        raise Malformed("is a web page, not URDF. Download the raw file.")
     robot = markup.parse(data)
     if robot.tag != "robot":
         other = f"is not URDF: it starts with <{robot.tag:.40}>. Give a file that starts with <robot>."
@@ -84,14 +90,15 @@ def _skeleton(robot: Element, shapes: Shapes, doubts: Doubts) -> Skeleton:
     tree = branches(robot)
     note_misspellings(robot, doubts)
     root = tree[0]
-    on_root = [joint for _, _, joint in tree if joint is not None and parent_of(joint) == root.name]
+    joints = [joint for _, _, joint in tree if joint is not None]
+    on_root = [joint for joint in joints if parent_of(joint) == root.name]
     is_world = len(on_root) == 1 and (root.name == "world" or not len(root.link))
+    steps = {joint: steps_of(joint, doubts, holds_base=is_world and joint in on_root) for joint in joints}
+    hold_idle_mimics(steps)
     links = []
     try:
         for name, link, joint in tree:
-            *before, own = (
-                [{}] if joint is None else steps_of(joint, doubts, holds_base=is_world and joint in on_root)
-            )
+            *before, own = [{}] if joint is None else steps[joint]
             links += [Link(step["joint_name"], **step) for step in before]
             links.append(Link(name, **own, **_inertial(link), **shapes.fields_of(link), density=None))
         return Skeleton(links, name=robot.get("name"))

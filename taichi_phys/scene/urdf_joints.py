@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import unit
@@ -43,6 +44,28 @@ def steps_of(joint: Element, doubts: Doubts, *, holds_base: bool) -> list[Fields
     position, orientation = origin(joint)
     fields[0] |= {"parent": parent_of(joint), "position": position, "orientation": orientation}
     return fields
+
+
+def hold_idle_mimics(steps: dict[Element, list[Fields]]) -> None:
+    """A gripper is often locked by fixing its leading joint. Those that mimic it then stay where they are."""
+    held, followers = [], dict[str, list[Fields]]()
+    for *_, step in steps.values():
+        if "mimic" in step:
+            followers.setdefault(step["mimic"][0], []).append(step)
+        elif "joint" not in step:
+            held.append((step["joint_name"], 0.0))
+    while held:
+        leader, value = held.pop()
+        for step in followers.get(leader, []):
+            _, multiplier, offset = step.pop("mimic")
+            own, turn = multiplier * value + offset, Rotation.from_quat(step["orientation"])
+            move = own * np.array(step.pop("axis"))
+            if step.pop("joint") == "prismatic":
+                step["position"] += turn.apply(move)
+            else:
+                step["orientation"] = (turn * Rotation.from_rotvec(move)).as_quat()
+            del step["max_speed"], step["max_force"], step["damping"]
+            held.append((step["joint_name"], own))
 
 
 def _single(joint: Element, kind: str, doubts: Doubts) -> Fields:

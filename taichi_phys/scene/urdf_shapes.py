@@ -117,7 +117,7 @@ def _primitive(form: Element) -> Shape | None:
 
 
 def _scale(values: list[float]) -> tuple[float, ...]:
-    return checks.vector(values * 3 if len(values) == 1 else values)
+    return checks.vector(values[:1] * 3 if len(set(values)) == 1 else values)
 
 
 def _with_area(file: Path, parts: list[tuple[Mesh, Color]]) -> list[Colored]:

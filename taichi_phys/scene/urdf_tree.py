@@ -22,7 +22,7 @@ def branches(robot: Element) -> list[Branch]:
     if not links:
         raise Malformed("has no <link> in its <robot>. Give the file that describes the robot itself.")
     if any(parent_of(joint) == "world" for joint in joints.values()):  # Drake and Gazebo take it as given
-        links.setdefault("world", first(first(robot, "world"), "link"))
+        links.setdefault("world", first(robot, "world"))
     holders = _holders(joints.values(), links)
     below: dict[str, list[str]] = {name: [] for name in links}
     for name, joint in holders.items():

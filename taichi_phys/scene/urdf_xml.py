@@ -64,7 +64,7 @@ def first(parent: Element, tag: str) -> Element:
 
 
 def text(element: Element, attribute: str) -> str:
-    if not (value := element.get(attribute, "").strip()):
+    if not (value := element.get(attribute, "").replace("\n", " ").strip()):
         raise fault(element, f'<{element.tag} {attribute}="..."> is missing or empty. Add it.')
     return value
 

@@ -16,7 +16,7 @@ from taichi_phys.geometry.polygons import Polygons, triangulate
 
 Color = tuple[float, ...] | None
 FACES = "triangles", "polylist", "polygons", "trifans", "tristrips"
-MOST_NODES, MOST_CORNERS = 100_000, 100_000_000
+MOST_NODES, MOST_CORNERS = 50_000, 100_000_000
 """Nodes may use each other, so a small file can ask for a scene without end."""
 
 
