@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from taichi_phys.geometry.mesh import Mesh, grid
     from taichi_phys.geometry.tets import TetMesh, tet_box
     from taichi_phys.kinematics.closed_form import all_ik_solutions
+    from taichi_phys.kinematics.solve import solve_ik
     from taichi_phys.kinematics.solve_goals import solve_goals
     from taichi_phys.output.record import record
     from taichi_phys.runtime.backend import init
@@ -94,6 +95,7 @@ __all__ = [
     "load_urdf",
     "record",
     "solve_goals",
+    "solve_ik",
     "tet_box",
 ]
 
@@ -102,6 +104,7 @@ _HOMES = {
     "geometry.load": ["load_mesh", "load_tet_mesh"],
     "geometry.mesh": ["Mesh", "grid"],
     "geometry.tets": ["TetMesh", "tet_box"],
+    "kinematics.solve": ["solve_ik"],
     "kinematics.solve_goals": ["solve_goals"],
     "kinematics.closed_form": ["all_ik_solutions"],
     "output.record": ["record"],

@@ -50,6 +50,24 @@ def rotation_vectors(turns: Floats) -> Floats:
     return Rotation.from_matrix(turns.reshape(-1, 3, 3)).as_rotvec().reshape(turns.shape[:-1])
 
 
+def quaternions_of(turns: Floats) -> Floats:
+    """Of (n, 3, 3) rotation matrices, by Shepperd's method. SciPy's checks take ten times as long."""
+    products = (turns.reshape(-1, 9) @ _SHEPPERD).reshape(-1, 4, 4) + np.eye(4)  # 4·q·qᵀ
+    rows = products[np.arange(len(turns)), products.diagonal(0, 1, 2).argmax(axis=1)]
+    return rows / lengths(rows)[:, None]
+
+
+def _shepperds_table() -> Floats:
+    entries, table = np.eye(9).reshape(9, 3, 3), np.zeros((9, 4, 4))
+    table[:, 3, 3] = traces = entries.trace(axis1=1, axis2=2)
+    table[:, :3, :3] = entries + entries.swapaxes(1, 2) - traces[:, None, None] * np.eye(3)
+    table[:, 3, :3] = table[:, :3, 3] = (entries - entries.swapaxes(1, 2))[:, [2, 0, 1], [1, 2, 0]]
+    return table.reshape(9, 16)
+
+
+_SHEPPERD = _shepperds_table()
+
+
 def spin_rates(vectors: Floats) -> Floats:
     """The matrices from a rotation vector's rate to the angular velocity, in the axes before the turn."""
     cross, angles = crossing(vectors), lengths(vectors)[..., None, None].clip(1e-4)

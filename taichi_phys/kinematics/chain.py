@@ -1,0 +1,122 @@
+"""The joints from a skeleton's root to one link: as tables for the kernels, and exactly, in f64.
+
+A coordinate is an entry of q that moves the link. Kernels see the first joint at the origin, the chain's
+reach as the unit of length, and each coordinate in units that move its fastest joint by one.
+"""
+
+import math
+import weakref
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints, lengths
+from taichi_phys.geometry.poses import quaternions_of, split
+from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
+from taichi_phys.scene.skeleton import Skeleton
+
+POSITION, ORIENTATION, AXIS, RATES, JOINT_ROWS = range(5)
+"""A joint's rows. POSITION ends with its kind, and AXIS with its coordinate. RATES holds the multiplier and
+the offset of its turn, and then those of its slide."""
+
+UNLIMITED = 1e12
+
+TURN_WEIGHT = 0.25
+"""The share of the reach that an error of one radian counts as."""
+
+_chains: "weakref.WeakKeyDictionary[Skeleton, dict[int, Chain]]" = weakref.WeakKeyDictionary()
+
+
+def chain_to(skeleton: Skeleton, row: int) -> "Chain":
+    known = _chains.setdefault(skeleton, {})
+    if row not in known:
+        known[row] = Chain(skeleton._tree.leading_to([row]), skeleton.limits)
+    return known[row]
+
+
+class Chain:
+    def __init__(self, tree: Tree, limits: Floats) -> None:
+        """`tree` leads to one link."""
+        widths = np.select([tree.kinds == BALL, tree.kinds == FIXED], [3, 0], 1)
+        taken = [
+            column + part for column, width in zip(tree.columns, widths, strict=True) for part in range(width)
+        ]
+        self.columns: Ints = np.array(list(dict.fromkeys(taken)), int)
+        """Each coordinate's place in q."""
+        places = {column: place for place, column in enumerate(self.columns)}
+        self.tree = tree = tree._replace(
+            columns=np.array([places.get(column, -1) for column in tree.columns])
+        )
+        """It takes the coordinates alone."""
+        self.low, self.high = limits[self.columns].T
+        self.origin, self.reach = tree.origins[0, :3, 3], self._reach()
+        rates = np.abs(tree.multipliers) / np.where(tree.kinds == PRISMATIC, self.reach, 1)
+        drives = tree.columns == np.arange(len(self.columns))[:, None]
+        fastest = (drives * rates).max(axis=1)
+        self.units = 1 / np.where(fastest > 0, fastest, 1)
+        repeats = (tree.kinds == REVOLUTE) & (tree.multipliers % 1 == 0)
+        self.is_periodic = drives.any(axis=1) & (repeats | ~drives).all(axis=1)
+        """Whether a whole turn of each coordinate changes nothing."""
+        self.is_endless = self.is_periodic & np.isinf(self.low) & np.isinf(self.high)
+        self.rounding = 2e-7 * math.sqrt(len(tree.kinds))
+        """How far off a kernel's pose may be, in reaches or in radians."""
+        self.joint_table, self.coordinate_table = self._joint_table(), self._coordinate_table()
+
+    def _reach(self) -> float:
+        """m. A slide with no end adds nothing, and a chain with no length counts as 1 m."""
+        tree, slides = self.tree, self.tree.kinds == PRISMATIC
+        travels = (self.high - self.low)[tree.columns[slides]]
+        travel = np.abs(tree.multipliers[slides]) @ np.where(np.isfinite(travels), travels, 0)
+        reach = float(lengths(tree.origins[1:, :3, 3]).sum() + travel / 2)
+        return reach if reach > 1e-9 else 1.0
+
+    def _joint_table(self) -> Floats:
+        tree, table = self.tree, np.zeros((len(self.tree.kinds), JOINT_ROWS, 4))
+        positions, table[:, ORIENTATION] = split(tree.origins)
+        table[1:, POSITION, :3], table[:, POSITION, 3] = positions[1:] / self.reach, tree.kinds
+        table[:, AXIS] = np.c_[tree.axes, tree.columns]
+        rates = np.c_[tree.multipliers * np.r_[self.units, 0][tree.columns], tree.offsets]
+        turns, slides = (tree.kinds[:, None] == kind for kind in (REVOLUTE, PRISMATIC))
+        table[:, RATES] = np.c_[turns * rates, slides * rates / self.reach]
+        return table.reshape(-1, 4)
+
+    def _coordinate_table(self) -> Floats:
+        """Each one's limits, and for FABRIK the nearest before and after it whose pivots it can swing.
+
+        A last row for the tip starts with the links' mean length.
+        """
+        count, tree = len(self.columns), self.tree
+        table = np.zeros((count + 1, 4))
+        table[:-1, :2] = (np.c_[self.low, self.high] / self.units[:, None]).clip(-UNLIMITED, UNLIMITED)
+        rows = np.zeros(count + 1, int)
+        for row, (kind, column) in enumerate(zip(tree.kinds, tree.columns, strict=True)):
+            rows[column + np.arange(3 if kind == BALL else 1)] = row
+        frames = tree.frames(np.sin(np.arange(1.0, count + 1)) * self.units)[rows]  # in no special pose
+        axes = (frames[:, :3, :3] @ tree.axes[rows, :, None])[..., 0] * (tree.kinds[rows, None] == REVOLUTE)
+        for own, axis in enumerate(axes):
+            arms = frames[:, :3, 3] - frames[own, :3, 3]
+            swung = np.flatnonzero(lengths(arms - np.outer(arms @ axis, axis)) > 1e-6 * self.reach)
+            table[own, 2:] = swung[swung < own].max(initial=0), swung[swung > own].min(initial=count)
+        table[-1, 0] = 1 / max(np.count_nonzero(lengths(tree.origins[1:, :3, 3])), 1)
+        return table
+
+    def windings(self, values: Floats) -> Floats:
+        """The whole turns of continuous joints, which f32 has no digits to spare for."""
+        return np.rint(values / math.tau) * (math.tau * self.is_endless)
+
+    def nearest_turns(self, values: Floats, near: Floats) -> Floats:
+        """Inside the limits."""
+        values = values.clip(self.low, self.high)
+        fewest, most = np.ceil((self.low - values) / math.tau), np.floor((self.high - values) / math.tau)
+        turns = np.rint((near - values) / math.tau).clip(fewest, most) * self.is_periodic
+        return (values + math.tau * turns).clip(self.low, self.high)
+
+    def misses(self, values: Floats, positions: Floats, turns: Floats | None) -> tuple[Floats, Floats]:
+        """What the link lacks of each target: a displacement and a rotation vector, in the root's axes."""
+        poses = self.tree.frames(values)[:, -1]
+        shifts = positions - poses[:, :3, 3]
+        if turns is None:
+            return shifts, np.zeros_like(shifts)
+        quaternions = quaternions_of(turns @ poses[:, :3, :3].swapaxes(1, 2))
+        sines, cosines = np.maximum(lengths(quaternions[:, :3]), 1e-300), quaternions[:, 3]
+        angles = np.copysign(2 * np.arctan2(sines, np.abs(cosines)), cosines)
+        return shifts, quaternions[:, :3] * (angles / sines)[:, None]

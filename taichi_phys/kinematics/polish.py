@@ -1,0 +1,35 @@
+"""Newton's method in f64, for answers that fall short of a tolerance only because kernels work in f32."""
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, lengths
+from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain
+
+STEPS = 12
+"""One or two are enough, but at full stretch each gains only a factor of four."""
+
+
+def polished(chain: Chain, values: Floats, positions: Floats, turns: Floats | None) -> Floats:
+    """Each is kept at its best, and inside the limits."""
+    weights = np.repeat([1 / chain.reach, 0 if turns is None else TURN_WEIGHT], 3)
+    best, least = values.copy(), np.full(len(values), np.inf)
+    for _ in range(STEPS):
+        errors = weights * np.hstack(chain.misses(values, positions, turns))
+        sizes = lengths(errors)
+        is_better = sizes < least
+        best[is_better], least = values[is_better], np.minimum(least, sizes)
+        if not (is_better & (sizes > 1e-15)).any():
+            break
+        jacobians = weights[:, None] * chain.tree.jacobian(values, len(chain.tree.kinds) - 1) * chain.units
+        wished = values + _steps(jacobians, errors) * chain.units
+        is_free = (chain.low <= wished) & (wished <= chain.high)
+        values = (values + _steps(jacobians * is_free[:, None], errors) * chain.units).clip(
+            chain.low, chain.high
+        )
+    return best
+
+
+def _steps(jacobians: Floats, errors: Floats) -> Floats:
+    damping = (0.01 * lengths(errors) + 1e-13)[:, None, None] * np.eye(6)
+    pulls = np.linalg.solve(jacobians @ jacobians.swapaxes(1, 2) + damping, errors[..., None])
+    return (jacobians * pulls).sum(axis=1)

@@ -1,0 +1,138 @@
+"""Runs the iterative methods on the device, for a batch of targets at a time."""
+
+import functools
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, lengths
+from taichi_phys.geometry.poses import quaternions_of
+from taichi_phys.kinematics import tries
+from taichi_phys.kinematics.aiming_steps import ccd_step, fabrik_step
+from taichi_phys.kinematics.block import stored_rows
+from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain
+from taichi_phys.kinematics.jacobian_steps import damped_step, pseudoinverse_step, transpose_step
+from taichi_phys.kinematics.tries import Method
+from taichi_phys.runtime import backend, lanes
+from taichi_phys.runtime.language import ti
+from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.recorder import Recorder, Replay
+
+METHODS = {
+    "dls": Method(damped_step, window=4, iterations=200, restarts=200),
+    "pseudoinverse": Method(pseudoinverse_step, window=4, iterations=200, restarts=200),
+    "transpose": Method(transpose_step, window=40, iterations=2000, restarts=50),
+    "ccd": Method(ccd_step, window=40, iterations=2000, restarts=50),
+    "fabrik": Method(fabrik_step, window=40, iterations=2000, restarts=50, uses_pivots=True),
+}
+TUNE = dict(slow=0.7, up=4, down=0.5, window=0, weight=TURN_WEIGHT)
+
+CPU_BATCH, GPU_BATCH = 2**16, 2**21
+"""Targets times joints. One fits in a cache, and the other in about 200 MB."""
+
+CPU_LAUNCH, GPU_LAUNCH = 2**18, 2**11
+"""Iterations times joints, after which a launch returns, so that Ctrl-C is heard and no driver times out."""
+
+TARGETS_PER_THREAD = 64
+"""Fewer would leave most of a block's lanes waiting for the last."""
+
+FARTHEST = 1e6
+"""In reaches. A target is drawn in to here, so that its squared error fits in f32."""
+
+_searchers: "weakref.WeakKeyDictionary[Any, _Searcher]" = weakref.WeakKeyDictionary()
+
+
+class Effort(NamedTuple):
+    method: Method
+    position_tolerance: float
+    rotation_tolerance: float
+    iterations: int
+    restarts: int
+    seed: int
+    loyalty: float
+    """In reaches, how much nearer than the first try a restart must come if it does not arrive."""
+
+
+def batch_size(chain: Chain) -> int:
+    return max((CPU_BATCH if backend.on_cpu() else GPU_BATCH) // (len(chain.columns) + 1), 256)
+
+
+def search(chain: Chain, positions: Floats, turns: Floats | None, starts: Floats, effort: Effort) -> Floats:
+    """The coordinates that come nearest each target, as far as f32 can tell."""
+    goals = np.zeros((len(positions), 2, 4))
+    places = (positions - chain.origin) / chain.reach
+    goals[:, 0, :3] = places * (FARTHEST / np.maximum(lengths(places), FARTHEST))[:, None]
+    goals[:, 1] = (0, 0, 0, 1) if turns is None else quaternions_of(turns)
+    # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
+    tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance
+    near, aligned = (min(max(0.99 * each - chain.rounding, chain.rounding), 10.0) for each in tolerances)
+    measures = [near, 10.0, 0.0] if turns is None else [near, aligned, TUNE["weight"]]
+    wound = chain.windings(starts)
+    rounded = ((starts - wound) / chain.units).astype(np.float32)
+    if (program := backend.program()) not in _searchers:
+        _searchers[program] = _Searcher()
+    measures += [
+        effort.loyalty,
+        TUNE["window"] or effort.method.window,
+        TUNE["slow"],
+        TUNE["up"],
+        TUNE["down"],
+    ]
+    answers = _searchers[program].run(chain, goals.reshape(-1, 4), rounded, measures, effort)
+    return chain.nearest_turns(starts + np.subtract(answers, rounded, dtype=float) * chain.units, starts)
+
+
+class _Searcher:
+    """Buffers and launches that are kept between calls, since making them takes longer than one target."""
+
+    def __init__(self) -> None:
+        self._memory = memory = Memory()
+        self._joints, self._coordinates, self._goals = (memory.zeros(0, 4) for _ in range(3))
+        self._measures, self._answers = memory.zeros(0), memory.zeros(0)
+        self._counts, self._unfinished = memory.zeros(0, dtype=int), memory.zeros(1, dtype=int)
+        self._storage = memory.zeros(0, lanes.CPU_WIDTH)
+        self._chain: Chain | None = None
+        self._replays: dict[tuple[Method, bool], Replay] = {}
+        self._threads = ti.cfg.cpu_max_num_threads
+
+    def run(
+        self, chain: Chain, goals: Floats, starts: Floats, measures: list[float], effort: Effort
+    ) -> Floats:
+        memory, (targets, coordinates), joints = self._memory, starts.shape, len(chain.tree.kinds)
+        if chain is not self._chain:
+            self._chain = None
+            memory.refill(self._joints, chain.joint_table)
+            memory.refill(self._coordinates, chain.coordinate_table)
+            self._chain = chain
+        workers = max(min(targets // TARGETS_PER_THREAD, self._threads), 1) if backend.on_cpu() else targets
+        memory.reserve(
+            self._storage, -(-workers * lanes.width() // lanes.CPU_WIDTH) * stored_rows(coordinates)
+        )
+        memory.refill(self._goals, goals)
+        memory.refill(self._answers, starts.ravel())
+        memory.refill(self._measures, np.array(measures))
+        rounds = max((CPU_LAUNCH if backend.on_cpu() else GPU_LAUNCH) // (joints + coordinates), 1)
+        sizes = [targets, workers, joints, coordinates, rounds]
+        limits = [effort.iterations, effort.restarts, _scrambled(effort.seed)]
+        replay, resumes = self._replay(effort.method, workers == 1 and backend.on_cpu()), False
+        while not resumes or self._unfinished.take_flag():
+            memory.refill(self._counts, np.array([*sizes, resumes, *limits]))
+            replay.run()
+            resumes = True
+        return self._answers.read().reshape(starts.shape)
+
+    def _replay(self, method: Method, serial: bool) -> Replay:
+        if (method, serial) not in self._replays:
+            recorder = Recorder()
+            tables = self._joints, self._coordinates, self._counts, self._measures
+            buffers = *tables, self._goals, self._answers, self._storage, self._unfinished
+            recorder.add("search", tries.work_through, method, *buffers, nanoseconds=1, serial=serial)
+            self._replays[method, serial] = recorder.finish()
+        return self._replays[method, serial]
+
+
+@functools.lru_cache(16)
+def _scrambled(seed: int) -> int:
+    """Seeds that are close must not share starts."""
+    return int(np.random.default_rng(seed).integers(2**29))

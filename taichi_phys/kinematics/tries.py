@@ -1,0 +1,214 @@
+"""The kernel that takes each target through its tries. A lane that has finished one takes up the next.
+
+    1. From q0.
+    2. From a little way off that answer, in case it is balanced on a singularity.
+    3. The restarts, from anywhere within the limits. Each is dropped as soon as it slows down.
+    4. If a restart came nearest, from there again, until it is at rest.
+
+Every target gets the same starts, so its answer does not depend on the batch or on the threads.
+"""
+
+import math
+from dataclasses import dataclass
+
+from taichi_phys.kinematics import block as rows
+from taichi_phys.kinematics.block import Block, RowArray, restore, save, store
+from taichi_phys.kinematics.chain import UNLIMITED
+from taichi_phys.kinematics.turns import vector_of
+from taichi_phys.kinematics.twists import follow_chain
+from taichi_phys.motion.rotations import inverse, product
+from taichi_phys.runtime import lanes
+from taichi_phys.runtime.lanes import width
+from taichi_phys.runtime.language import (
+    Compiled,
+    FloatArray,
+    IntArray,
+    Template,
+    Vec4Array,
+    bulky,
+    func,
+    kernel,
+    rolled,
+    ti,
+)
+from taichi_phys.runtime.scalars import random
+from taichi_phys.runtime.sweep_kernels import CPU_LOOP_GRAIN
+from taichi_phys.runtime.vectors import dot
+
+TARGETS, WORKERS, JOINTS, COORDINATES, ROUNDS, RESUMES, ITERATIONS, RESTARTS, SEED = range(9)
+"""The counts. A worker has one block, and a launch ends after ROUNDS iterations, to be resumed."""
+
+POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY, WINDOW, SLOW, UP, DOWN = range(8)
+"""The measures. LOYALTY is how much nearer than the first try a restart must come, if it does not arrive."""
+
+FIRST, NUDGED = range(2)
+
+NUDGE = 0.02
+"""rad."""
+
+AT_REST = 1 - 1e-5
+"""The share of the squared error that is left after a window."""
+
+WORST = 1e36
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    step: Compiled
+    """Changes the VALUE of each lane that has GAINED."""
+    window: int
+    """How many iterations its progress is judged over."""
+    iterations: int
+    restarts: int
+    """The defaults."""
+    uses_pivots: bool = False
+
+
+@bulky
+@kernel
+def work_through(
+    serial: Template,
+    method: Template,
+    joints: Vec4Array,
+    coordinates: Vec4Array,
+    counts: IntArray,
+    measures: FloatArray,
+    goals: Vec4Array,
+    answers: FloatArray,
+    storage: RowArray,
+    unfinished: IntArray,
+) -> None:
+    """A goal is a position and an orientation. `answers` holds the starts at first."""
+    grain = ti.static(1 if serial or width() == 1 else CPU_LOOP_GRAIN)
+    ti.loop_config(serialize=serial)
+    for tick in range(counts[WORKERS] * grain):
+        if tick % grain == 0:
+            worker, cells = tick // grain, lanes.scratch(rows.CELLS)
+            joint_count, count, weight = counts[JOINTS], counts[COORDINATES], measures[WEIGHT]
+            _work(
+                Block(cells, storage, worker, joints, joint_count, coordinates, count, weight),
+                method,
+                [counts, measures, goals, answers],
+                unfinished,
+            )
+
+
+@func
+def _work(block: Template, method: Template, task: Template, unfinished: Template) -> None:
+    counts, measures = ti.static(task[0], task[1])
+    if counts[RESUMES]:
+        restore(block)
+    else:
+        for lane in rolled(width()):
+            block.put(rows.ENDED, lane, 1.0)
+            block.put(rows.TARGET, lane, -1.0)
+        block.put(rows.NEXT, 0, float(block.worker))
+    rounds, is_busy = counts[ROUNDS], 1
+    while is_busy:
+        is_busy = 0
+        for lane in rolled(width()):
+            if block.get(rows.ENDED, lane) > 0:
+                _move_on(block, lane, task)
+            is_busy |= int(block.get(rows.TARGET, lane) < counts[TARGETS])
+        if rounds == 0 or not is_busy:
+            break
+        rounds -= 1
+        follow_chain(block, method.uses_pivots)
+        _judge(block, method, counts, measures)
+        _keep_or_retreat(block)
+        method.step(block)
+    save(block)
+    if is_busy:
+        unfinished[0] = 1
+
+
+@func
+def _judge(block: Template, method: Template, counts: Template, measures: Template) -> None:
+    near, aligned = measures[POSITION_TOLERANCE] ** 2, measures[ROTATION_TOLERANCE] ** 2
+    targets, iterations, restarts = float(counts[TARGETS]), float(counts[ITERATIONS]), float(counts[RESTARTS])
+    window, SLOWER, up, down = measures[WINDOW], measures[SLOW], measures[UP], measures[DOWN]
+    for lane in range(width()):
+        miss = block.get(rows.GOAL, lane) - block.get(rows.TIP, lane)
+        turn = vector_of(product(block.get(rows.GOAL_TURN, lane), inverse(block.get(rows.TIP_TURN, lane))))
+        has_arrived = (dot(miss, miss) <= near) & (dot(turn, turn) <= aligned)
+        turn *= block.weight
+        cost = ti.select(has_arrived, 0.0, dot(miss, miss) + dot(turn, turn))
+        least, setbacks = block.get(rows.LEAST, lane), block.get(rows.SETBACKS, lane)
+        has_gained = (cost <= least) | (setbacks > 1)
+        least = min(least, cost)
+        used, mark = block.get(rows.USED, lane), block.get(rows.MARK, lane)
+        is_due = used == window * ti.floor((used + 0.5) / window)
+        is_slow, was_settling = is_due & (least > SLOWER * mark), block.get(rows.SETTLING, lane) > 0
+        attempt = block.get(rows.ATTEMPT, lane)
+        is_restart = (attempt > NUDGED) & (attempt <= NUDGED + restarts)
+        is_spent = (is_slow & is_restart) | (is_due & was_settling & (least > AT_REST * mark))
+        has_ended = (has_arrived | is_spent | (used >= iterations)) & (block.get(rows.TARGET, lane) < targets)
+        caution = block.get(rows.CAUTION, lane) * ti.select(has_gained, down, up)
+        block.put(rows.MISS, lane, miss)
+        block.put(rows.TWIST_MISS, lane, turn)
+        block.put(rows.GAINED, lane, ti.select(has_gained, 1.0, 0.0))
+        block.put(rows.ENDED, lane, ti.select(has_ended, 1.0, 0.0))
+        block.put(rows.USED, lane, used + 1)
+        block.put(rows.LEAST, lane, least)
+        block.put(rows.MARK, lane, ti.select(is_due, least, mark))
+        block.put(rows.CAUTION, lane, min(max(caution, 1e-3), 1e6))
+        block.put(rows.SETBACKS, lane, ti.select(has_gained, 0.0, setbacks + 1))
+        block.put(rows.SETTLING, lane, ti.select(was_settling | is_slow, 1.0, 0.0))
+
+
+@func
+def _keep_or_retreat(block: Template) -> None:
+    """A step that did harm is halved. If that does harm too, it is taken back."""
+    for coordinate in range(block.count):
+        for lane in range(width()):
+            value, setbacks = block.read(coordinate, rows.VALUE, lane), block.get(rows.SETBACKS, lane)
+            kept = ti.select(setbacks == 0, value, block.read(coordinate, rows.KEPT, lane))
+            block.put(rows.STAGED, lane, ti.select(setbacks == 1, 0.5 * (value + kept), kept), kept)
+        store(block, coordinate, rows.VALUES)
+
+
+@func
+def _move_on(block: Template, lane: int, task: Template) -> None:
+    """From a try that has ended, to the target's next or to another target."""
+    counts, measures, goals, answers = ti.static(*task)
+    target, attempt = int(block.get(rows.TARGET, lane)), int(block.get(rows.ATTEMPT, lane))
+    error, last = ti.sqrt(block.get(rows.LEAST, lane)), NUDGED + counts[RESTARTS] + 1
+    used, is_done = 0.0, 1
+    if target >= 0:
+        bar, loyalty = block.get(rows.BAR, lane), measures[LOYALTY]
+        if attempt == NUDGED:
+            bar = 0.999 * (bar + loyalty) - 1e-6
+        if (attempt == FIRST) | (attempt == last) | (error == 0) | (error < bar):
+            for coordinate in rolled(block.count):
+                answers[target * block.count + coordinate] = block.read(coordinate, rows.KEPT, lane)
+            block.put(rows.BAR, lane, error - ti.select(attempt <= NUDGED, loyalty, 0.0))
+            block.put(rows.RESTARTED, lane, float(attempt > NUDGED))
+        if attempt == FIRST:  # the nudge is part of it
+            used = block.get(rows.USED, lane) - 1
+            if used >= counts[ITERATIONS]:
+                used, attempt = 0.0, NUDGED
+        attempt += 1
+        is_done = int(error == 0 or attempt > last - int(block.get(rows.RESTARTED, lane) == 0))
+    if is_done:
+        target, attempt, used = int(block.get(rows.NEXT, 0)), FIRST, 0.0
+        block.put(rows.NEXT, 0, float(target + counts[WORKERS]))
+    block.put(rows.TARGET, lane, float(target))
+    target = min(target, counts[TARGETS] - 1)  # a lane with nothing left to do works on, unheeded
+    block.put(rows.GOAL, lane, goals[2 * target].xyz, goals[2 * target + 1])
+    for coordinate in rolled(block.count):
+        value, limits = answers[target * block.count + coordinate], block.coordinates[coordinate]
+        if FIRST < attempt < last:
+            luck = random(counts[SEED] + attempt * block.count + coordinate, 0)
+            value = _elsewhere(value, limits.x, limits.y, attempt == NUDGED, luck)
+        block.write(coordinate, rows.VALUE, lane, value)
+    block.put(rows.ATTEMPT, lane, float(attempt))
+    block.put(rows.USED, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
+
+
+@func
+def _elsewhere(value: float, low: float, high: float, is_nudge: int, luck: float) -> float:
+    span = min(high - low, ti.select(high - low < UNLIMITED / 2, UNLIMITED, 2 * math.pi))
+    anywhere = min(max(value - span / 2, low), high - span) + luck * span
+    nudge = NUDGE * (luck + ti.select(luck < 0.5, -1.0, 0.0))
+    nudged = value + ti.select(low <= value + nudge <= high, nudge, -nudge)
+    return min(max(ti.select(is_nudge, nudged, anywhere), low), high)
