@@ -43,7 +43,7 @@ class Tree(NamedTuple):
         shares = np.stack([np.ones_like(values), np.sin(values), 1 - np.cos(values), values], axis=-1)
         frames = shares @ (self.origins[:, None] @ terms).reshape(-1, 4, 16)
         frames = frames.reshape(len(terms), *q.shape[:-1], 4, 4)
-        for row in np.flatnonzero(self.kinds == BALL):
+        for row in np.flatnonzero(self.kinds == BALL).tolist():
             frames[row, ..., :3, :3] @= turned_by(q[..., self.columns[row] : self.columns[row] + 3])
         for row, parent in enumerate(self.parents.tolist()):
             if parent >= 0:

@@ -18,7 +18,9 @@ def hull_if_mesh(shape: Shape | Mesh) -> str | None:
 
 
 def shape_bulk(link: Link) -> Bulk | None:
-    return link.shape and form_of(checks.label(link), link.shape, hull_if_mesh(link.shape)).bulk
+    if link.shape is None:
+        return None
+    return form_of(checks.label(link), link.shape, hull_if_mesh(link.shape)).bulk
 
 
 def heft_of(link: Link, density: float = 0.0) -> Bulk:

@@ -203,7 +203,7 @@ def _spanned(matrices: Floats) -> Floats:
     if not columns:
         return np.zeros(len(matrices))
     upper = np.linalg.qr(matrices if rows >= columns else matrices.swapaxes(1, 2), mode="r")
-    return np.abs(upper.diagonal(axis1=1, axis2=2).prod(axis=1))
+    return np.abs(np.diagonal(upper, axis1=1, axis2=2).prod(axis=1))
 
 
 def _joint_name(link: Link) -> str:
