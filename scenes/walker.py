@@ -1,5 +1,6 @@
 """A caped figure walks round a hill, plants its feet on the uneven ground, and watches a ball."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 import taichi_phys as tp
 
 LAND, CELL, RING = 14.0, 0.1, 2.0
-THIGH, SHIN, ANKLE = 0.42, 0.4, 0.08
+HIPS, THIGH, SHIN, ANKLE = 0.87, 0.42, 0.4, 0.08
 SUIT, DARK, SKIN = "#3d6fb4", "#2b3240", "#f0e2cf"
 SIDES = {"left": 1, "right": -1}
 
@@ -63,76 +64,41 @@ def on_ring(radius: float, bearing: float) -> NDArray[np.float64]:
 
 def figure() -> tp.Skeleton:
     """It faces +X. Its root is on the ground, and its pelvis slides up and down to let the feet reach."""
-    across, pitch = (1, 0, 0, 1), (0, 1, 0)
-    pelvis = tp.Compound([(tp.Capsule(0.105, 0.1), (0, 0, 0.03), across)])
+    across = 1, 0, 0, 1
+    hips = placed(tp.Capsule(0.105, 0.1), 0, 0.03, across)
     chest = tp.Compound(
-        [(tp.Capsule(0.115, 0.16), (0, 0, 0.16)), (tp.Capsule(0.095, 0.2), (0, 0, 0.31), across)]
+        [placed(tp.Capsule(0.115, 0.16), 0, 0.16), placed(tp.Capsule(0.095, 0.2), 0, 0.31, across)]
     )
-    skull = tp.Compound([(tp.Sphere(0.115), (0, 0, 0.13)), tp.Capsule(0.04, 0.06)])
-    visor = tp.Compound([(tp.Capsule(0.045, 0.07), (0.078, 0, 0.14), across)])
+    skull = tp.Compound([placed(tp.Sphere(0.115), 0, 0.13), tp.Capsule(0.04, 0.06)])
+    face = [(skull, SKIN), (placed(tp.Capsule(0.045, 0.07), 0.078, 0.14, across), DARK)]
+    boot = tp.Compound(
+        [placed(tp.Box((0.24, 0.1, 0.05)), 0.045, 0.025 - ANKLE), placed(tp.Sphere(0.052), 0, -0.015)]
+    )
+    ball, hinge = partial(tp.Link, joint="ball"), partial(tp.Link, joint="revolute", axis=(0, 1, 0))
     links = [
         tp.Link("root"),
-        tp.Link(
-            "pelvis", joint="prismatic", position=(0, 0, 0.87), limits=(-0.35, 0.2), shape=pelvis, color=DARK
-        ),
+        tp.Link("pelvis", joint="prismatic", position=(0, 0, HIPS), shape=hips, color=DARK),
         tp.Link("chest", position=(0, 0, 0.08), shape=chest),
-        tp.Link(
-            "head",
-            joint="ball",
-            position=(0, 0, 0.42),
-            limits=(-1.2, 1.2),
-            max_speed=8,
-            shape=skull,
-            visuals=[(skull, SKIN), (visor, DARK)],
-        ),
+        ball("head", position=(0, 0, 0.42), limits=(-1.2, 1.2), max_speed=8, shape=skull, visuals=face),
     ]
-    boot = tp.Compound(
-        [(tp.Box((0.24, 0.1, 0.05)), (0.045, 0, 0.025 - ANKLE)), (tp.Sphere(0.052), (0, 0, -0.015))]
-    )
-    for side, sign in SIDES.items():
+    for side, y in SIDES.items():
         links += [
-            tp.Link(
-                f"{side} hip",
-                parent="pelvis",
-                joint="ball",
-                position=(0, 0.095 * sign, 0),
-                limits=(-1.6, 1.6),
-                shape=bone(0.072, THIGH),
-            ),
-            tp.Link(
-                f"{side} knee",
-                joint="revolute",
-                position=(0, 0, -THIGH),
-                axis=pitch,
-                limits=(0.1, 2.4),
-                shape=bone(0.055, SHIN - 0.03),
-            ),
-            tp.Link(
-                f"{side} foot",
-                joint="ball",
-                position=(0, 0, -SHIN),
-                limits=(-1.1, 1.1),
-                shape=boot,
-                color=DARK,
-            ),
-            tp.Link(
-                f"{side} arm",
-                parent="chest",
-                joint="ball",
-                position=(0, 0.22 * sign, 0.32),
-                shape=bone(0.048, 0.27),
-            ),
-            tp.Link(
-                f"{side} elbow", joint="revolute", position=(0, 0, -0.27), axis=pitch, shape=bone(0.04, 0.22)
-            ),
+            ball(f"{side} hip", parent="pelvis", position=(0, 0.095 * y, 0), shape=bone(0.072, THIGH)),
+            hinge(f"{side} knee", position=(0, 0, -THIGH), limits=(0.1, 2.4), shape=bone(0.055, 0.37)),
+            ball(f"{side} foot", position=(0, 0, -SHIN), shape=boot, color=DARK),
+            ball(f"{side} arm", parent="chest", position=(0, 0.22 * y, 0.32), shape=bone(0.048, 0.27)),
+            hinge(f"{side} elbow", position=(0, 0, -0.27), shape=bone(0.04, 0.22)),
             tp.Link(f"{side} hand", position=(0, 0, -0.27), shape=tp.Sphere(0.05), color=SKIN),
         ]
     return tp.Skeleton(links)
 
 
+def placed(shape: Any, x: float, z: float, orientation: ArrayLike = (0, 0, 0, 1)) -> tp.Compound:
+    return tp.Compound([(shape, (x, 0, z), orientation)])
+
+
 def bone(radius: float, length: float) -> tp.Compound:
-    """It hangs from its joint."""
-    return tp.Compound([(tp.Capsule(radius, length), (0, 0, -length / 2))])
+    return placed(tp.Capsule(radius, length), 0, -length / 2)
 
 
 def _add_cape(scene: tp.Scene, walker: tp.Robot) -> None:
@@ -142,10 +108,10 @@ def _add_cape(scene: tp.Scene, walker: tp.Robot) -> None:
     around, down = sheet.vertices[:, 0] * 2.6, sheet.vertices[:, 1] + 0.5
     flare = 0.09 + 0.17 * np.sqrt(down) + 0.2 * down
     points = np.column_stack(
-        [-flare * np.cos(around), 1.15 * flare * np.sin(around), 1.385 - 1.05 * down**1.3]
+        [-flare * np.cos(around), 1.15 * flare * np.sin(around), 0.515 - 1.05 * down**1.3]
     )
     chest = walker.link("chest")
-    mesh = tp.Mesh(points - (0, 0, 0.87), sheet.faces)
+    mesh = tp.Mesh(points, sheet.faces)
     fabric = tp.Fabric(density=0.25, stretch=1500, shear=30, bend=2e-5, thickness=0.006, damping=0.005)
     cape = tp.Cloth(
         mesh,
