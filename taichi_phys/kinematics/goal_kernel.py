@@ -1,32 +1,8 @@
-"""Several goals on one tree: a thread for each problem.
+"""Several goals on one tree: a thread for each problem, which chooses its descents and keeps the best."""
 
-Levenberg and Marquardt's method meets the goals. To spend the spare freedom, weak springs towards the rest
-posture and stiff ones away from obstacles are added, weakened in stages, and taken off. The last stage
-feels the goals alone, so nothing else costs them any accuracy.
-"""
-
-from taichi_phys.kinematics.goal_springs import (
-    MISS,
-    TARGET,
-    Scenery,
-    pull_to_goals,
-    pull_to_rest,
-    push_from_obstacles,
-)
-from taichi_phys.kinematics.goal_step import take_step
-from taichi_phys.kinematics.goal_work import (
-    BOX,
-    COLUMN,
-    DAMPING,
-    MATRICES,
-    PARENT,
-    PULL,
-    RANGE,
-    STEP,
-    Q,
-    Work,
-    place_joints,
-)
+from taichi_phys.kinematics.goal_descent import DRIFT, EASE, PROBE, RETRY, SEARCH, descend
+from taichi_phys.kinematics.goal_springs import Aims, Scenery
+from taichi_phys.kinematics.goal_work import BAND, BOX, COLUMN, PARENT, RANGE, STEP, Q, Work
 from taichi_phys.runtime.language import (
     FloatArray,
     Int4Array,
@@ -42,35 +18,23 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.scalars import random
 
-PROBLEMS, COLUMNS, GOALS, BALLS, OBSTACLES, ITERATIONS, RESTARTS, SEED, FOLLOWS = range(9)
+PROBLEMS, COLUMNS, GOALS, BALLS, OBSTACLES, ITERATIONS, RESTARTS, SEED, FOLLOWS = range(COUNTS := 9)
 """The `counts`."""
 
 POSITION_TOLERANCE, ROTATION_TOLERANCE, CLEARANCE = range(3)
 """The `measures`."""
 
-GAP, WORST = range(VERDICT := 2)
-"""What follows q in a problem's `answers`: the least gap to an obstacle, and the worst error in tolerances."""
+DONE = -1
+"""In place of the next kind of descent."""
 
-STAGES, FIRST_EASE, EASE_RATIO = 3, 3e-2, 0.05
-"""The weight of the rest posture starts at FIRST_EASE, where that of the lightest goal is 1."""
-
-FOLLOWING_EASE, FOLLOWING_EASINGS = 1e-3, 10
-"""A step of following has one such stage, of this many iterations."""
-
-PADDING = 0.005
-"""Balls are pushed this far beyond the clearance, since their springs give a little."""
-
-MET, FINE = 0.9, 0.02
-"""Of the tolerances: what passes, with room for rounding; and where a descent stops."""
-
-STILL = 1e-5
-"""A descent also stops at a step this short."""
-
-PATIENCE, PROGRESS = 8, 0.9
-"""A search is given up unless so many iterations bring its cost down to this share."""
+MET = 0.9
+"""Of the tolerances: what passes, with room for rounding."""
 
 SAME = 1e-4
 """Costs within this share of each other are equal."""
+
+SETTLED = 5e-5
+"""A limb that misses, and whose probe goes no further than this, is as near as it can be."""
 
 
 @bulky
@@ -93,121 +57,82 @@ def solve(
 ) -> None:
     ti.loop_config(serialize=serial)
     for problem in range(counts[PROBLEMS]):
-        rows, columns, ball_count, obstacle_count = (
-            ids.shape[0],
-            counts[COLUMNS],
-            counts[BALLS],
-            counts[OBSTACLES],
-        )
+        rows, columns, goals = ids.shape[0], counts[COLUMNS], counts[GOALS]
+        tolerances = Vec2(measures[POSITION_TOLERANCE], measures[ROTATION_TOLERANCE])
         _solve_one(
             Work(ids, joints, wishes, frames, values, problem, rows, columns),
-            Scenery(balls, carriers, obstacles, trees, ball_count, obstacle_count),
-            targets,
+            Aims(targets, problem, goals, tolerances),
+            Scenery(balls, carriers, obstacles, trees, counts[BALLS], counts[OBSTACLES], measures[CLEARANCE]),
             counts,
-            measures,
             answers,
         )
 
 
 @func
 def _solve_one(
-    work: Template,
-    scenery: Template,
-    targets: Template,
-    counts: Template,
-    measures: Template,
-    answers: Template,
+    work: Template, aims: Template, scenery: Template, counts: Template, answers: Template
 ) -> None:
-    """Each round is a search for the goals from a new start, or an easing of what a search has found."""
-    values = ti.static(work.values)
-    count = work.columns
-    q, best = work.line(Q), work.problem * (count + VERDICT)
-    for column in rolled(count):
-        values[q + column] = work.wish(BOX, column).z
-    follows, tries = counts[FOLLOWS], 0
-    eases, least_cost, least_lack = follows, 3e38, 0.0
-    while True:
-        cost, worst, gap, is_still = _descend(work, scenery, targets, counts, measures, eases)
-        cost, lack = ti.select(worst < MET, 0.0, cost), max(measures[CLEARANCE] - gap, 0.0)
-        is_same = cost <= least_cost * (1 + SAME)
-        if cost < least_cost * (1 - SAME) or (
-            is_same and (lack < least_lack or eases) and lack <= least_lack
-        ):
-            least_cost, least_lack = min(cost, least_cost), lack
-            answers[best + count + GAP], answers[best + count + WORST] = gap, worst
-            for column in rolled(count):
-                answers[best + column] = values[q + column]
-        is_last = tries >= counts[RESTARTS]
-        if follows:
-            if cost == 0 or not eases or not is_still:
-                break
-            _nudge(work)
-            eases = 0
-        elif not eases and (cost == 0 or (is_last and least_cost > 0)):
-            if cost > 0:
-                for column in rolled(count):
-                    values[q + column] = answers[best + column]
-            eases = 1
-        elif is_last or least_cost + least_lack == 0:
-            break
-        else:
-            tries, eases = tries + 1, 0
-            _restart(work, targets, counts[GOALS], counts[SEED] + tries * count, cost == 0)
+    """One loop serves both a full solve and following, so that the descent is compiled once.
 
-
-@func
-def _descend(
-    work: Template, scenery: Template, targets: Template, counts: Template, measures: Template, eases: int
-) -> Template:
-    """Returns the cost, the worst error, the least gap, and whether it came to a stop."""
-    tolerances, follows = Vec2(measures[POSITION_TOLERANCE], measures[ROTATION_TOLERANCE]), counts[FOLLOWS]
-    cost, worst, gap, moved = 0.0, 0.0, 0.0, 0.0
-    stages, ease = ti.select(follows, 1, STAGES) * eases, ti.select(follows, FOLLOWING_EASE, FIRST_EASE)
-    for stage in rolled(stages + 1):
-        is_easing, is_search = stage < stages, (eases | follows) == 0
-        most = ti.select(is_easing & follows, FOLLOWING_EASINGS, counts[ITERATIONS])
-        caution, gain, earlier = ti.select(is_search, 0.2, 1.0), 0.0, 3e38
-        moved = 1.0
-        for iteration in rolled(most + 1):
-            _clear(work)
-            place_joints(work)
-            cost, worst = pull_to_goals(work, targets, counts[GOALS], tolerances)
-            is_done = (iteration == most) | (moved < STILL) | ((worst < FINE) & (stage == stages))
-            if is_search and iteration % PATIENCE == 0:
-                is_done, earlier = is_done | (cost > PROGRESS * earlier), cost
-            if is_easing != is_done:
-                gap = push_from_obstacles(work, scenery, measures[CLEARANCE] + PADDING, is_easing)
-            if is_done:
-                break
-            if is_easing:
-                pull_to_rest(work, ease)
-            if gain > 0:
-                caution = _adapted(work, caution, gain)
-            moved, gain = take_step(work, caution)
-        ease *= EASE_RATIO
-    return cost, worst, gap, moved < STILL
-
-
-@func
-def _clear(work: Template) -> None:
-    values = ti.static(work.values)
-    for row in rolled(work.columns):
-        values[work.line(PULL) + row], values[work.line(DAMPING) + row] = 0.0, 0.0
-        own = work.line(MATRICES + row)
-        for column in rolled(row + 1):
-            values[own + column] = 0.0
-
-
-@func
-def _adapted(work: Template, caution: float, gain: float) -> float:
-    """Less damping if the pull is still along the last step, and more if that overshot.
-
-    The cost itself could not tell: in f32, one far goal would hide the others' gains.
+    An answer is q, each goal's error in tolerances, and the least gap to an obstacle.
     """
-    ahead = 0.0
+    values = ti.static(work.values)
+    q, best = work.line(Q), work.problem * (work.columns + aims.count + 1)
     for column in rolled(work.columns):
-        ahead += work.values[work.line(PULL) + column] * work.values[work.line(STEP) + column]
-    return ti.math.clamp(caution * ti.math.clamp(1 - ahead / gain, 0.6, 4.0), 0.02, 100.0)
+        values[q + column], values[work.line(STEP) + column] = work.wish(BOX, column).z, 0.0
+    kind, tries, least_cost, least_lack = ti.select(counts[FOLLOWS], PROBE, SEARCH), 0, 3e38, 0.0
+    while kind != DONE:
+        outcome = descend(work, aims, scenery, kind, counts[ITERATIONS])
+        cost, lack = (
+            ti.select(outcome.worst < MET, 0.0, outcome.cost),
+            max(scenery.clearance - outcome.gap, 0.0),
+        )
+        is_finer = (kind == EASE) & (cost <= least_cost * (1 + SAME)) & (lack <= least_lack)
+        if kind != PROBE and (cost < least_cost * (1 - SAME) or is_finer):
+            least_cost, least_lack = min(cost, least_cost), lack
+            for column in rolled(work.columns):
+                answers[best + column] = values[q + column]
+            for goal in rolled(aims.count):
+                answers[best + work.columns + goal] = aims.error(goal)
+            answers[best + work.columns + aims.count] = outcome.gap
+        is_last = tries >= counts[RESTARTS]
+        if kind == PROBE:
+            _start_drift(work, aims)
+            kind = DRIFT
+        elif kind == DRIFT and cost > 0 and outcome.is_still:
+            _nudge(work)
+            kind = RETRY
+        elif kind == SEARCH and cost == 0:
+            kind = EASE
+        elif kind == SEARCH and is_last and least_cost > 0:
+            for column in rolled(work.columns):
+                values[q + column] = answers[best + column]
+            kind = EASE
+        elif counts[FOLLOWS] or is_last or least_cost + least_lack == 0:
+            kind = DONE
+        else:
+            kind, tries = SEARCH, tries + 1
+            _restart(work, aims, counts[SEED] + tries * work.columns, cost == 0)
+
+
+@func
+def _start_drift(work: Template, aims: Template) -> None:
+    """A limb that has settled short of its goal is left alone, or the drift would keep stirring it."""
+    values, wishes = ti.static(work.values, work.wishes)
+    for goal in rolled(aims.count):
+        longest, row = 0.0, work.ids[aims.tip(work, goal)][PARENT]
+        while row > 0:
+            longest = max(longest, abs(values[work.line(STEP) + work.ids[row][COLUMN]]))
+            row = work.ids[row][PARENT]
+        if aims.error(goal) >= MET and longest < SETTLED:
+            row = work.ids[aims.tip(work, goal)][PARENT]
+            while row > 0:
+                at = work.wishes_of(work.ids[row][COLUMN])
+                start = wishes[at + BOX].z
+                wishes[at + BOX].w, wishes[at + BAND].z, wishes[at + BAND].w = start, 0.0, start
+                row = work.ids[row][PARENT]
+    for column in rolled(work.columns):
+        values[work.line(Q) + column] = work.wish(BAND, column).w
 
 
 @func
@@ -219,11 +144,11 @@ def _nudge(work: Template) -> None:
 
 
 @func
-def _restart(work: Template, targets: Template, goals: int, key: int, moves_all: int) -> None:
+def _restart(work: Template, aims: Template, key: int, moves_all: int) -> None:
     """Only the limbs that missed start afresh, so that they need not all be lucky at once."""
-    for goal in rolled(goals):
-        if moves_all or targets[(work.problem * goals + goal) * TARGET + MISS].x >= MET:
-            row = work.ids[work.rows - goals + goal][PARENT]
+    for goal in rolled(aims.count):
+        if moves_all or aims.error(goal) >= MET:
+            row = work.ids[aims.tip(work, goal)][PARENT]
             while row > 0:
                 column = work.ids[row][COLUMN]
                 span = work.wish(RANGE, column)

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from taichi_phys.arrays import Floats
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.kinematics import goal_kernel
-from taichi_phys.kinematics.goal_kernel import GAP, MET, VERDICT, WORST
+from taichi_phys.kinematics.goal_kernel import COUNTS, MET
 from taichi_phys.kinematics.goal_rig import Rig
 from taichi_phys.kinematics.goal_springs import ORIENTATION, POINT, TARGET
 from taichi_phys.kinematics.goal_wishes import Wishes
@@ -54,7 +54,10 @@ class GoalSolver:
         self._weights, self._columns = np.array([goal.weight for goal in goals]), len(skeleton.limits)
         measures = effort.position_tolerance / rig.size, effort.rotation_tolerance, clearance / rig.size
         columns = capacity * self._columns
-        self._counts, self._answers = memory.zeros(9, dtype=int), memory.zeros(columns + capacity * VERDICT)
+        self._counts, self._answers = (
+            memory.zeros(COUNTS, dtype=int),
+            memory.zeros(columns + capacity * (len(goals) + 1)),
+        )
         self._targets = memory.zeros(capacity * len(goals) * TARGET, 4)
         self._table = memory.zeros(columns * WISH, 4)
         recorder = Recorder()
@@ -87,11 +90,12 @@ class GoalSolver:
         wishes, aims = self._wishes.table(q, rest, bounds, is_driven, dt), self._aims(len(q), targets)
         # Goals that can all be met need no weights, and great ones would slow the light goals down.
         answers = self._run(wishes, aims, np.sign(weights), dt)
-        missed = answers[:, self._columns + WORST] >= MET
+        missed = (answers[:, self._columns : -1] >= MET).any(axis=1)
         if missed.any() and weights.max() > (lightest := weights[weights > 0].min()):
             answers[missed] = self._run(wishes[missed], aims[missed], weights / lightest, dt)
-        solved = np.clip(answers[:, : self._columns] + self._wishes.whole_turns(q), *bounds)
-        return solved, answers[:, self._columns + GAP] * self.rig.size
+        strains = (answers[:, self._columns : -1] >= MET) @ self.rig.drivers
+        solved = self._wishes.restored(answers[:, : self._columns], q, bounds, strains)
+        return solved, answers[:, -1] * self.rig.size
 
     def _aims(self, count: int, targets: Sequence[Floats | None]) -> Floats:
         aims = np.zeros((count, len(targets), TARGET, 4))
@@ -107,7 +111,7 @@ class GoalSolver:
         return aims
 
     def _run(self, wishes: Floats, aims: Floats, weights: Floats, dt: float | None) -> Floats:
-        count, effort, width = len(aims), self._effort, self._columns + VERDICT
+        count, effort, width = len(aims), self._effort, self._columns + len(weights) + 1
         aims[:, :, POINT, 3] = weights
         sizes = count, self._columns, len(weights), len(self.rig.balls), len(self.obstacles)
         key = effort.seed * 0x9E3779B1 % 2**29

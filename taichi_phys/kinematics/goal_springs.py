@@ -21,16 +21,42 @@ from taichi_phys.kinematics.goal_work import (
 from taichi_phys.kinematics.obstacles import OBSTACLE, distance_to
 from taichi_phys.kinematics.turns import vector_of
 from taichi_phys.motion.rotations import inverse, product, rotated
-from taichi_phys.runtime.language import Template, Vec2, Vec3, func, macro, rolled, ti
+from taichi_phys.runtime.language import Template, Vec3, func, macro, rolled, ti
 from taichi_phys.runtime.scalars import angle_of
-from taichi_phys.runtime.vectors import cross, dot, identity, length, outer, unit
+from taichi_phys.runtime.vectors import cross, dot, element, identity, length, outer, unit
 
 POINT, ORIENTATION, MISS = range(TARGET := 3)
 """A goal's entries in `targets`. POINT ends with its weight, which is 0 while it is off. ORIENTATION is zero
 unless it asks for one. MISS starts with its present error, in tolerances."""
 
+STUBBORN = 0.8
+"""Of its last error. For a goal that closes faster, curvature would only stir the spare freedom."""
+
 NEAREST_SIGHT = 1e-3
 """An eye that is nearer its target than this is not turned any faster by moving."""
+
+
+@macro
+@dataclass(frozen=True)
+class Aims:
+    """One problem's goals."""
+
+    targets: Template
+    problem: Template
+    count: Template
+    tolerances: Template
+
+    @macro
+    def start(self, goal: Template) -> Template:
+        return (self.problem * self.count + goal) * TARGET
+
+    @macro
+    def tip(self, work: Template, goal: Template) -> Template:
+        return work.rows - self.count + goal
+
+    @macro
+    def error(self, goal: Template) -> Template:
+        return element(element(self.targets, self.start(goal) + MISS), 0)
 
 
 @macro
@@ -44,19 +70,18 @@ class Scenery:
     trees: Template
     ball_count: Template
     obstacle_count: Template
+    clearance: Template
 
 
 @func
-def pull_to_goals(work: Template, targets: Template, goals: int, tolerances: Vec2) -> Template:
+def pull_to_goals(work: Template, aims: Template, is_curved: int) -> Template:
     """Returns the sum of weight × error², and the greatest error in tolerances."""
-    total, worst = 0.0, 0.0
-    for goal in rolled(goals):
-        row, at = work.rows - goals + goal, (work.problem * goals + goal) * TARGET
-        target, wanted, turn = (
-            targets[at + POINT],
-            targets[at + ORIENTATION],
-            work.frames[work.frame(row) + TURN],
-        )
+    targets = ti.static(aims.targets)
+    tolerances, total, worst = aims.tolerances, 0.0, 0.0
+    for goal in rolled(aims.count):
+        row, at = aims.tip(work, goal), aims.start(goal)
+        target, wanted = targets[at + POINT], targets[at + ORIENTATION]
+        turn = work.frames[work.frame(row) + TURN]
         if target.w > 0:
             point = work.frames[work.frame(row) + PLACE].xyz
             spring = Spring(point=point, miss=target.xyz - point, along=identity(1.0), weight=target.w)
@@ -65,8 +90,9 @@ def pull_to_goals(work: Template, targets: Template, goals: int, tolerances: Vec
             elif (wanted != 0).any():
                 spring.twist = RADIAN * vector_of(product(wanted, inverse(turn)))
                 spring.about = identity(RADIAN)
-            add_spring(work, work.ids[row][PARENT], spring)
             error = max(length(spring.miss) / tolerances.x, length(spring.twist) / (RADIAN * tolerances.y))
+            is_stubborn = error > max(STUBBORN * aims.error(goal), 0.1)
+            add_spring(work, work.ids[row][PARENT], spring, is_curved & is_stubborn)
             targets[at + MISS].x, worst = error, max(worst, error)
             total += target.w * (dot(spring.miss, spring.miss) + dot(spring.twist, spring.twist))
     return total, worst
@@ -98,7 +124,7 @@ def pull_to_rest(work: Template, weight: float) -> None:
 
 
 @func
-def push_from_obstacles(work: Template, scenery: Template, room: float, pushes: int) -> float:
+def push_from_obstacles(work: Template, scenery: Template, room: float, pushes: int, is_curved: int) -> float:
     """Each ball that has less room. If none is to be pushed, it returns the least gap instead."""
     balls, carriers, obstacles, trees = ti.static(
         scenery.balls, scenery.carriers, scenery.obstacles, scenery.trees
@@ -114,5 +140,5 @@ def push_from_obstacles(work: Template, scenery: Template, room: float, pushes: 
             if pushes and distance < furthest:
                 miss = (furthest - distance) * normal
                 spring = Spring(point=centre, miss=miss, along=outer(normal, normal), weight=1.0)
-                add_spring(work, carriers[ball], spring)
+                add_spring(work, carriers[ball], spring, is_curved)
     return least

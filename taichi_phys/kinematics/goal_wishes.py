@@ -6,7 +6,7 @@ import numpy as np
 
 from taichi_phys.arrays import Flags, Floats
 from taichi_phys.geometry.tree import REVOLUTE
-from taichi_phys.kinematics.goal_work import BAND, BOX, RANGE, WISH
+from taichi_phys.kinematics.goal_work import WISH
 from taichi_phys.kinematics.speeds import sliding, top_speeds
 from taichi_phys.scene.skeleton import Skeleton
 
@@ -16,8 +16,11 @@ DRIFT_RATE = 2.0
 MARGIN, MARGIN_STIFFNESS = 0.1, 4.0
 """The share of a joint's range that is near each limit, and its push, where the rest posture's pull is 1."""
 
-LONGEST_STEP, NUDGE = 0.6, 2e-3
+LONGEST_STEP, NUDGE, LEAN = 0.6, 2e-3, 0.1
 """rad."""
+
+STRAIGHT, TRACE = 1e-5, 1e-12
+"""A hinge that is pulled this near zero is left a trace short of it, so that q tells how it was bent."""
 
 ENDLESS = 1e30
 
@@ -25,22 +28,16 @@ ENDLESS = 1e30
 class Wishes:
     def __init__(self, skeleton: Skeleton, size: float) -> None:
         tree, columns = skeleton._tree, np.arange(len(skeleton.limits))
+        self._turns = turns = ~sliding(skeleton)
         self._low, self._high = skeleton.limits.clip(-ENDLESS, ENDLESS).T
-        slides, self._speeds, ranges = (
-            sliding(skeleton),
-            top_speeds(skeleton),
-            np.ptp(skeleton.limits, axis=1),
-        )
+        self._speeds, ranges = top_speeds(skeleton), np.ptp(skeleton.limits, axis=1)
         margins = np.where(np.isfinite(ranges), MARGIN * ranges, 0)
         self._inner = self._low + margins, self._high - margins
-        self._spans = np.minimum(
-            ranges, np.where(slides, np.where(np.isfinite(ranges), ranges, 2 * size), math.tau)
-        )
-        self._strides = np.where(slides, ENDLESS, LONGEST_STEP)
-        # Unequal, so that no symmetry of the skeleton survives them.
-        self._nudges = NUDGE * (1 + columns * 0.618 % 1) * ~slides
+        self._spans = np.where(turns, ranges.clip(0, math.tau), np.where(ranges < np.inf, ranges, 2 * size))
+        self._strides = np.where(turns, LONGEST_STEP, ENDLESS)
+        self._nudges = NUDGE * (1 + columns * 0.618 % 1) * turns  # unequal, to break every symmetry
         geared = tree.columns[(tree.kinds != REVOLUTE) | (tree.multipliers % 1 != 0)]
-        self._wraps = np.isinf(skeleton.limits).all(axis=1) & ~slides & ~np.isin(columns, geared)
+        self._wraps = np.isinf(skeleton.limits).all(axis=1) & turns & ~np.isin(columns, geared)
 
     def bounds(
         self, q: Floats, rest: Floats | None, is_idle: Flags, dt: float | None
@@ -48,13 +45,9 @@ class Wishes:
         """An idle joint has no choice: it heads for the rest posture."""
         low, high = self._low, self._high
         if dt is not None:
-            low, high = (np.clip(q + way * dt * self._speeds, low, high) for way in (-1, 1))
-        fixed = np.clip(q if rest is None else rest, low, high)
+            low, high = np.maximum(q - dt * self._speeds, low), np.minimum(q + dt * self._speeds, high)
+        fixed = _between(q if rest is None else rest, low, high)
         return np.where(is_idle, fixed, low), np.where(is_idle, fixed, high)
-
-    def whole_turns(self, q: Floats) -> Floats:
-        """Of continuous joints. The kernel works without them, since f32 would lose the rest."""
-        return math.tau * np.rint(q / math.tau) * self._wraps
 
     def table(
         self,
@@ -65,23 +58,43 @@ class Wishes:
         dt: float | None,
     ) -> Floats:
         """(problems, columns, WISH, 4), as in goal_work.py."""
-        (low, high), (inner_low, inner_high), turns = bounds, self._inner, self.whole_turns(q)
+        (low, high), (inner_low, inner_high) = bounds, self._inner
         share, wanted = 1.0 if dt is None else -math.expm1(-DRIFT_RATE * dt), q if rest is None else rest
-        aim, start = q + share * (wanted - q), q
-        if dt is not None:  # a limb that comes back from full stretch bends to the side that it starts on
-            start = q + share * (wanted.clip(inner_low, inner_high) - q)
+        # A limb that comes back from full stretch bends to the side that its drift starts on.
+        lean = _between(wanted, inner_low, inner_high) - q
+        is_torn = np.abs(lean) < NUDGE
+        habit = np.copysign(LEAN, q) * (is_torn & (np.abs(q) == TRACE))
+        aim, lead = q + share * (wanted - q) + habit, q + share * lean + habit
+        nudges = np.copysign(self._nudges, np.where(is_torn, q, lean))
         if rest is not None:
             inner_low, inner_high = np.minimum(inner_low, rest), np.maximum(inner_high, rest)
-        least = np.clip(q - self._spans / 2, low, np.maximum(high - self._spans, low))
-        lean = np.where(
-            np.abs(wanted - q) > NUDGE, wanted - q, (self._low + self._high) / 2 + 1e-3 * (q + 1e-9)
+        least = _between(q - self._spans / 2, low, np.maximum(high - self._spans, low))
+        turns = self._whole_turns(q)
+        box = low - turns, high - turns, _between(q, low, high) - turns, aim - turns
+        band = inner_low, inner_high, share * MARGIN_STIFFNESS * is_driven, _between(lead, low, high) - turns
+        span = least - turns, np.minimum(least + self._spans, high) - turns, self._strides, nudges
+        table = np.empty((*q.shape, WISH * 4))
+        for index, entry in enumerate(box + band + span):
+            table[..., index] = entry
+        return table.reshape(*q.shape, WISH, 4)
+
+    def restored(self, answer: Floats, q: Floats, bounds: tuple[Floats, Floats], strains: Flags) -> Floats:
+        """The kernel's answer to a problem that started at q, in f64 and within the bounds.
+
+        A joint `strains` if it moves a goal that is missed.
+        """
+        answer = answer + self._whole_turns(q)
+        has_straightened = (np.abs(answer) < STRAIGHT) & ((np.abs(q) > STRAIGHT) | (np.abs(q) == TRACE))
+        return _between(
+            np.where(has_straightened & self._turns & strains, np.copysign(TRACE, q), answer), *bounds
         )
-        table = np.zeros((*q.shape, WISH, 4))
-        box, band, span = table[..., BOX, :], table[..., BAND, :], table[..., RANGE, :]
-        box[..., 0], box[..., 1], box[..., 2], box[..., 3] = low, high, start.clip(low, high), aim
-        band[..., 0], band[..., 1], band[..., 2] = inner_low, inner_high, share * MARGIN_STIFFNESS * is_driven
-        span[..., 0], span[..., 1] = least, np.minimum(least + self._spans, high)
-        span[..., 2], span[..., 3] = self._strides, np.copysign(self._nudges, lean)
-        box -= turns[..., None]
-        span[..., :2] -= turns[..., None]
-        return table
+
+    def _whole_turns(self, q: Floats) -> Floats:
+        """Of continuous joints. The kernel works without them, since f32 would lose the rest."""
+        turns: Floats = math.tau * np.rint(q / math.tau) * self._wraps
+        return turns
+
+
+def _between(values: Floats, low: Floats, high: Floats) -> Floats:
+    """Far quicker than `clip`, for a short array."""
+    return np.minimum(np.maximum(values, low), high)

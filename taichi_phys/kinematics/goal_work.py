@@ -17,14 +17,14 @@ PARENT, KIND, COLUMN, FIRST_COLUMN = range(4)
 ORIGIN, ORIENTATION, AXIS = range(JOINT := 3)
 """A row's entries in `joints`. ORIGIN ends with a mimic's multiplier, and AXIS with its offset."""
 
-PLACE, TURN, SPIN, SLIDE, LINEAR, ANGULAR = range(FRAME := 6)
-"""A row's entries in `frames`: its pose; what its column's rate does to it; and its part of a Jacobian."""
+PLACE, TURN, SPIN, SLIDE, LINEAR, ANGULAR, BEND = range(FRAME := 7)
+"""A row's entries in `frames`: its pose; what its column's rate does to it; and its part in a spring."""
 
 BOX, BAND, RANGE = range(WISH := 3)
 """A column's entries in `wishes`.
 
 BOX    its least and greatest value, where it starts, and where spare freedom takes it
-BAND   the least and greatest value that are not near a limit, and the stiffness beyond them
+BAND   the least and greatest that are not near a limit, the stiffness beyond them, and where a drift starts
 RANGE  the least and greatest value for a restart, its longest step, and its nudge off a saddle
 """
 
@@ -58,7 +58,11 @@ class Work:
 
     @macro
     def wish(self, entry: int, column: Template) -> Template:
-        return element(self.wishes, (self.problem * self.columns + column) * WISH + entry)
+        return element(self.wishes, self.wishes_of(column) + entry)
+
+    @macro
+    def wishes_of(self, column: Template) -> Template:
+        return (self.problem * self.columns + column) * WISH
 
     @macro
     def frame(self, row: Template) -> Template:
@@ -109,11 +113,11 @@ Spring = ti.types.struct(
 
 
 @func
-def add_spring(work: Template, carrier: int, spring: Template) -> None:
+def add_spring(work: Template, carrier: int, spring: Template, is_curved: int) -> None:
     """Gauss and Newton's terms, JᵀJ and Jᵀe, for a spring that rides on a row.
 
-    They leave out the curvature of the joints' arcs, which is about the miss times the arm. That is each
-    joint's damping, so a goal that is far off slows no limb but its own.
+    Unless it `is_curved`, they leave out the curvature of the joints' arcs, which is about the miss times the
+    arm. That is each joint's damping, so a goal that is far off slows no limb but its own.
     """
     frames, values = ti.static(work.frames, work.values)
     miss, twist, row = length(spring.miss), length(spring.twist), carrier
@@ -124,6 +128,8 @@ def add_spring(work: Template, carrier: int, spring: Template) -> None:
         swing = cross(spring.sight, velocity)
         linear, angular = times(spring.along, velocity), times(spring.about, spin + swing)
         frames[own + LINEAR], frames[own + ANGULAR] = Vec4(linear, 0.0), Vec4(angular, 0.0)
+        bend = cross(spring.miss, velocity) + RADIAN / 2 * cross(spring.twist, spin)
+        frames[own + BEND] = Vec4(is_curved * spring.weight * bend, 0.0)
         linear, angular = spring.weight * linear, spring.weight * angular
         pull, damping = work.line(PULL) + column, work.line(DAMPING) + column
         values[pull] = values[pull] + dot(linear, spring.miss) + dot(angular, spring.twist)
@@ -135,6 +141,7 @@ def add_spring(work: Template, carrier: int, spring: Template) -> None:
         while other >= row:
             theirs, place = work.frame(other), work.ids[other][COLUMN]
             term = dot(linear, frames[theirs + LINEAR]) + dot(angular, frames[theirs + ANGULAR])
+            term += dot(spin, frames[theirs + BEND])
             at = work.line(MATRICES + max(column, place)) + min(column, place)
             values[at] = values[at] + ti.select((place == column) & (other != row), 2 * term, term)
             other = work.ids[other][PARENT]

@@ -1,0 +1,106 @@
+"""One descent towards the goals.
+
+Levenberg and Marquardt's method meets them. To spend the spare freedom, weak springs towards the rest
+posture and stiff ones away from obstacles are added, weakened in stages, and taken off. The last stage
+feels the goals alone, so nothing else costs them any accuracy.
+"""
+
+from taichi_phys.kinematics.goal_springs import pull_to_goals, pull_to_rest, push_from_obstacles
+from taichi_phys.kinematics.goal_step import MOST_CAUTION, take_step
+from taichi_phys.kinematics.goal_work import DAMPING, MATRICES, PULL, STEP, place_joints
+from taichi_phys.runtime.language import Template, func, rolled, ti
+
+SEARCH, EASE, PROBE, DRIFT, RETRY = range(5)
+"""Kinds of descent. The first two make a full solve, and the others a step of following.
+
+SEARCH  for the goals alone, from afar
+EASE    spends the spare freedom
+PROBE   one step, which shows the limbs that have nowhere to go
+DRIFT   spends a little of the spare freedom
+RETRY   for the goals alone, from nearby
+"""
+
+STAGES, FIRST_EASE, EASE_RATIO = 3, 3e-2, 0.05
+"""The weight of the rest posture starts at FIRST_EASE, where that of the lightest goal is 1."""
+
+DRIFT_EASE, DRIFT_ITERATIONS = 1e-3, 10
+"""A drift has one such stage."""
+
+PADDING = 0.005
+"""Balls are pushed this far beyond the clearance, since their springs give a little."""
+
+FINE, STILL = 0.02, 1e-5
+"""A search stops at this share of the tolerances, and any descent at a step this short."""
+
+PATIENCE, PROGRESS = 8, 0.9
+"""A search is given up unless so many iterations bring its cost down to this share."""
+
+PLAIN_ITERATIONS = 3
+"""Goals that these have not met are likely to be missed, and then need Newton's method in full."""
+
+LEAST_CAUTION = 0.1
+"""Times the damping."""
+
+Outcome = ti.types.struct(cost=float, worst=float, gap=float, is_still=int)
+"""The sum of weight × error², the greatest error in tolerances, and the least gap to an obstacle."""
+
+
+@func
+def descend(work: Template, aims: Template, scenery: Template, kind: int, iterations: int) -> Template:
+    outcome = Outcome()
+    stages, ease = ti.select(kind == EASE, STAGES, int(kind == DRIFT)), DRIFT_EASE
+    if kind == EASE:
+        ease = FIRST_EASE
+    for stage in rolled(stages + 1):
+        is_easing, most = stage < stages, ti.select(kind == PROBE, 1, iterations)
+        if is_easing and kind == DRIFT:
+            most = DRIFT_ITERATIONS
+        caution, moved, gain, earlier = ti.select(kind == SEARCH, 0.2, 1.0), 1.0, 0.0, 3e38
+        for iteration in rolled(most + 1):
+            is_curved = (kind != SEARCH) & (iteration >= PLAIN_ITERATIONS)
+            _clear(work)
+            place_joints(work)
+            outcome.cost, outcome.worst = pull_to_goals(work, aims, is_curved)
+            outcome.is_still = moved < STILL
+            is_done = (iteration == most) | outcome.is_still
+            if kind == SEARCH:
+                is_done |= outcome.worst < FINE
+                if iteration % PATIENCE == 0:
+                    is_done, earlier = is_done | (outcome.cost > PROGRESS * earlier), outcome.cost
+            if is_easing != is_done and kind != PROBE:
+                room = scenery.clearance + PADDING
+                outcome.gap = push_from_obstacles(work, scenery, room, is_easing, is_curved)
+            if is_done:
+                break
+            if is_easing:
+                pull_to_rest(work, ease)
+            if gain > 0:
+                caution = _adapted(work, caution, gain, is_curved)
+            moved, gain, caution = take_step(work, caution)
+        ease *= EASE_RATIO
+    return outcome
+
+
+@func
+def _clear(work: Template) -> None:
+    values = ti.static(work.values)
+    for row in rolled(work.columns):
+        values[work.line(PULL) + row], values[work.line(DAMPING) + row] = 0.0, 0.0
+        own = work.line(MATRICES + row)
+        for column in rolled(row + 1):
+            values[own + column] = 0.0
+
+
+@func
+def _adapted(work: Template, caution: float, gain: float, is_curved: int) -> float:
+    """Less damping if the pull is still along the last step, and more if that overshot.
+
+    The cost itself could not tell: in f32, one far goal would hide the others' gains.
+    """
+    ahead = 0.0
+    for column in rolled(work.columns):
+        ahead += work.values[work.line(PULL) + column] * work.values[work.line(STEP) + column]
+    factor = ti.math.clamp(1 - ahead / gain, 0.6, 4.0)
+    if is_curved:
+        factor = ti.select(factor < 1.3, 0.4, factor * factor)
+    return ti.math.clamp(caution * factor, LEAST_CAUTION, MOST_CAUTION)
