@@ -69,3 +69,12 @@ def chain_of(axes, tool, limits=None, seed=None):
             else {"joint": "revolute", "axis": direction @ frame[:3, :3]}
         )
         links.append(tp.Link(f"link{k + 1}", limits=(limits or {}).get(k), **place, **joint))
+
+
+def planar(count, limit=np.pi):
+    """So many links of 1 m in the XY plane, straight along X at zero, and then 'tip'."""
+    links = [
+        tp.Link(f"link{k}", joint="revolute", position=(min(k, 1), 0, 0), limits=(-limit, limit))
+        for k in range(count)
+    ]
+    return tp.Skeleton([tp.Link("base"), *links, tp.Link("tip", position=(1, 0, 0))])
