@@ -90,7 +90,9 @@ def test_a_wrist_that_passes_by_its_singularity_lags_and_catches_up():
     truth = np.linspace((0, 0.6, -1.0, 0, 0.5, 0), (0, 0.6, -1.0, 0, -0.5, 0), 90)
     poses = SIX_AXES.pose(truth, "tool")
     poses[:, 1, 3] += 0.002
-    path, distances, angles = followed(SIX_AXES, reaches(SIX_AXES, "tool"), truth[0], poses[:, None], truth[0])
+    path, distances, angles = followed(
+        SIX_AXES, reaches(SIX_AXES, "tool"), truth[0], poses[:, None], truth[0]
+    )
     assert distances.max() < 2e-3 and distances[-20:].max() < 1e-5 and angles[-20:].max() < 1e-4
     assert reversals(path) <= 3
 

@@ -29,7 +29,9 @@ def assert_limbs_meet_their_goals(skeleton, links, as_poses, count):
     for index, (link, pose) in enumerate(zip(links, poses, strict=True)):
         found = skeleton.pose(result.q, link)
         distances = np.linalg.norm((found - pose)[:, :3, 3], axis=1)
-        angles = Rotation.from_matrix(found[:, :3, :3].swapaxes(1, 2) @ pose[:, :3, :3]).magnitude() * as_poses
+        angles = (
+            Rotation.from_matrix(found[:, :3, :3].swapaxes(1, 2) @ pose[:, :3, :3]).magnitude() * as_poses
+        )
         assert distances.max() < 1e-4 and angles.max() < 1e-3
         assert result.position_error[:, index] == pytest.approx(distances, abs=1e-12)
         assert result.rotation_error[:, index] == pytest.approx(angles, abs=1e-9)
@@ -70,7 +72,9 @@ def test_a_lever_between_two_goals_points_along_their_weighted_sum(exponent, ang
 
 def test_goals_that_can_all_be_met_are_met_whatever_the_weights_the_rest_and_the_margin():
     low, high = FIGURE.limits.T
-    edges = np.where(anywhere(FIGURE, 8) < (low + high) / 2, 0.97 * low + 0.03 * high, 0.03 * low + 0.97 * high)
+    edges = np.where(
+        anywhere(FIGURE, 8) < (low + high) / 2, 0.97 * low + 0.03 * high, 0.03 * low + 0.97 * high
+    )
     goals = [
         tp.Reach(FIGURE, link, FIGURE.pose(edges, link), weight=weight)
         for link, weight in zip(LIMBS, (1e6, 1e-6, 1, 30), strict=True)
@@ -79,18 +83,29 @@ def test_goals_that_can_all_be_met_are_met_whatever_the_weights_the_rest_and_the
 
 
 def test_an_eye_turns_to_its_target_while_a_hand_reaches():
-    eye, axis, balls = np.array([0.1, 0, 0.1]), np.array([0.8, 0, 0.6]), np.array([(1, 1, 1), (0.4, -0.3, 0.9)])
+    eye, axis, balls = (
+        np.array([0.1, 0, 0.1]),
+        np.array([0.8, 0, 0.6]),
+        np.array([(1, 1, 1), (0.4, -0.3, 0.9)]),
+    )
     look = tp.LookAt(FIGURE, "head", balls, axis=axis, offset=eye)
     result = tp.solve_goals([look, tp.Reach(FIGURE, "left_hand", (0.4, 0.2, 0.3))])
     heads = FIGURE.pose(result.q, "head")
     sights = balls - heads[:, :3, 3] - heads[:, :3, :3] @ eye
-    assert heads[:, :3, :3] @ axis == pytest.approx(sights / np.linalg.norm(sights, axis=1)[:, None], abs=1e-4)
+    assert heads[:, :3, :3] @ axis == pytest.approx(
+        sights / np.linalg.norm(sights, axis=1)[:, None], abs=1e-4
+    )
     assert result.converged.all() and not result.position_error[:, 0].any()
 
 
 def test_an_eye_turns_round_to_a_target_straight_behind_it():
     result = tp.solve_goals(tp.LookAt(two_links(), "tip", (-5, 0, 0)), restarts=0)
     assert result.converged
+
+
+def test_a_straight_arm_needs_no_restart_to_bend():
+    result = tp.solve_goals(tp.Reach(two_links(), "tip", (1, 0, 0)), restarts=0)
+    assert result.converged and abs(result.q[1]) == pytest.approx(np.radians(120), abs=1e-4)
 
 
 def test_slides_mimics_and_wound_up_joints_are_solved():
@@ -100,7 +115,9 @@ def test_slides_mimics_and_wound_up_joints_are_solved():
             tp.Link("mast", joint="continuous"),
             tp.Link("boom", joint="prismatic", axis=(1, 0, 0), position=(0, 0, 1), limits=(0.2, 3)),
             tp.Link("finger", joint="revolute", axis=(0, 1, 0), limits=(0, 1)),
-            tp.Link("nail", joint="revolute", axis=(0, 1, 0), position=(0.3, 0, 0), mimic=("finger", 1.5, 0.1)),
+            tp.Link(
+                "nail", joint="revolute", axis=(0, 1, 0), position=(0.3, 0, 0), mimic=("finger", 1.5, 0.1)
+            ),
             tp.Link("tip", position=(0.2, 0, 0)),
         ]
     )

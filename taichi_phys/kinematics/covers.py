@@ -9,15 +9,15 @@ from taichi_phys.scene.shapes import Box, Capsule, Cylinder, Shape, Sphere, mesh
 from taichi_phys.scene.skeleton import Skeleton
 
 FINEST = 0.02
-"""Of the skeleton's size: the least spacing of balls."""
+"""Of the skeleton's reach: the least spacing of balls."""
 
 MOST_ACROSS = 4
 """Balls across a flat part."""
 
 
-def cover_of(skeleton: Skeleton, row: int, size: float) -> Floats:
+def cover_of(skeleton: Skeleton, row: int, reach: float) -> Floats:
     """Rows of (centre, radius) in a link's frame. One with no shape is a bone to each of its children."""
-    shape, tree, finest = skeleton.links[row].shape, skeleton._tree, FINEST * size
+    shape, tree, finest = skeleton.links[row].shape, skeleton._tree, FINEST * reach
     if shape is None:
         ends = tree.origins[tree.parents == row, :3, 3]
         return np.vstack([np.zeros((1, 4)), *(_rod(0 * end, end, 0, finest) for end in ends if end.any())])

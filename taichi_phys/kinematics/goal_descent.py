@@ -5,26 +5,27 @@ posture and stiff ones away from obstacles are added, weakened in stages, and ta
 feels the goals alone, so nothing else costs them any accuracy.
 """
 
-from taichi_phys.kinematics.goal_springs import pull_to_goals, pull_to_rest, push_from_obstacles
+from taichi_phys.kinematics.goal_springs import MISS, pull_to_goals, pull_to_rest, push_from_obstacles
 from taichi_phys.kinematics.goal_step import MOST_CAUTION, take_step
 from taichi_phys.kinematics.goal_work import DAMPING, MATRICES, PULL, STEP, place_joints
 from taichi_phys.runtime.language import Template, func, rolled, ti
 
-SEARCH, EASE, PROBE, DRIFT, RETRY = range(5)
-"""Kinds of descent. The first two make a full solve, and the others a step of following.
+SEARCH, EASE, CREEP, PROBE, DRIFT, RETRY = range(6)
+"""Kinds of descent. The first three make a full solve, and the others a step of following.
 
 SEARCH  for the goals alone, from afar
 EASE    spends the spare freedom
+CREEP   does so more gently, where that has lost the goals
 PROBE   one step, which shows the limbs that have nowhere to go
 DRIFT   spends a little of the spare freedom
 RETRY   for the goals alone, from nearby
 """
 
-STAGES, FIRST_EASE, EASE_RATIO = 3, 3e-2, 0.05
+STAGES, FIRST_EASE, EASE_RATIO = 3, 1e-2, 0.08
 """The weight of the rest posture starts at FIRST_EASE, where that of the lightest goal is 1."""
 
-DRIFT_EASE, DRIFT_ITERATIONS = 1e-3, 10
-"""A drift has one such stage."""
+CREEP_EASE, DRIFT_EASE, DRIFT_ITERATIONS = 2e-4, 1e-3, 10
+"""A creep or a drift has one such stage."""
 
 PADDING = 0.005
 """Balls are pushed this far beyond the clearance, since their springs give a little."""
@@ -33,7 +34,7 @@ FINE, STILL = 0.02, 1e-5
 """A search stops at this share of the tolerances, and any descent at a step this short."""
 
 PATIENCE, PROGRESS = 8, 0.9
-"""A search is given up unless so many iterations bring its cost down to this share."""
+"""A search is given up unless so many iterations bring some goal's cost down to this share."""
 
 PLAIN_ITERATIONS = 3
 """Goals that these have not met are likely to be missed, and then need Newton's method in full."""
@@ -41,32 +42,34 @@ PLAIN_ITERATIONS = 3
 LEAST_CAUTION = 0.1
 """Times the damping."""
 
-Outcome = ti.types.struct(cost=float, worst=float, gap=float, is_still=int)
-"""The sum of weight × error², the greatest error in tolerances, and the least gap to an obstacle."""
+Outcome = ti.types.struct(worst=float, gap=float, is_still=int)
+"""The greatest error in tolerances, the least gap to an obstacle, and whether it came to a stop."""
 
 
 @func
 def descend(work: Template, aims: Template, scenery: Template, kind: int, iterations: int) -> Template:
     outcome = Outcome()
-    stages, ease = ti.select(kind == EASE, STAGES, int(kind == DRIFT)), DRIFT_EASE
+    stages, ease = int(kind == DRIFT), DRIFT_EASE
     if kind == EASE:
-        ease = FIRST_EASE
+        stages, ease = STAGES, FIRST_EASE
+    if kind == CREEP:
+        stages, ease = 1, CREEP_EASE
     for stage in rolled(stages + 1):
         is_easing, most = stage < stages, ti.select(kind == PROBE, 1, iterations)
         if is_easing and kind == DRIFT:
             most = DRIFT_ITERATIONS
-        caution, moved, gain, earlier = ti.select(kind == SEARCH, 0.2, 1.0), 1.0, 0.0, 3e38
+        caution, moved, gain = ti.select(kind == SEARCH, 0.2, 1.0), 1.0, 0.0
         for iteration in rolled(most + 1):
             is_curved = (kind != SEARCH) & (iteration >= PLAIN_ITERATIONS)
             _clear(work)
             place_joints(work)
-            outcome.cost, outcome.worst = pull_to_goals(work, aims, is_curved)
+            outcome.worst = pull_to_goals(work, aims, is_curved)
             outcome.is_still = moved < STILL
             is_done = (iteration == most) | outcome.is_still
             if kind == SEARCH:
                 is_done |= outcome.worst < FINE
                 if iteration % PATIENCE == 0:
-                    is_done, earlier = is_done | (outcome.cost > PROGRESS * earlier), outcome.cost
+                    is_done |= not _has_progressed(aims, iteration == 0)
             if is_easing != is_done and kind != PROBE:
                 room = scenery.clearance + PADDING
                 outcome.gap = push_from_obstacles(work, scenery, room, is_easing, is_curved)
@@ -89,6 +92,17 @@ def _clear(work: Template) -> None:
         own = work.line(MATRICES + row)
         for column in rolled(row + 1):
             values[own + column] = 0.0
+
+
+@func
+def _has_progressed(aims: Template, is_first: int) -> int:
+    progressed = is_first
+    for goal in rolled(aims.count):
+        at = aims.start(goal) + MISS
+        error, cost, least, _ = aims.targets[at]
+        if is_first or (error > FINE and cost < PROGRESS * least):
+            aims.targets[at].z, progressed = cost, 1
+    return progressed
 
 
 @func

@@ -1,8 +1,8 @@
 """Several goals on one tree: a thread for each problem, which chooses its descents and keeps the best."""
 
-from taichi_phys.kinematics.goal_descent import DRIFT, EASE, PROBE, RETRY, SEARCH, descend
-from taichi_phys.kinematics.goal_springs import Aims, Scenery
-from taichi_phys.kinematics.goal_work import BAND, BOX, COLUMN, PARENT, RANGE, STEP, Q, Work
+from taichi_phys.kinematics.goal_descent import CREEP, DRIFT, EASE, PROBE, RETRY, SEARCH, descend
+from taichi_phys.kinematics.goal_springs import MISS, Aims, Scenery
+from taichi_phys.kinematics.goal_work import BAND, BOX, COLUMN, LIMB, PARENT, RANGE, STEP, Q, Work
 from taichi_phys.runtime.language import (
     FloatArray,
     Int4Array,
@@ -30,8 +30,8 @@ DONE = -1
 MET = 0.9
 """Of the tolerances: what passes, with room for rounding."""
 
-SAME = 1e-4
-"""Costs within this share of each other are equal."""
+ROUNDING = 1e-5
+"""Misses within this share of each other are equal."""
 
 SETTLED = 5e-5
 """A limb that misses, and whose probe goes no further than this, is as near as it can be."""
@@ -72,47 +72,65 @@ def solve(
 def _solve_one(
     work: Template, aims: Template, scenery: Template, counts: Template, answers: Template
 ) -> None:
-    """One loop serves both a full solve and following, so that the descent is compiled once.
-
-    An answer is q, each goal's error in tolerances, and the least gap to an obstacle.
-    """
+    """One loop serves both a full solve and following, so that the descent is compiled once."""
     values = ti.static(work.values)
     q, best = work.line(Q), work.problem * (work.columns + aims.count + 1)
     for column in rolled(work.columns):
         values[q + column], values[work.line(STEP) + column] = work.wish(BOX, column).z, 0.0
-    kind, tries, least_cost, least_lack = ti.select(counts[FOLLOWS], PROBE, SEARCH), 0, 3e38, 0.0
+    kind, tries = ti.select(counts[FOLLOWS], PROBE, SEARCH), 0
+    least_miss, least_lack, is_raw = 3e38, 0.0, False
     while kind != DONE:
         outcome = descend(work, aims, scenery, kind, counts[ITERATIONS])
-        cost, lack = (
-            ti.select(outcome.worst < MET, 0.0, outcome.cost),
-            max(scenery.clearance - outcome.gap, 0.0),
-        )
-        is_finer = (kind == EASE) & (cost <= least_cost * (1 + SAME)) & (lack <= least_lack)
-        if kind != PROBE and (cost < least_cost * (1 - SAME) or is_finer):
-            least_cost, least_lack = min(cost, least_cost), lack
-            for column in rolled(work.columns):
-                answers[best + column] = values[q + column]
-            for goal in rolled(aims.count):
-                answers[best + work.columns + goal] = aims.error(goal)
-            answers[best + work.columns + aims.count] = outcome.gap
+        miss, lack = _total_miss(work, aims), max(scenery.clearance - outcome.gap, 0.0)
+        blur, has_eased = ROUNDING * (miss + 0.2) * (miss > 0), (kind == EASE) | (kind == CREEP)
+        is_finer = (lack <= least_lack) if has_eased else (kind == SEARCH) & (lack < least_lack)
+        is_kept = (kind != PROBE) & ((miss < least_miss - blur) | ((miss <= least_miss + blur) & is_finer))
+        if is_kept:
+            least_miss, least_lack, is_raw = min(miss, least_miss), lack, not has_eased
+            _keep(work, aims, answers, outcome.gap)
         is_last = tries >= counts[RESTARTS]
         if kind == PROBE:
             _start_drift(work, aims)
             kind = DRIFT
-        elif kind == DRIFT and cost > 0 and outcome.is_still:
+        elif kind == DRIFT and miss > 0 and outcome.is_still:
             _nudge(work)
             kind = RETRY
-        elif kind == SEARCH and cost == 0:
+        elif kind == SEARCH and miss == 0:
             kind = EASE
-        elif kind == SEARCH and is_last and least_cost > 0:
+        elif is_raw and (kind == EASE or (kind == SEARCH and is_last)):
             for column in rolled(work.columns):
                 values[q + column] = answers[best + column]
-            kind = EASE
-        elif counts[FOLLOWS] or is_last or least_cost + least_lack == 0:
+            _nudge(work)
+            kind = ti.select(kind == EASE, CREEP, EASE)
+        elif counts[FOLLOWS] or is_last or least_miss + least_lack == 0:
             kind = DONE
         else:
             kind, tries = SEARCH, tries + 1
-            _restart(work, aims, counts[SEED] + tries * work.columns, cost == 0)
+            _restart(work, aims, counts[SEED] + tries * work.columns, miss == 0)
+
+
+@func
+def _total_miss(work: Template, aims: Template) -> float:
+    """Zero if all is met. Each limb adds the root of its cost, or one that is far off would hide the rest."""
+    total = 0.0
+    for limb in rolled(aims.count):
+        cost, worst = 0.0, 0.0
+        for goal in rolled(limb, aims.count):
+            if work.ids[aims.tip(work, goal)][LIMB] == limb:
+                cost, worst = cost + aims.targets[aims.start(goal) + MISS].y, max(worst, aims.error(goal))
+        total += ti.select(worst < MET, 0.0, ti.sqrt(cost))
+    return total
+
+
+@func
+def _keep(work: Template, aims: Template, answers: Template, gap: float) -> None:
+    """An answer is q, each goal's error in tolerances, and the least gap to an obstacle."""
+    best = work.problem * (work.columns + aims.count + 1)
+    for column in rolled(work.columns):
+        answers[best + column] = work.values[work.line(Q) + column]
+    for goal in rolled(aims.count):
+        answers[best + work.columns + goal] = aims.error(goal)
+    answers[best + work.columns + aims.count] = gap
 
 
 @func

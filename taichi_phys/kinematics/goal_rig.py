@@ -6,9 +6,10 @@ import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
 from taichi_phys.geometry.poses import carried, pose_of, split
+from taichi_phys.geometry.topology import components
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, Tree
 from taichi_phys.kinematics.covers import cover_of
-from taichi_phys.kinematics.goal_work import BALL_AXIS, EYE
+from taichi_phys.kinematics.goal_work import BALL_AXIS, EYE, LIMB
 from taichi_phys.scene.goals import LookAt, Reach
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose
@@ -21,21 +22,25 @@ class Rig:
         self._goals, whole = goals, skeleton._tree
         tips = [skeleton._index("solve_goals", goal.link) for goal in goals]
         self._tree = _with_offsets(whole.leading_to(tips), goals)
-        self.size = _size_of(self._tree) or _size_of(whole) or 1.0
+        self.reach = _reach_of(self._tree) or _reach_of(whole) or 1.0
         """The longest way from a first joint to a goal's link, m."""
         self.drivers: Flags = np.zeros((len(goals), len(skeleton.limits)), bool)
         """For each goal, the entries of q that move it."""
         for drivers, tip in zip(self.drivers, tips, strict=True):
             drivers[whole.leading_to([tip]).moved_columns()] = True
+        groups = components(len(goals), np.argwhere(self.drivers @ self.drivers.T))
+        self.limbs: Ints = np.unique(groups, return_index=True)[1][groups]
+        """For each goal, the first of those that shared joints tie it to."""
         links = list(range(len(skeleton.links) * is_covered))
         tree = _with_offsets(whole.leading_to(links + tips), goals)
         moving = int((tree.kinds != FIXED).sum())
         self.ids, self.joints, rows = self._tables(tree, moving)
+        self.ids[len(self.ids) - len(goals) :, LIMB] = self.limbs
         balls, carriers = [np.zeros((0, 4))], [np.zeros(0, int)]
         for link, parent, origin in zip(links, tree.parents[moving:], tree.origins[moving:], strict=False):
             if parent >= 0:
-                cover = cover_of(skeleton, link, self.size)
-                balls.append(np.column_stack([carried(origin, cover[:, :3]), cover[:, 3]]) / self.size)
+                cover = cover_of(skeleton, link, self.reach)
+                balls.append(np.column_stack([carried(origin, cover[:, :3]), cover[:, 3]]) / self.reach)
                 carriers.append(np.full(len(cover), rows[parent]))
         self.balls, self.carriers = np.concatenate(balls), np.concatenate(carriers)
         """Those that cover the moving links, and the row that each rides on."""
@@ -62,14 +67,14 @@ class Rig:
     def _tables(self, tree: Tree, moving: int) -> tuple[Ints, Floats, dict[int, int]]:
         """With the row at which each of the tree's ends."""
         positions, orientations = split(np.concatenate([tree.origins, [np.eye(4)]]))
-        positions, first_tip = positions / self.size, len(tree.kinds) - len(self._goals)
+        positions, first_tip = positions / self.reach, len(tree.kinds) - len(self._goals)
         ids, joints, rows = [(0, FIXED, 0, 0)], [np.zeros((3, 4))], {-1: 0}
         for row in [*range(moving), *range(first_tip, len(tree.kinds))]:
             parent, column, origin = rows[tree.parents[row]], tree.columns[row], row
             kind, axis = tree.kinds[row], tree.axes[row]
             if row >= first_tip and isinstance(goal := self._goals[row - first_tip], LookAt):
                 kind, axis = EYE, np.asarray(goal.axis)
-            freedoms = [(kind, axis / self.size if kind == PRISMATIC else axis)]
+            freedoms = [(kind, axis / self.reach if kind == PRISMATIC else axis)]
             if kind == BALL:
                 freedoms = list(zip((BALL_AXIS, BALL_AXIS, BALL), np.eye(3), strict=True))
             for part, (kind, axis) in enumerate(freedoms):
@@ -88,7 +93,7 @@ def _with_offsets(tree: Tree, goals: Sequence[Reach | LookAt]) -> Tree:
     return tree
 
 
-def _size_of(tree: Tree) -> float:
+def _reach_of(tree: Tree) -> float:
     reaches = np.zeros(len(tree.kinds) + 1)
     for row, (parent, origin) in enumerate(zip(tree.parents, tree.origins, strict=True)):
         reaches[row] = reaches[parent] + lengths(origin[:3, 3]) * (parent >= 0)

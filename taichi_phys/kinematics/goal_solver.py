@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats
 from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.geometry.poses import quaternions_of
 from taichi_phys.kinematics import goal_kernel
 from taichi_phys.kinematics.goal_kernel import COUNTS, MET
 from taichi_phys.kinematics.goal_rig import Rig
@@ -15,6 +15,7 @@ from taichi_phys.kinematics.goal_springs import ORIENTATION, POINT, TARGET
 from taichi_phys.kinematics.goal_wishes import Wishes
 from taichi_phys.kinematics.goal_work import FRAME, MATRICES, WISH
 from taichi_phys.kinematics.obstacles import Obstacles
+from taichi_phys.kinematics.units import drawn_in, scrambled
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.goals import LookAt, Reach
@@ -22,6 +23,9 @@ from taichi_phys.scene.shapes import Shape
 from taichi_phys.scene.skeleton import Skeleton
 
 ITERATIONS, RESTARTS = 100, 200
+
+HEAVIEST = 1e8
+"""Of the lightest weight. In f32, more would make no difference."""
 
 NANOSECONDS = 10_000
 """For each column of a problem."""
@@ -49,15 +53,13 @@ class GoalSolver:
         capacity: int = 1,
     ) -> None:
         self.rig = rig = Rig(skeleton, goals, is_covered=bool(obstacles))
-        self.obstacles = Obstacles(memory, obstacles, rig.size)
-        self._memory, self._effort, self._wishes = memory, effort, Wishes(skeleton, rig.size)
+        self.obstacles = Obstacles(memory, obstacles, rig.reach)
+        self._memory, self._effort, self._wishes = memory, effort, Wishes(skeleton, rig.reach)
         self._weights, self._columns = np.array([goal.weight for goal in goals]), len(skeleton.limits)
-        measures = effort.position_tolerance / rig.size, effort.rotation_tolerance, clearance / rig.size
+        measures = effort.position_tolerance / rig.reach, effort.rotation_tolerance, clearance / rig.reach
         columns = capacity * self._columns
-        self._counts, self._answers = (
-            memory.zeros(COUNTS, dtype=int),
-            memory.zeros(columns + capacity * (len(goals) + 1)),
-        )
+        self._counts, self._key = memory.zeros(COUNTS, dtype=int), scrambled(effort.seed)
+        self._answers = memory.zeros(columns + capacity * (len(goals) + 1))
         self._targets = memory.zeros(capacity * len(goals) * TARGET, 4)
         self._table = memory.zeros(columns * WISH, 4)
         recorder = Recorder()
@@ -90,12 +92,19 @@ class GoalSolver:
         wishes, aims = self._wishes.table(q, rest, bounds, is_driven, dt), self._aims(len(q), targets)
         # Goals that can all be met need no weights, and great ones would slow the light goals down.
         answers = self._run(wishes, aims, np.sign(weights), dt)
-        missed = (answers[:, self._columns : -1] >= MET).any(axis=1)
-        if missed.any() and weights.max() > (lightest := weights[weights > 0].min()):
-            answers[missed] = self._run(wishes[missed], aims[missed], weights / lightest, dt)
+        if (is_missed := answers[:, self._columns : -1] >= MET).any():
+            weights = self._within_limbs(weights)
+            if (again := is_missed @ np.isin(self.rig.limbs, self.rig.limbs[weights > 1])).any():
+                answers[again] = self._run(wishes[again], aims[again], weights, dt)
         strains = (answers[:, self._columns : -1] >= MET) @ self.rig.drivers
         solved = self._wishes.restored(answers[:, : self._columns], q, bounds, strains)
-        return solved, answers[:, -1] * self.rig.size
+        return solved, answers[:, -1] * self.rig.reach
+
+    def _within_limbs(self, weights: Floats) -> Floats:
+        """Weights for which each limb's lightest is 1."""
+        limbs, lightest = self.rig.limbs, np.full(len(weights), np.inf)
+        np.minimum.at(lightest, limbs[weights > 0], weights[weights > 0])
+        return np.minimum(weights / lightest[limbs], HEAVIEST)
 
     def _aims(self, count: int, targets: Sequence[Floats | None]) -> Floats:
         aims = np.zeros((count, len(targets), TARGET, 4))
@@ -104,9 +113,10 @@ class GoalSolver:
             if target is not None:
                 if target.ndim == 3:
                     poses[index], target = target[:, :3, :3], target[:, :3, 3]
-                aims[:, index, POINT, :3] = target / self.rig.size
+                aims[:, index, POINT, :3] = target
+        aims[:, :, POINT, :3] = drawn_in(aims[:, :, POINT, :3] / self.rig.reach)
         if poses:
-            turns = Rotation.from_matrix(np.concatenate(list(poses.values()))).as_quat()
+            turns = quaternions_of(np.concatenate(list(poses.values())))
             aims[:, list(poses), ORIENTATION] = turns.reshape(-1, count, 4).swapaxes(0, 1)
         return aims
 
@@ -114,8 +124,7 @@ class GoalSolver:
         count, effort, width = len(aims), self._effort, self._columns + len(weights) + 1
         aims[:, :, POINT, 3] = weights
         sizes = count, self._columns, len(weights), len(self.rig.balls), len(self.obstacles)
-        key = effort.seed * 0x9E3779B1 % 2**29
-        self._counts.write(np.array([*sizes, effort.iterations, effort.restarts, key, dt is not None]))
+        self._counts.write(np.array([*sizes, effort.iterations, effort.restarts, self._key, dt is not None]))
         self._memory.fill_start(self._targets, aims.reshape(-1, 4))
         self._memory.fill_start(self._table, wishes.reshape(-1, 4))
         self._replay.run()

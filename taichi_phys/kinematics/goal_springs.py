@@ -12,7 +12,6 @@ from taichi_phys.kinematics.goal_work import (
     PARENT,
     PLACE,
     PULL,
-    RADIAN,
     TURN,
     Q,
     Spring,
@@ -20,6 +19,7 @@ from taichi_phys.kinematics.goal_work import (
 )
 from taichi_phys.kinematics.obstacles import OBSTACLE, distance_to
 from taichi_phys.kinematics.turns import vector_of
+from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.motion.rotations import inverse, product, rotated
 from taichi_phys.runtime.language import Template, Vec3, func, macro, rolled, ti
 from taichi_phys.runtime.scalars import angle_of
@@ -27,7 +27,7 @@ from taichi_phys.runtime.vectors import cross, dot, element, identity, length, o
 
 POINT, ORIENTATION, MISS = range(TARGET := 3)
 """A goal's entries in `targets`. POINT ends with its weight, which is 0 while it is off. ORIENTATION is zero
-unless it asks for one. MISS starts with its present error, in tolerances."""
+unless it asks for one. MISS has its error in tolerances, its weight × error², and the least of that yet."""
 
 STUBBORN = 0.8
 """Of its last error. For a goal that closes faster, curvature would only stir the spare freedom."""
@@ -74,10 +74,10 @@ class Scenery:
 
 
 @func
-def pull_to_goals(work: Template, aims: Template, is_curved: int) -> Template:
-    """Returns the sum of weight × error², and the greatest error in tolerances."""
+def pull_to_goals(work: Template, aims: Template, is_curved: int) -> float:
+    """Returns the greatest error, in tolerances."""
     targets = ti.static(aims.targets)
-    tolerances, total, worst = aims.tolerances, 0.0, 0.0
+    tolerances, worst = aims.tolerances, 0.0
     for goal in rolled(aims.count):
         row, at = aims.tip(work, goal), aims.start(goal)
         target, wanted = targets[at + POINT], targets[at + ORIENTATION]
@@ -88,14 +88,18 @@ def pull_to_goals(work: Template, aims: Template, is_curved: int) -> Template:
             if work.ids[row][KIND] == EYE:
                 _aim(spring, rotated(turn, work.joint(AXIS, row).xyz))
             elif (wanted != 0).any():
-                spring.twist = RADIAN * vector_of(product(wanted, inverse(turn)))
-                spring.about = identity(RADIAN)
-            error = max(length(spring.miss) / tolerances.x, length(spring.twist) / (RADIAN * tolerances.y))
+                spring.twist = TURN_WEIGHT * vector_of(product(wanted, inverse(turn)))
+                spring.about = identity(TURN_WEIGHT)
+            error = max(
+                length(spring.miss) / tolerances.x, length(spring.twist) / (TURN_WEIGHT * tolerances.y)
+            )
             is_stubborn = error > max(STUBBORN * aims.error(goal), 0.1)
             add_spring(work, work.ids[row][PARENT], spring, is_curved & is_stubborn)
             targets[at + MISS].x, worst = error, max(worst, error)
-            total += target.w * (dot(spring.miss, spring.miss) + dot(spring.twist, spring.twist))
-    return total, worst
+            targets[at + MISS].y = target.w * (
+                dot(spring.miss, spring.miss) + dot(spring.twist, spring.twist)
+            )
+    return worst
 
 
 @func
@@ -106,7 +110,10 @@ def _aim(spring: Template, axis: Vec3) -> None:
     angle = angle_of(length(normal), cosine)
     if cosine < 0 and length(normal) < 1e-6:  # straight behind, so any way round will do
         normal = cross(axis, Vec3(0.36, 0.48, 0.8))
-    spring.twist, spring.about = RADIAN * angle * unit(normal), RADIAN * (identity(1.0) - outer(axis, axis))
+    spring.twist, spring.about = (
+        TURN_WEIGHT * angle * unit(normal),
+        TURN_WEIGHT * (identity(1.0) - outer(axis, axis)),
+    )
     spring.sight = way / max(length(spring.miss), NEAREST_SIGHT)
     spring.miss, spring.along = Vec3(0.0), identity(0.0)
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats
-from taichi_phys.geometry.tree import REVOLUTE
 from taichi_phys.kinematics.goal_work import WISH
 from taichi_phys.kinematics.speeds import sliding, top_speeds
+from taichi_phys.kinematics.units import UNLIMITED, periodic, windings
 from taichi_phys.scene.skeleton import Skeleton
 
 DRIFT_RATE = 2.0
@@ -22,22 +22,19 @@ LONGEST_STEP, NUDGE, LEAN = 0.6, 2e-3, 0.1
 STRAIGHT, TRACE = 1e-5, 1e-12
 """A hinge that is pulled this near zero is left a trace short of it, so that q tells how it was bent."""
 
-ENDLESS = 1e30
-
 
 class Wishes:
-    def __init__(self, skeleton: Skeleton, size: float) -> None:
+    def __init__(self, skeleton: Skeleton, reach: float) -> None:
         tree, columns = skeleton._tree, np.arange(len(skeleton.limits))
         self._turns = turns = ~sliding(skeleton)
-        self._low, self._high = skeleton.limits.clip(-ENDLESS, ENDLESS).T
+        self._low, self._high = skeleton.limits.clip(-UNLIMITED, UNLIMITED).T
         self._speeds, ranges = top_speeds(skeleton), np.ptp(skeleton.limits, axis=1)
         margins = np.where(np.isfinite(ranges), MARGIN * ranges, 0)
         self._inner = self._low + margins, self._high - margins
-        self._spans = np.where(turns, ranges.clip(0, math.tau), np.where(ranges < np.inf, ranges, 2 * size))
-        self._strides = np.where(turns, LONGEST_STEP, ENDLESS)
+        self._spans = np.where(turns, ranges.clip(0, math.tau), np.where(ranges < np.inf, ranges, 2 * reach))
+        self._strides = np.where(turns, LONGEST_STEP, UNLIMITED)
         self._nudges = NUDGE * (1 + columns * 0.618 % 1) * turns  # unequal, to break every symmetry
-        geared = tree.columns[(tree.kinds != REVOLUTE) | (tree.multipliers % 1 != 0)]
-        self._wraps = np.isinf(skeleton.limits).all(axis=1) & turns & ~np.isin(columns, geared)
+        self._is_endless = periodic(tree, len(columns)) & np.isinf(skeleton.limits).all(axis=1)
 
     def bounds(
         self, q: Floats, rest: Floats | None, is_idle: Flags, dt: float | None
@@ -69,7 +66,7 @@ class Wishes:
         if rest is not None:
             inner_low, inner_high = np.minimum(inner_low, rest), np.maximum(inner_high, rest)
         least = _between(q - self._spans / 2, low, np.maximum(high - self._spans, low))
-        turns = self._whole_turns(q)
+        turns = windings(q, self._is_endless)
         box = low - turns, high - turns, _between(q, low, high) - turns, aim - turns
         band = inner_low, inner_high, share * MARGIN_STIFFNESS * is_driven, _between(lead, low, high) - turns
         span = least - turns, np.minimum(least + self._spans, high) - turns, self._strides, nudges
@@ -83,16 +80,11 @@ class Wishes:
 
         A joint `strains` if it moves a goal that is missed.
         """
-        answer = answer + self._whole_turns(q)
+        answer = answer + windings(q, self._is_endless)
         has_straightened = (np.abs(answer) < STRAIGHT) & ((np.abs(q) > STRAIGHT) | (np.abs(q) == TRACE))
         return _between(
             np.where(has_straightened & self._turns & strains, np.copysign(TRACE, q), answer), *bounds
         )
-
-    def _whole_turns(self, q: Floats) -> Floats:
-        """Of continuous joints. The kernel works without them, since f32 would lose the rest."""
-        turns: Floats = math.tau * np.rint(q / math.tau) * self._wraps
-        return turns
 
 
 def _between(values: Floats, low: Floats, high: Floats) -> Floats:

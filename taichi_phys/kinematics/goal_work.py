@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC
 from taichi_phys.kinematics.turns import quaternion_of, spin_of
+from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.motion.rotations import product, rotated
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, rolled, ti
 from taichi_phys.runtime.vectors import cross, dot, element, length, times
@@ -12,7 +13,9 @@ BALL_AXIS, EYE = BALL + 1, BALL + 2
 """Kinds, beyond a tree's. A ball is two BALL_AXIS rows, and then one that turns. An EYE is a LookAt's tip."""
 
 PARENT, KIND, COLUMN, FIRST_COLUMN = range(4)
-"""A row's `ids`. Row 0 is the root, and the last rows are the goals' tips."""
+LIMB = COLUMN
+"""A row's `ids`. Row 0 is the root, and the last rows are the goals' tips. Goals that share joints make a
+limb, which is known by the first of them."""
 
 ORIGIN, ORIENTATION, AXIS = range(JOINT := 3)
 """A row's entries in `joints`. ORIGIN ends with a mimic's multiplier, and AXIS with its offset."""
@@ -34,14 +37,14 @@ Q, PULL, STEP, DAMPING, CHANGE, HELD, MATRICES = range(7)
 LEAST_DAMPING = 1e-6
 """Of a joint's stiffness. In f32, less would not keep the matrix positive."""
 
-SHORTEST_ARM, RADIAN = 0.05, 0.25
-"""Of the skeleton's size. RADIAN is the distance that counts as much as a turn of one radian."""
+SHORTEST_ARM = 0.05
+"""Of the skeleton's reach."""
 
 
 @macro
 @dataclass(frozen=True)
 class Work:
-    """One problem's view of the arrays, for passing round a kernel. Lengths are in the skeleton's size."""
+    """One problem's view of the arrays, for passing round a kernel. Lengths are in the skeleton's reach."""
 
     ids: Template
     joints: Template
@@ -128,14 +131,14 @@ def add_spring(work: Template, carrier: int, spring: Template, is_curved: int) -
         swing = cross(spring.sight, velocity)
         linear, angular = times(spring.along, velocity), times(spring.about, spin + swing)
         frames[own + LINEAR], frames[own + ANGULAR] = Vec4(linear, 0.0), Vec4(angular, 0.0)
-        bend = cross(spring.miss, velocity) + RADIAN / 2 * cross(spring.twist, spin)
+        bend = cross(spring.miss, velocity) + TURN_WEIGHT / 2 * cross(spring.twist, spin)
         frames[own + BEND] = Vec4(is_curved * spring.weight * bend, 0.0)
         linear, angular = spring.weight * linear, spring.weight * angular
         pull, damping = work.line(PULL) + column, work.line(DAMPING) + column
         values[pull] = values[pull] + dot(linear, spring.miss) + dot(angular, spring.twist)
         reach = length(arm) + SHORTEST_ARM
         arc = (miss * reach + LEAST_DAMPING) * dot(spin, spin)
-        arc += twist * RADIAN * (dot(spin, spin) + dot(swing, swing))
+        arc += twist * TURN_WEIGHT * (dot(spin, spin) + dot(swing, swing))
         values[damping] = values[damping] + spring.weight * arc
         other = carrier
         while other >= row:

@@ -26,8 +26,8 @@ from taichi_phys.scene.targets import is_pose
 
 OWNER = "solve_goals"
 
-MOST_SCRATCH = 2**22
-"""Entries of the problems' matrices. A larger batch is solved in parts."""
+CPU_BATCH, GPU_BATCH = 2**18, 2**24
+"""Entries of the problems' matrices. A larger batch is solved in parts, so that Ctrl-C is heard."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +79,9 @@ def solve_goals(
     )
     batch, start, posture, targets = _broadcast(skeleton, wanted, q0, rest)
     q, gap = np.zeros(start.shape), np.zeros(len(start))
-    capacity = max(min(len(q), MOST_SCRATCH // (q.shape[1] + 8) ** 2), 1)
     backend.init()
+    most = (CPU_BATCH if backend.on_cpu() else GPU_BATCH) // (q.shape[1] + 8) ** 2
+    capacity = max(min(len(q), most), 1)
     with contextlib.closing(Memory()) as memory:
         solver = GoalSolver(memory, skeleton, wanted, shapes, clearance, effort, capacity)
         solver.obstacles.place(poses)
@@ -114,7 +115,7 @@ def _broadcast(
         batch = np.broadcast_shapes(*shapes)
     except ValueError:
         raise SceneError(
-            f"{OWNER}: the batches do not broadcast together. That of q0 is {shapes[0]}, of rest {shapes[1]}, "
+            f"{OWNER}: the batches do not broadcast. That of q0 is {shapes[0]}, of rest {shapes[1]}, "
             f"and of the goals' targets {', '.join(map(str, shapes[2:]))}."
         ) from None
     start, usual, *targets = (
@@ -135,8 +136,6 @@ def _goals(value: Any) -> list[Reach | LookAt]:
             raise checks.Invalid(
                 f"at index {index} is for another skeleton than the first. Solve each apart."
             )
-        if callable(goal.target):
-            raise checks.Invalid(f"at index {index} has a function for its target. Give a point or a pose.")
     return goals
 
 

@@ -1,0 +1,38 @@
+"""What both kinds of solver do to bring a problem within the range of f32."""
+
+import math
+
+import numpy as np
+
+from taichi_phys.arrays import Flags, Floats, lengths
+from taichi_phys.geometry.tree import REVOLUTE, Tree
+
+TURN_WEIGHT = 0.25
+"""The share of the reach that an error of one radian counts as."""
+
+UNLIMITED = 1e12
+
+FARTHEST = 1e6
+"""In reaches."""
+
+
+def drawn_in(places: Floats) -> Floats:
+    """Targets, in reaches, brought near enough for their squared errors to fit."""
+    return places * (FARTHEST / np.maximum(lengths(places), FARTHEST))[..., None]
+
+
+def periodic(tree: Tree, count: int) -> Flags:
+    """Whether a whole turn of each entry of q changes nothing."""
+    drives = tree.columns == np.arange(count)[:, None]
+    repeats = (tree.kinds == REVOLUTE) & (tree.multipliers % 1 == 0)
+    return np.asarray(drives.any(axis=1) & (repeats | ~drives).all(axis=1))
+
+
+def windings(values: Floats, is_endless: Flags) -> Floats:
+    """The whole turns of continuous joints, which f32 has no digits to spare for."""
+    return np.rint(values / math.tau) * (math.tau * is_endless)
+
+
+def scrambled(seed: int) -> int:
+    """Seeds that are close must not share starts."""
+    return int(np.random.default_rng(seed).integers(2**29))
