@@ -10,7 +10,15 @@ from taichi_phys.arrays import Flags, Floats, lengths
 from taichi_phys.errors import SceneError
 from taichi_phys.kinematics.branches.parts import Wish
 from taichi_phys.kinematics.branches.recognition import Form, form_of
-from taichi_phys.kinematics.branches.settling import HIT, Branches, branches_of, polish, refine, slide
+from taichi_phys.kinematics.branches.settling import (
+    HIT,
+    Branches,
+    branches_of,
+    polish,
+    refine,
+    slide,
+    with_descent_from_near,
+)
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose, points_or_poses
 
@@ -68,6 +76,8 @@ def nearest_solution(
 def _nearest(form: Form, wish: Wish) -> Floats:
     found = branches_of(form, wish)
     polish(form, wish, found)
+    if form.flaw > HIT / 10 and not form.swivels:
+        found = with_descent_from_near(form.chain, wish, found)
     distances, aversions = lengths(found.q - wish.near), _aversions(form, wish, found)
     to_beat = np.where((found.misses <= HIT) & (aversions == 0), distances, np.inf).min(axis=0)
     slide(form, wish, found, distances < to_beat)

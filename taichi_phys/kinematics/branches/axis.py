@@ -5,6 +5,7 @@ Those with two answers put them on a new first axis, which broadcasts against ea
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Axis:
         return replace(self, direction=-self.direction)
 
     def across(self, vectors: Floats) -> Floats:
-        return rejected(vectors, self.direction)
+        return vectors @ self._flattening
 
     def distance_to(self, point: Floats) -> float:
         return float(lengths(self.across(point - self.point)))
@@ -39,13 +40,16 @@ class Axis:
     def sine_to(self, other: "Axis") -> float:
         return float(lengths(self.across(other.direction)))
 
+    def tilt_of(self, vectors: Floats) -> Floats:
+        return np.arctan2(lengths(self.across(vectors)), vectors @ self.direction)
+
     def rotation(self, angles: Floats) -> Floats:
-        cross, angles = crossing(self.direction), angles[..., None, None]
-        return np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)
+        angles = angles[..., None, None]
+        return np.eye(3) + np.sin(angles) * self._crossing + (np.cos(angles) - 1) * self._flattening
 
     def turned(self, angles: Floats, vectors: Floats) -> Floats:
         sideways, angles = self._quarter_turned(vectors), angles[..., None]
-        return vectors + np.sin(angles) * sideways + (1 - np.cos(angles)) * self._quarter_turned(sideways)
+        return vectors + np.sin(angles) * sideways + (np.cos(angles) - 1) * self.across(vectors)
 
     def carried(self, angles: Floats, points: Floats) -> Floats:
         return self.point + self.turned(angles, points - self.point)
@@ -80,7 +84,7 @@ class Axis:
 
     def turns_to_angle(self, vectors: Floats, other: Floats, angles: Floats, idle: Floats) -> Floats:
         """The two that put each vector at an angle to `other`: a spherical triangle, from its sides."""
-        a, b = angle_apart(vectors, self.direction), angle_apart(other, self.direction)
+        a, b = self.tilt_of(vectors), self.tilt_of(other)
         half = (a + b + angles) / 2
         spread = _twice_arctan(np.sin(half - a) * np.sin(half - b), np.sin(half) * np.sin(half - angles))
         turns = _either_side(self.angle_between(vectors, other), spread)
@@ -92,12 +96,20 @@ class Axis:
         return np.arctan2(dots(self._quarter_turned(vectors), goals), dots(self.across(vectors), goals))
 
     def _quarter_turned(self, vectors: Floats) -> Floats:
-        return vectors @ crossing(self.direction).T
+        return vectors @ self._crossing.T
+
+    @cached_property
+    def _crossing(self) -> Floats:
+        return crossing(self.direction)
+
+    @cached_property
+    def _flattening(self) -> Floats:
+        return np.eye(3) - np.outer(self.direction, self.direction)
 
 
 def aimed(first: Axis, second: Axis, vectors: Floats, goals: Floats, idle: Floats) -> list[Floats]:
     """The two pairs of turns that point each vector along its goal. `idle` has a column for each axis."""
-    inner = second.turns_to_angle(vectors, first.direction, angle_apart(goals, first.direction), idle[:, 1])
+    inner = second.turns_to_angle(vectors, first.direction, first.tilt_of(goals), idle[:, 1])
     return [first.turn_onto(second.turned(inner, vectors), goals, idle[:, 0]), inner]
 
 
@@ -113,10 +125,6 @@ def meeting(axes: list[Axis]) -> tuple[Floats, float]:
 def rejected(vectors: Floats, directions: Floats) -> Floats:
     """Without their parts along unit directions."""
     return vectors - dots(vectors, directions)[..., None] * directions
-
-
-def angle_apart(a: Floats, b: Floats) -> Floats:
-    return np.arctan2(lengths(np.cross(a, b)), dots(a, b))
 
 
 def _beyond_touch(gaps: Floats) -> Floats:

@@ -59,7 +59,7 @@ class Joints:
             values = aimed(outer[0], outer[1], last.direction, goals, idle)
         elif outer:
             values = [outer[0].angle_between(last.direction, goals)]
-        mark = max(last.across(np.eye(3)), key=np.linalg.norm)
+        mark = last.across(np.eye(3)[np.abs(last.direction).argmin()])
         marked = rotations @ mark
         for axis, value in zip(outer, values, strict=True):
             marked = axis.turned(-value, marked)

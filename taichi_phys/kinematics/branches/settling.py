@@ -18,6 +18,8 @@ SLIDE_COST = 1e-4
 """The miss that a radian's slide must save, so that a slide stops as soon as it has arrived."""
 FIRST_SAMPLES, LATER_SAMPLES, ZOOMS = 16, 4, 11
 """On each side, in the search along a continuum. The last are 5e-8 rad apart."""
+CLOSE = 0.1
+"""A descent from the wish's own values is tried if they miss by less than this."""
 STEPS = 60
 
 
@@ -43,6 +45,8 @@ def slide(form: Form, wish: Wish, found: Branches, wanted: Flags) -> None:
     """Where a branch that misses is one of a continuum, take the nearest member that does not."""
     excess = HIT + FLAW_GAIN * form.flaw
     branches, rows = np.nonzero(wanted & (found.misses > excess) & (found.free.any(axis=-1) | form.swivels))
+    if not len(rows):
+        return
     own = wish.rows(rows)
     joints: list[int | None] = [*np.flatnonzero(found.free[branches, rows].any(axis=0))[::-1].tolist()]
     for joint in joints + [None] * form.swivels:
@@ -57,6 +61,15 @@ def slide(form: Form, wish: Wish, found: Branches, wanted: Flags) -> None:
 def polish(form: Form, wish: Wish, found: Branches) -> None:
     """Take out what the flaw in the axes has left."""
     refine(form.chain, wish, found, found.misses < HIT + 2 * FLAW_GAIN * form.flaw)
+
+
+def with_descent_from_near(chain: Chain, wish: Wish, found: Branches) -> Branches:
+    """One more branch. By a singularity, a flaw can put those of the family far from the true ones."""
+    q = wish.near[None].copy()
+    misses = chain.misses(q, wish.targets)
+    extra = Branches(q, misses, np.zeros_like(misses), np.zeros_like(q, bool))
+    refine(chain, wish, extra, misses < CLOSE)
+    return Branches(*map(np.concatenate, zip(found, extra, strict=True)))
 
 
 def refine(chain: Chain, wish: Wish, found: Branches, wanted: Flags) -> None:
