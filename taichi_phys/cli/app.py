@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from taichi_phys import __version__
+from taichi_phys.cli.number_lists import NumberLists
 from taichi_phys.errors import SceneError, SceneWarning, SimulationError
 from taichi_phys.interrupts import termination_as_interrupt
 
@@ -26,7 +27,7 @@ def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Simulate a scene and record it."""
+    """Simulate a scene and record it, or solve a robot's inverse kinematics."""
     if version:
         print(__version__)
         raise typer.Exit
@@ -66,6 +67,52 @@ def run(
     from taichi_phys.cli.run import run
 
     run(scene, output or [], settings or [], seconds, fps, size, backend, renderer)
+
+
+def _option(metavar: str, help: str, default: str | bool = False) -> Any:
+    """One that may be left unset."""
+    return typer.Option(metavar=metavar, help=help, show_default=default)
+
+
+@app.command(cls=NumberLists)
+def ik(
+    robot: Annotated[Path, typer.Argument(metavar="ROBOT", help="A URDF file. Its meshes are not needed.")],
+    link: Annotated[str | None, _option("NAME", "The link to place.", "the only leaf")] = None,
+    target: Annotated[str | None, _option("X Y Z", "In the root link's frame, m.")] = None,
+    rpy: Annotated[str | None, _option("R P Y", "The target's orientation as in URDF, rad.")] = None,
+    quaternion: Annotated[str | None, _option("X Y Z W", "The target's orientation.")] = None,
+    targets: Annotated[
+        Path | None, _option("FILE", "A CSV of x,y,z, and perhaps qx,qy,qz,qw or roll,pitch,yaw. Prints CSV.")
+    ] = None,
+    method: Annotated[
+        str | None, _option("NAME", "dls, pseudoinverse, transpose, ccd, fabrik or analytic.", "dls")
+    ] = None,
+    q0: Annotated[str | None, _option("Q1 Q2 ...", "Where to start: a value for each joint.")] = None,
+    pole: Annotated[str | None, _option("X Y Z", "With analytic, a point for the elbow to face.")] = None,
+    position_tolerance: Annotated[
+        float | None, _option("M", "The distance that counts as there.", "0.0001")
+    ] = None,
+    rotation_tolerance: Annotated[
+        float | None, _option("RAD", "The angle that counts as there.", "0.001")
+    ] = None,
+    seed: Annotated[int | None, _option("N", "Of the restarts.", "0")] = None,
+    every: Annotated[bool, typer.Option("--all", help="List every branch of the closed form.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Find the joint values that put a robot's link at a target."""
+    from taichi_phys.cli.ik import ik, targets_of
+
+    options = {
+        "method": method,
+        "q0": q0,
+        "pole": pole,
+        "position_tolerance": position_tolerance,
+        "rotation_tolerance": rotation_tolerance,
+        "seed": seed,
+    }
+    layout = "json" if as_json else "csv" if targets else "text"
+    if not ik(robot, link, targets_of(target, rpy, quaternion, targets), options, every, layout):
+        raise typer.Exit(FAILED)
 
 
 @app.command()
