@@ -5,19 +5,19 @@ pass of forward kinematics.
 """
 
 from taichi_phys.kinematics.block import (
+    BORROWED,
     DRIFT,
     GAINED,
     GOAL,
     GOAL_TURN,
+    MOTION,
     PIVOT,
     SETTLING,
     SPIN,
-    STAGED,
     TIP,
     TIP_TURN,
     VALUE,
-    spare,
-    store,
+    laid_out,
 )
 from taichi_phys.kinematics.turns import quaternion_of, spin_of, vector_of
 from taichi_phys.kinematics.twists import follow_chain
@@ -27,14 +27,14 @@ from taichi_phys.runtime.language import Template, Vec3, Vec4, func, rolled, ti
 from taichi_phys.runtime.scalars import angle_of
 from taichi_phys.runtime.vectors import cross, dot, length, unit
 
-GAP, GAP_TURN = spare(3, 4)
+GAP, GAP_TURN = laid_out(3, 4, after=BORROWED)
 """The rigid motion that takes the link at hand to where FABRIK's other pass left it."""
 
-import os
+BONE_WEIGHT = 1.5
+"""In FABRIK, the length that a link's turning by a radian counts as, over the length of the mean link."""
 
-BONE_WEIGHT = float(os.environ.get("BW", 0.5))
-"""In FABRIK, the length that a link's turning by a radian counts as, over the chain's mean link."""
-SOR = float(os.environ.get("SOR", 1))
+OVERSHOOT = 1.5
+"""CCD is Gauss–Seidel, and gains as much from over-relaxation."""
 
 
 @func
@@ -43,18 +43,21 @@ def ccd_step(block: Template) -> None:
     for index in range(block.count):
         coordinate = block.count - 1 - index
         limits = block.coordinates[coordinate]
+        block.fetch(coordinate, MOTION)
         for lane in range(width()):
-            spin, value = block.read(coordinate, SPIN, lane), block.read(coordinate, VALUE, lane)
+            spin, value = block.get(SPIN, lane), block.get(VALUE, lane)
             tip, turn = block.get(TIP, lane), block.get(TIP_TURN, lane)
-            velocity = block.read(coordinate, DRIFT, lane) + cross(spin, tip)
+            velocity = block.get(DRIFT, lane) + cross(spin, tip)
             turn_left = product(block.get(GOAL_TURN, lane), inverse(turn))
-            wish = SOR * _best_move(spin, velocity, block.get(GOAL, lane) - tip, turn_left, block.weight)
+            wish = OVERSHOOT * _best_move(
+                spin, velocity, block.get(GOAL, lane) - tip, turn_left, block.weight
+            )
             moved = min(max(value + wish * block.get(GAINED, lane), limits.x), limits.y)
             move = moved - value
-            block.put(STAGED, lane, moved)
+            block.put(VALUE, lane, moved)
             block.put(TIP, lane, tip + spin_of(move * spin, move * velocity))
             block.put(TIP_TURN, lane, product(quaternion_of(move * spin), turn))
-        store(block, coordinate, VALUE)
+        block.store(coordinate, VALUE)
 
 
 @func
@@ -76,9 +79,9 @@ def fabrik_step(block: Template) -> None:
 @func
 def _aim_last_link(block: Template) -> None:
     """A goal that is a point leaves the last link free to point from where its joint was."""
-    last = int(block.coordinates[block.count].z)
+    block.fetch(int(block.coordinates[block.count].z), PIVOT)
     for lane in range(width()):
-        pivot = block.read(last, PIVOT, lane)
+        pivot = block.get(PIVOT, lane)
         before, after = unit(block.get(TIP, lane) - pivot), unit(block.get(GOAL, lane) - pivot)
         arc = Vec4(cross(after, before), 1.000001 + dot(before, after))
         block.put(GAP_TURN, lane, arc / ti.sqrt(dot(arc, arc) + arc.w * arc.w))
@@ -95,31 +98,32 @@ def _span_gap(block: Template, outwards: int) -> None:
         shift = goal - rotated(turn, tip)
         block.put(GAP, lane, ti.select(outwards, shift, -rotated(inverse(turn), shift)))
         block.put(GAP_TURN, lane, ti.select(outwards, turn, inverse(turn)))
-        block.put(STAGED, lane, tip)
-    store(block, block.count, PIVOT)
+        block.put(PIVOT, lane, tip)
+    block.store(block.count, PIVOT)
 
 
 @func
 def _drag(block: Template, coordinate: int, outwards: int) -> None:
     """The passes come to rest short of the nearest pose, so in settling only the tip is aimed."""
     entry, sense = block.coordinates[coordinate], ti.select(outwards, 1.0, -1.0)
-    neighbour = int(ti.select(outwards, entry.w, entry.z))
+    block.fetch(coordinate, MOTION)
+    block.fetch(int(ti.select(outwards, entry.w, entry.z)), PIVOT)
     bone_weight = BONE_WEIGHT * block.coordinates[block.count].x
     for lane in range(width()):
-        spin, drift = block.read(coordinate, SPIN, lane), block.read(coordinate, DRIFT, lane)
-        value, is_settling = block.read(coordinate, VALUE, lane), block.get(SETTLING, lane) > 0
+        spin, drift = block.get(SPIN, lane), block.get(DRIFT, lane)
+        value, is_settling = block.get(VALUE, lane), block.get(SETTLING, lane) > 0
         gap, turn = block.get(GAP, lane), block.get(GAP_TURN, lane)
-        point = ti.select(is_settling, block.get(TIP, lane), block.read(neighbour, PIVOT, lane))
+        point = ti.select(is_settling, block.get(TIP, lane), block.get(PIVOT, lane))
         miss, weight = rotated(turn, point) + gap - point, ti.select(is_settling, block.weight, bone_weight)
         share = block.get(GAINED, lane) * ti.select(is_settling, float(outwards), sense)
         wish = share * _best_move(spin, drift + cross(spin, point), miss, turn, weight)
         moved = min(max(value + wish, entry.x), entry.y)
         back = sense * (value - moved)
         closing = quaternion_of(back * spin)
-        block.put(STAGED, lane, moved)
+        block.put(VALUE, lane, moved)
         block.put(GAP, lane, rotated(closing, gap) + spin_of(back * spin, back * drift))
         block.put(GAP_TURN, lane, product(closing, turn))
-    store(block, coordinate, VALUE)
+    block.store(coordinate, VALUE)
 
 
 @func

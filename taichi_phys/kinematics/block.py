@@ -1,7 +1,7 @@
 """Where a kernel keeps a block of targets that one chain is reaching for (see runtime/lanes.py).
 
-A chain may be of any length, so the rows of its coordinates are stored in a device array. A loop over lanes
-can read that, but runs in vector instructions only if it writes to the STAGED cells, for `store` to copy.
+A chain may be of any length, so what belongs to its coordinates is stored in a device array. A loop over
+lanes runs in vector instructions only if it keeps to the cells, so they are fetched and stored in turn.
 Lengths are in units of the chain's reach.
 """
 
@@ -20,26 +20,38 @@ else:
 
 @dataclass(frozen=True)
 class Rows:
-    """Those that hold one scalar, vector or quaternion."""
+    """Those that hold a scalar, a vector, or several side by side."""
 
     first: int
-    count: int
+    end: int
 
     @property
-    def end(self) -> int:
-        return self.first + self.count
+    def count(self) -> int:
+        return self.end - self.first
 
 
-def _laid_out(*counts: int, after: Rows | None = None) -> list[Rows]:
-    start = after.end if after else 0
-    return [Rows(start + sum(counts[:index]), count) for index, count in enumerate(counts)]
+def laid_out(*counts: int, after: Rows) -> list[Rows]:
+    ends = [after.end + sum(counts[:taken]) for taken in range(len(counts) + 1)]
+    return list(map(Rows, ends, ends[1:]))
 
 
-GOAL, GOAL_TURN, TARGET, ATTEMPT, BAR, RESTARTED, NEXT = _laid_out(3, 4, 1, 1, 1, 1, 1)
-"""A lane's target: its position, orientation and index, the try that it is on, and the error that a later
-try must beat. The first lane's NEXT is the target that the block takes up next."""
+KEPT, VALUE, SPIN, DRIFT, PIVOT = laid_out(1, 1, 3, 3, 3, after=Rows(0, 0))
+"""The coordinate at hand: its value at the try's best, and now. For a unit rate, the angular velocity that
+it gives, and the velocity of a point at the origin. Where its joint is."""
 
-USED, LEAST, MARK, CAUTION, SETBACKS, SETTLING = _laid_out(1, 1, 1, 1, 1, 1, after=NEXT)
+VALUES, MOTION = Rows(KEPT.first, VALUE.end), Rows(VALUE.first, DRIFT.end)
+TWIST, PLACED_TWIST = Rows(SPIN.first, DRIFT.end), Rows(SPIN.first, PIVOT.end)
+
+GOAL, GOAL_TURN, TARGET, ATTEMPT, BAR, RESTARTED, NEXT = laid_out(3, 4, 1, 1, 1, 1, 1, after=PIVOT)
+"""A lane's target.
+
+TARGET     its index
+ATTEMPT    the try that it is on
+BAR        the error that a restart must beat, and RESTARTED 1 if one has
+NEXT       in the first lane, the target that the block takes up next
+"""
+
+USED, LEAST, MARK, CAUTION, SETBACKS, SETTLING = laid_out(1, 1, 1, 1, 1, 1, after=NEXT)
 """The try.
 
 USED      its iterations so far
@@ -49,34 +61,18 @@ SETBACKS  how many in a row have done harm
 SETTLING  1 once it has slowed down, and only the nearest pose is left to find
 """
 
-LASTING = Rows(0, SETTLING.end)
-"""These outlive a launch."""
+TRY, LASTING = Rows(USED.first, SETTLING.end), Rows(GOAL.first, SETTLING.end)
+"""What is LASTING is stored between launches."""
 
-TIP, TIP_TURN, MISS, TWIST_MISS, GAINED, ENDED = _laid_out(3, 4, 3, 3, 1, 1, after=LASTING)
-"""One iteration: where the tip is, what it lacks of the goal, and whether that is the try's best or last."""
-
-STAGED, SPARE = _laid_out(9, 45, after=ENDED)
-"""SPARE is the method's own."""
-
-CELLS = SPARE.end
-
-VALUE, KEPT, SPIN, DRIFT, PIVOT = _laid_out(1, 1, 3, 3, 3)
-"""Stored for each coordinate: its value, and its value at the try's best. For a unit rate, the angular
-velocity that it gives, and the velocity of a point at the origin. Where its joint is."""
-
-VALUES, TWIST, PLACED_TWIST = Rows(VALUE.first, 2), Rows(SPIN.first, 6), Rows(SPIN.first, 9)
-
-
-def spare(*counts: int) -> list[Rows]:
-    rows = _laid_out(*counts, after=STAGED)
-    assert rows[-1].end <= SPARE.end
-    return rows
+TIP, TIP_TURN, MISS, GAINED, ENDED, BORROWED = laid_out(3, 4, 6, 1, 1, 6, after=SETTLING)
+"""One iteration: the tip's pose, the shift and the weighted turn that it lacks, and whether that is the
+try's best, or its last. BORROWED is for a second coordinate. The rows after it are the method's own."""
 
 
 @macro
 def stored_rows(coordinates: Template) -> Template:
-    """For each block. The tip is stored after the coordinates, as one more."""
-    return LASTING.end + PIVOT.end * (coordinates + 1)
+    """For each block. The tip comes after the coordinates, as one more, and then what is LASTING."""
+    return PIVOT.end * (coordinates + 1) + LASTING.end
 
 
 @dataclass(frozen=True)
@@ -94,80 +90,81 @@ class Block:
     weight: Template
     """The length that an error of a radian counts as. Zero for targets that are points."""
 
-    @property
-    def first_row(self) -> Template:
-        shift = (CPU_WIDTH // width()).bit_length() - 1
-        return (self.worker >> shift) * stored_rows(self.count)
+    @macro
+    def get(self, rows: Rows, lane: Template) -> Template:
+        parts = [element(self.cells, at(row, lane)) for row in range(rows.first, rows.end)]
+        return ti.lang.impl.expr_init(parts[0] if rows.count == 1 else made(parts))
+
+    @macro
+    def put(self, rows: Rows, lane: Template, *values: Template) -> None:
+        """Scalars and vectors, one after the other."""
+        parts = [part for value in values for part in parts_of(value)]
+        for row, part in zip(range(rows.first, rows.end), parts, strict=True):
+            element(self.cells, at(row, lane))._assign(part)
+
+    @macro
+    def fetch(self, coordinate: Template, rows: Rows, into: Template = None) -> None:
+        """Into the same rows of the cells, or those from another on."""
+        _copy_in(self, self._place(coordinate, rows), rows.first if into is None else into, rows.count)
+
+    @macro
+    def store(self, coordinate: Template, rows: Rows) -> None:
+        _copy_out(self, self._place(coordinate, rows), rows.first, rows.count)
+
+    @macro
+    def read(self, coordinate: Template, rows: Rows, lane: Template) -> Template:
+        """One stored scalar."""
+        return element(element(self.storage, self._place(coordinate, rows)), self.first_lane + lane)
+
+    @macro
+    def write(self, coordinate: Template, rows: Rows, lane: Template, value: Template) -> None:
+        self.read(coordinate, rows, lane)._assign(value)
 
     @property
     def first_lane(self) -> Template:
         """On a GPU, threads side by side share the elements of `storage`."""
         return 0 if width() == CPU_WIDTH else self.worker & CPU_WIDTH - 1
 
-    @macro
-    def get(self, rows: Rows, lane: Template) -> Template:
-        return _joined([element(self.cells, at(row, lane)) for row in range(rows.first, rows.end)])
-
-    @macro
-    def put(self, rows: Rows, lane: Template, *values: Template) -> None:
-        """Scalars and vectors, one after the other."""
-        values = tuple(map(ti.lang.impl.expr_init, values))
-        for row, part in enumerate((part for value in values for part in _parts(value)), rows.first):
-            element(self.cells, at(row, lane))._assign(part)
-
-    @macro
-    def read(self, coordinate: Template, rows: Rows, lane: Template) -> Template:
-        first = self.row_of(coordinate, rows)
-        return _joined([self.stored(first + row, lane) for row in range(rows.count)])
-
-    @macro
-    def write(self, coordinate: Template, rows: Rows, lane: Template, value: Template) -> None:
-        """One scalar of one lane."""
-        self.stored(self.row_of(coordinate, rows), lane)._assign(value)
-
-    @macro
-    def row_of(self, coordinate: Template, rows: Rows) -> Template:
-        # The mask tells LLVM that no index wraps, so loads can be wide.
-        return ti.lang.impl.expr_init(
-            (self.first_row + LASTING.end + PIVOT.end * coordinate + rows.first) & 2**26 - 1
-        )
-
-    @macro
-    def stored(self, row: Template, lane: Template) -> Template:
-        return element(element(self.storage, row), self.first_lane + lane)
+    def _place(self, coordinate: Template, rows: Rows) -> Template:
+        group = self.worker >> (CPU_WIDTH // width()).bit_length() - 1
+        place = group * stored_rows(self.count) + PIVOT.end * coordinate + rows.first
+        return place & 2**26 - 1  # tells LLVM that no index wraps, so loads can be wide
 
 
 @macro
-def store(block: Block, coordinate: Template, rows: Rows) -> None:
-    """What has been staged."""
-    _copy_out(block, STAGED.first, block.row_of(coordinate, rows), rows.count)
-
-
-@macro
-def save(block: Block) -> None:
-    _copy_out(block, LASTING.first, block.first_row, LASTING.count)
+def parts_of(value: Template) -> list[Template]:
+    """Of a vector of any length, or a scalar. Each is worked out once."""
+    value = ti.lang.impl.expr_init(value)
+    return [element(value, part) for part in range(value.get_shape()[0])] if value.is_tensor() else [value]
 
 
 @func
-def restore(block: Template) -> None:
-    for cell in range(LASTING.count * width()):
-        block.cells[cell] = block.stored(block.first_row + cell // width(), cell % width())
-
-
-@func
-def _copy_out(block: Template, source: int, first: int, count: int) -> None:
+def _copy_in(block: Template, place: int, first: int, count: int) -> None:
     for row in range(count):
         if ti.static(width() == 1):
-            block.storage[first + row][block.first_lane] = block.cells[source + row]
+            block.cells[first + row] = block.storage[place + row][block.first_lane]
         else:
-            values = ti.Vector([block.cells[at(source + row, lane)] for lane in ti.static(range(width()))])
-            # Taichi merges the stores only after a load.
-            block.storage[first + row] = ti.select((row & 1) == 2, block.storage[first + row], values)
+            _spread(block.cells, first + row, block.storage[place + row])
 
 
-def _joined(parts: list[Template]) -> Template:
-    return ti.lang.impl.expr_init(parts[0] if len(parts) == 1 else made(parts))
+@func
+def _copy_out(block: Template, place: int, first: int, count: int) -> None:
+    for row in range(count):
+        if ti.static(width() == 1):
+            block.storage[place + row][block.first_lane] = block.cells[first + row]
+        else:  # Taichi merges the stores only after a load
+            values = _gathered(block.cells, first + row)
+            block.storage[place + row] = ti.select((row & 1) == 2, block.storage[place + row], values)
 
 
-def _parts(value: Template) -> list[Template]:
-    return [element(value, part) for part in range(value.get_shape()[0])] if value.is_tensor() else [value]
+@macro
+def _spread(cells: Template, row: Template, values: Template) -> None:
+    start = ti.lang.impl.expr_init(at(row, 0))
+    for lane, value in enumerate(parts_of(values)):
+        element(cells, start + lane)._assign(value)
+
+
+@macro
+def _gathered(cells: Template, row: Template) -> Template:
+    start = ti.lang.impl.expr_init(at(row, 0))
+    return made([element(cells, start + lane) for lane in range(width())])

@@ -4,13 +4,14 @@ A coordinate is an entry of q that moves the link. Kernels see the first joint a
 reach as the unit of length, and each coordinate in units that move its fastest joint by one.
 """
 
+import functools
 import math
 import weakref
 
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints, lengths
-from taichi_phys.geometry.poses import quaternions_of, split
+from taichi_phys.geometry.poses import crossing, split, turned_by
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
 from taichi_phys.scene.skeleton import Skeleton
 
@@ -20,7 +21,7 @@ the offset of its turn, and then those of its slide."""
 
 UNLIMITED = 1e12
 
-TURN_WEIGHT = 0.25
+TURN_WEIGHT = 0.2
 """The share of the reach that an error of one radian counts as."""
 
 _chains: "weakref.WeakKeyDictionary[Skeleton, dict[int, Chain]]" = weakref.WeakKeyDictionary()
@@ -31,6 +32,11 @@ def chain_to(skeleton: Skeleton, row: int) -> "Chain":
     if row not in known:
         known[row] = Chain(skeleton._tree.leading_to([row]), skeleton.limits)
     return known[row]
+
+
+def positions_of(targets: Floats) -> Floats:
+    """Of a row of points or poses."""
+    return targets[:, :3, 3] if targets.ndim == 3 else targets
 
 
 class Chain:
@@ -59,6 +65,7 @@ class Chain:
         self.is_endless = self.is_periodic & np.isinf(self.low) & np.isinf(self.high)
         self.rounding = 2e-7 * math.sqrt(len(tree.kinds))
         """How far off a kernel's pose may be, in reaches or in radians."""
+        self._terms, self._balls = _terms_of(tree), np.flatnonzero(tree.kinds == BALL)
         self.joint_table, self.coordinate_table = self._joint_table(), self._coordinate_table()
 
     def _reach(self) -> float:
@@ -105,18 +112,42 @@ class Chain:
 
     def nearest_turns(self, values: Floats, near: Floats) -> Floats:
         """Inside the limits."""
-        values = values.clip(self.low, self.high)
+        values = np.minimum(np.maximum(values, self.low), self.high)
+        turns = np.rint((near - values) / math.tau) * self.is_periodic
+        if not turns.any():
+            return values
         fewest, most = np.ceil((self.low - values) / math.tau), np.floor((self.high - values) / math.tau)
-        turns = np.rint((near - values) / math.tau).clip(fewest, most) * self.is_periodic
-        return (values + math.tau * turns).clip(self.low, self.high)
+        return (values + math.tau * turns.clip(fewest, most)).clip(self.low, self.high)
 
-    def misses(self, values: Floats, positions: Floats, turns: Floats | None) -> tuple[Floats, Floats]:
-        """What the link lacks of each target: a displacement and a rotation vector, in the root's axes."""
-        poses = self.tree.frames(values)[:, -1]
-        shifts = positions - poses[:, :3, 3]
-        if turns is None:
-            return shifts, np.zeros_like(shifts)
-        quaternions = quaternions_of(turns @ poses[:, :3, :3].swapaxes(1, 2))
-        sines, cosines = np.maximum(lengths(quaternions[:, :3]), 1e-300), quaternions[:, 3]
-        angles = np.copysign(2 * np.arctan2(sines, np.abs(cosines)), cosines)
-        return shifts, quaternions[:, :3] * (angles / sines)[:, None]
+    def errors(self, values: Floats, targets: Floats) -> Floats:
+        """A row of distances from the targets, and a row of angles."""
+        poses, errors = self._poses(values), np.zeros((2, len(values)))
+        if targets.ndim == 2:
+            errors[0] = lengths(poses[:, :3, 3] - targets)
+        else:
+            gaps = poses - targets
+            errors[0], chords = lengths(gaps[:, :3, 3]), lengths(gaps[:, :3, :3].reshape(-1, 9))
+            errors[1] = 2 * np.arcsin(np.minimum(chords / math.sqrt(8), 1))
+        return errors
+
+    def _poses(self, values: Floats) -> Floats:
+        """The last of `tree.frames`, in a quarter of the time. That is as long as the solve itself takes."""
+        moves = self.tree.values(values).T
+        factors = np.ones((*moves.shape, 4))
+        factors[..., 1], factors[..., 2], factors[..., 3] = np.sin(moves), np.cos(moves), moves
+        steps = (factors @ self._terms).reshape(*moves.shape, 4, 4)
+        for row in self._balls:
+            turns = turned_by(values[:, self.tree.columns[row] + np.arange(3)])
+            steps[row, :, :3, :3] = steps[row, :, :3, :3] @ turns
+        return functools.reduce(np.matmul, steps)
+
+
+def _terms_of(tree: Tree) -> Floats:
+    """Each joint's frame in its parent's is a sum of four matrices: times 1, a sine, a cosine, and a value."""
+    terms, cross = (
+        np.zeros((len(tree.kinds), 4, 4, 4)),
+        crossing(tree.axes * (tree.kinds == REVOLUTE)[:, None]),
+    )
+    terms[:, 1, :3, :3], terms[:, 2, :3, :3] = cross, -cross @ cross
+    terms[:, 0], terms[:, 3, :3, 3] = np.eye(4) - terms[:, 2], tree.axes * (tree.kinds == PRISMATIC)[:, None]
+    return (tree.origins[:, None] @ terms).reshape(-1, 4, 16)

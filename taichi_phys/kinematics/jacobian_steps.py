@@ -4,24 +4,24 @@ import functools
 import operator
 
 from taichi_phys.kinematics.block import (
+    BORROWED,
     CAUTION,
     DRIFT,
     GAINED,
     MISS,
+    MOTION,
     SPIN,
-    STAGED,
     TIP,
-    TWIST_MISS,
     VALUE,
     Block,
-    spare,
-    store,
+    laid_out,
+    parts_of,
 )
 from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import Template, func, macro, rolled, ti
-from taichi_phys.runtime.vectors import cross, element, made, zeros
+from taichi_phys.runtime.vectors import cross, made, zeros
 
-GRAM, LEFT, GUESS, PULL = spare(21, 6, 6, 6)
+GRAM, LEFT, GUESS, PULL = laid_out(21, 6, 6, 6, after=BORROWED)
 """The lower half of J·Jᵀ, over the coordinates that are free. The error that is left for those. The y that
 says which are held, and the y that moves the others."""
 
@@ -87,16 +87,17 @@ def _step(block: Template, pull_of: Template, passes: Template) -> None:
     that the first would take past one, and leaves the rest of the error to the others.
     """
     for lane in range(width()):
-        block.put(PULL, lane, 0.01 * block.get(MISS, lane), 0.01 * block.get(TWIST_MISS, lane))
+        block.put(PULL, lane, 0.01 * block.get(MISS, lane))
     for _pass in rolled(passes):
         for lane in range(width()):
             block.put(GRAM, lane, zeros(21))
-            block.put(LEFT, lane, block.get(MISS, lane), block.get(TWIST_MISS, lane))
+            block.put(LEFT, lane, block.get(MISS, lane))
             block.put(GUESS, lane, block.get(PULL, lane))
-        for coordinate in range(block.count):
+        for coordinate in rolled(block.count):
             limits = block.coordinates[coordinate]
+            block.fetch(coordinate, MOTION)
             for lane in range(width()):
-                column, value = _column(block, coordinate, lane), block.read(coordinate, VALUE, lane)
+                column, value = _column(block, lane), block.get(VALUE, lane)
                 wish = _inner(column, block.get(GUESS, lane))
                 move = min(max(wish, limits.x - value), limits.y - value)
                 block.put(LEFT, lane, block.get(LEFT, lane) - ti.select(move == wish, 0.0, move) * column)
@@ -105,28 +106,29 @@ def _step(block: Template, pull_of: Template, passes: Template) -> None:
         for lane in range(width()):
             pull = pull_of(block.get(GRAM, lane), block.get(LEFT, lane), block.get(CAUTION, lane))
             block.put(PULL, lane, pull)
-    for coordinate in range(block.count):
+    for coordinate in rolled(block.count):
         limits = block.coordinates[coordinate]
+        block.fetch(coordinate, MOTION)
         for lane in range(width()):
-            column, value = _column(block, coordinate, lane), block.read(coordinate, VALUE, lane)
+            column, value = _column(block, lane), block.get(VALUE, lane)
             wish = _inner(column, block.get(GUESS, lane))
             is_held = (wish < limits.x - value) | (wish > limits.y - value)
             move = ti.select(is_held, wish, _inner(column, block.get(PULL, lane))) * block.get(GAINED, lane)
-            block.put(STAGED, lane, min(max(value + move, limits.x), limits.y))
-        store(block, coordinate, VALUE)
+            block.put(VALUE, lane, min(max(value + move, limits.x), limits.y))
+        block.store(coordinate, VALUE)
 
 
 @macro
-def _column(block: Block, coordinate: Template, lane: Template) -> Template:
+def _column(block: Block, lane: Template) -> Template:
     """Of J."""
-    spin = block.read(coordinate, SPIN, lane)
-    velocity = _named(block.read(coordinate, DRIFT, lane) + cross(spin, block.get(TIP, lane)))
-    return made(_parts(velocity, 3) + [block.weight * part for part in _parts(spin, 3)])
+    spin = block.get(SPIN, lane)
+    velocity = block.get(DRIFT, lane) + cross(spin, block.get(TIP, lane))
+    return made(parts_of(velocity) + parts_of(block.weight * spin))
 
 
 @macro
 def _inner(a: Template, b: Template) -> Template:
-    return _sum(list(map(operator.mul, _parts(a), _parts(b))))
+    return _sum(list(map(operator.mul, parts_of(a), parts_of(b))))
 
 
 @macro
@@ -136,20 +138,20 @@ def _size(vector: Template) -> Template:
 
 @macro
 def _squared(column: Template) -> Template:
-    parts = _parts(column)
+    parts = parts_of(column)
     return made([parts[row] * parts[other] for row, other in LOWER_HALF])
 
 
 @macro
 def _times(gram: Template, vector: Template) -> Template:
-    entries, parts = _entries(gram), _parts(vector)
+    entries, parts = _entries(gram), parts_of(vector)
     return made([_sum([entries[max(i, j), min(i, j)] * parts[j] for j in range(6)]) for i in range(6)])
 
 
 @macro
 def _solved(gram: Template, damping: Template, error: Template) -> Template:
     """(J·Jᵀ + damping)⁻¹·error, by Gauss's elimination."""
-    entries, parts, factors = _entries(gram), _parts(error), {}
+    entries, parts, factors = _entries(gram), parts_of(error), {}
     damping = _named(damping + LEAST_DAMPING * _sum([entries[i, i] for i in range(6)]) + 1e-12)
     for pivot in range(6):
         ease = _named(1 / (ti.max(entries[pivot, pivot], 0.0) + damping))
@@ -171,13 +173,8 @@ def _named(value: Template) -> Template:
     return ti.lang.impl.expr_init(value)
 
 
-def _parts(vector: Template, count: int = 6) -> list[Template]:
-    vector = _named(vector)
-    return [element(vector, index) for index in range(count)]
-
-
 def _entries(gram: Template) -> dict[tuple[int, int], Template]:
-    return dict(zip(LOWER_HALF, _parts(gram, len(LOWER_HALF)), strict=True))
+    return dict(zip(LOWER_HALF, parts_of(gram), strict=True))
 
 
 def _sum(terms: list[Template]) -> Template:

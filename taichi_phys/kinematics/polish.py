@@ -3,18 +3,31 @@
 import numpy as np
 
 from taichi_phys.arrays import Floats, lengths
-from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain
+from taichi_phys.geometry.poses import rotation_vectors
+from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain, positions_of
 
 STEPS = 12
 """One or two are enough, but at full stretch each gains only a factor of four."""
 
 
-def polished(chain: Chain, values: Floats, positions: Floats, turns: Floats | None) -> Floats:
+def polish(chain: Chain, values: Floats, targets: Floats, errors: Floats, tolerances: Floats) -> None:
+    """Changes those values, and their errors. The last two have a row for distances and one for angles."""
+    if not len(rows := np.flatnonzero((errors > tolerances).any(axis=0))):
+        return
+    # A slide with no end takes the link beyond the reach, where f32 is coarser.
+    extents = np.maximum(lengths(positions_of(targets[rows]) - chain.origin), chain.reach)
+    blurs = 4 * chain.rounding * np.array([extents, np.ones(len(rows))])
+    if len(rows := rows[(errors[:, rows] <= tolerances + blurs).all(axis=0)]):
+        values[rows] = _polished(chain, values[rows], targets[rows])
+        errors[:, rows] = chain.errors(values[rows], targets[rows])
+
+
+def _polished(chain: Chain, values: Floats, targets: Floats) -> Floats:
     """Each is kept at its best, and inside the limits."""
-    weights = np.repeat([1 / chain.reach, 0 if turns is None else TURN_WEIGHT], 3)
+    weights = np.repeat([1 / chain.reach, TURN_WEIGHT * (targets.ndim == 3)], 3)
     best, least = values.copy(), np.full(len(values), np.inf)
     for _ in range(STEPS):
-        errors = weights * np.hstack(chain.misses(values, positions, turns))
+        errors = weights * _misses(chain.tree.frames(values)[:, -1], targets)
         sizes = lengths(errors)
         is_better = sizes < least
         best[is_better], least = values[is_better], np.minimum(least, sizes)
@@ -27,6 +40,13 @@ def polished(chain: Chain, values: Floats, positions: Floats, turns: Floats | No
             chain.low, chain.high
         )
     return best
+
+
+def _misses(poses: Floats, targets: Floats) -> Floats:
+    turns = np.zeros((len(poses), 3))
+    if targets.ndim == 3:
+        turns = rotation_vectors(targets[:, :3, :3] @ poses[:, :3, :3].swapaxes(1, 2))
+    return np.c_[positions_of(targets) - poses[:, :3, 3], turns]
 
 
 def _steps(jacobians: Floats, errors: Floats) -> Floats:

@@ -9,10 +9,10 @@ import numpy as np
 from taichi_phys.arrays import Floats, lengths
 from taichi_phys.geometry.poses import quaternions_of
 from taichi_phys.kinematics import tries
-from taichi_phys.kinematics.aiming_steps import ccd_step, fabrik_step
+from taichi_phys.kinematics.aiming_steps import GAP, GAP_TURN, ccd_step, fabrik_step
 from taichi_phys.kinematics.block import stored_rows
-from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain
-from taichi_phys.kinematics.jacobian_steps import damped_step, pseudoinverse_step, transpose_step
+from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain, positions_of
+from taichi_phys.kinematics.jacobian_steps import PULL, damped_step, pseudoinverse_step, transpose_step
 from taichi_phys.kinematics.tries import Method
 from taichi_phys.runtime import backend, lanes
 from taichi_phys.runtime.language import ti
@@ -20,16 +20,15 @@ from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder, Replay
 
 METHODS = {
-    "dls": Method(damped_step, window=4, iterations=200, restarts=200),
-    "pseudoinverse": Method(pseudoinverse_step, window=4, iterations=200, restarts=200),
-    "transpose": Method(transpose_step, window=40, iterations=2000, restarts=50),
-    "ccd": Method(ccd_step, window=40, iterations=2000, restarts=50),
-    "fabrik": Method(fabrik_step, window=40, iterations=2000, restarts=50, uses_pivots=True),
+    "dls": Method(damped_step, PULL.end, window=3, iterations=200, restarts=200),
+    "pseudoinverse": Method(pseudoinverse_step, PULL.end, window=3, iterations=200, restarts=200),
+    "transpose": Method(transpose_step, PULL.end, window=40, iterations=3000, restarts=50),
+    "ccd": Method(ccd_step, GAP.first, window=30, iterations=3000, restarts=50),
+    "fabrik": Method(fabrik_step, GAP_TURN.end, window=20, iterations=3000, restarts=50, uses_pivots=True),
 }
-TUNE = dict(slow=0.7, up=4, down=0.5, window=0, weight=TURN_WEIGHT)
 
-CPU_BATCH, GPU_BATCH = 2**16, 2**21
-"""Targets times joints. One fits in a cache, and the other in about 200 MB."""
+CPU_BATCH, GPU_BATCH = 2**17, 2**20
+"""Targets times joints in one batch. Each of those takes about 250 bytes."""
 
 CPU_LAUNCH, GPU_LAUNCH = 2**18, 2**11
 """Iterations times joints, after which a launch returns, so that Ctrl-C is heard and no driver times out."""
@@ -55,31 +54,26 @@ class Effort(NamedTuple):
 
 
 def batch_size(chain: Chain) -> int:
-    return max((CPU_BATCH if backend.on_cpu() else GPU_BATCH) // (len(chain.columns) + 1), 256)
+    """It starts the back end, on which that depends."""
+    if backend.program() is None or backend.program() not in _searchers:
+        backend.init()
+    return max((CPU_BATCH if backend.on_cpu() else GPU_BATCH) // len(chain.tree.kinds), 256)
 
 
-def search(chain: Chain, positions: Floats, turns: Floats | None, starts: Floats, effort: Effort) -> Floats:
+def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> Floats:
     """The coordinates that come nearest each target, as far as f32 can tell."""
-    goals = np.zeros((len(positions), 2, 4))
-    places = (positions - chain.origin) / chain.reach
+    goals, are_poses = np.zeros((len(targets), 2, 4), np.float32), targets.ndim == 3
+    places = (positions_of(targets) - chain.origin) / chain.reach
     goals[:, 0, :3] = places * (FARTHEST / np.maximum(lengths(places), FARTHEST))[:, None]
-    goals[:, 1] = (0, 0, 0, 1) if turns is None else quaternions_of(turns)
+    goals[:, 1] = quaternions_of(targets[:, :3, :3]) if are_poses else (0, 0, 0, 1)
     # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
-    tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance
-    near, aligned = (min(max(0.99 * each - chain.rounding, chain.rounding), 10.0) for each in tolerances)
-    measures = [near, 10.0, 0.0] if turns is None else [near, aligned, TUNE["weight"]]
-    wound = chain.windings(starts)
-    rounded = ((starts - wound) / chain.units).astype(np.float32)
-    if (program := backend.program()) not in _searchers:
-        _searchers[program] = _Searcher()
-    measures += [
-        effort.loyalty,
-        TUNE["window"] or effort.method.window,
-        TUNE["slow"],
-        TUNE["up"],
-        TUNE["down"],
-    ]
-    answers = _searchers[program].run(chain, goals.reshape(-1, 4), rounded, measures, effort)
+    tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance if are_poses else FARTHEST
+    aims = [min(max(0.99 * each - chain.rounding, chain.rounding), FARTHEST) for each in tolerances]
+    measures = [*aims, TURN_WEIGHT * are_poses, effort.loyalty]
+    rounded = ((starts - chain.windings(starts)) / chain.units).astype(np.float32)
+    searcher = _searchers.pop(backend.program(), None) or _Searcher()  # one that is interrupted is dropped
+    answers = searcher.run(chain, goals.reshape(-1, 4), rounded, measures, effort)
+    _searchers[backend.program()] = searcher
     return chain.nearest_turns(starts + np.subtract(answers, rounded, dtype=float) * chain.units, starts)
 
 
@@ -101,7 +95,6 @@ class _Searcher:
     ) -> Floats:
         memory, (targets, coordinates), joints = self._memory, starts.shape, len(chain.tree.kinds)
         if chain is not self._chain:
-            self._chain = None
             memory.refill(self._joints, chain.joint_table)
             memory.refill(self._coordinates, chain.coordinate_table)
             self._chain = chain

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, lengths
+from taichi_phys.arrays import Floats
 from taichi_phys.errors import SceneError
 from taichi_phys.kinematics import search
 from taichi_phys.kinematics.chain import Chain, chain_to
-from taichi_phys.kinematics.closed_form import nearest_solution
-from taichi_phys.kinematics.polish import polished
+from taichi_phys.kinematics.closed_form import BATCH, nearest_solution
+from taichi_phys.kinematics.polish import polish
 from taichi_phys.kinematics.result import IKResult
-from taichi_phys.runtime import backend
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose, points_or_poses
 
@@ -57,11 +56,9 @@ def solve_ik(
     each = (4, 4) if is_pose(wanted) else (3,)
     batch = _batch_of(wanted.shape[: -len(each)], starts, poles)
     wanted, q = _rows(wanted, batch, each), _rows(starts, batch, starts.shape[-1:]).copy()
-    if effort:
-        backend.init()
-    else:
+    if not effort:
         q = nearest_solution(skeleton, link, wanted, q, None if poles is None else _rows(poles, batch, (3,)))
-    errors, size = np.zeros((2, len(q))), search.batch_size(chain) if effort else search.CPU_BATCH
+    errors, size = np.zeros((2, len(q))), search.batch_size(chain) if effort else BATCH
     for start in range(0, len(q), size):
         rows = slice(start, start + size)
         q[rows, chain.columns], errors[:, rows] = _solved(chain, wanted[rows], q[rows, chain.columns], effort)
@@ -74,20 +71,13 @@ def _solved(
     chain: Chain, wanted: Floats, values: Floats, effort: search.Effort | None
 ) -> tuple[Floats, Floats]:
     """The coordinates, and a row each of the errors in position and in rotation."""
-    positions, turns = (wanted[:, :3, 3], wanted[:, :3, :3]) if wanted.ndim == 3 else (wanted, None)
     if effort is None or not len(chain.columns):
-        return values, lengths(np.array(chain.misses(values, positions, turns)))
-    values = search.search(chain, positions, turns, values, effort)
-    errors = lengths(np.array(chain.misses(values, positions, turns)))
-    tolerances = np.array([[effort.position_tolerance], [effort.rotation_tolerance]])
-    if len(short := np.flatnonzero((errors > tolerances).any(axis=0))):
-        # A slide with no end takes the link beyond the reach, where f32 is coarser.
-        extents = np.maximum(lengths(positions[short] - chain.origin), chain.reach)
-        blurs = 4 * chain.rounding * np.array([extents, np.ones(len(short))])
-        if len(rows := short[(errors[:, short] <= tolerances + blurs).all(axis=0)]):
-            target = positions[rows], None if turns is None else turns[rows]
-            values[rows] = polished(chain, values[rows], *target)
-            errors[:, rows] = lengths(np.array(chain.misses(values[rows], *target)))
+        return values, chain.errors(values, wanted)
+    values = search.search(chain, wanted, values, effort)
+    errors = chain.errors(values, wanted)
+    polish(
+        chain, values, wanted, errors, np.array([[effort.position_tolerance], [effort.rotation_tolerance]])
+    )
     return values, errors
 
 

@@ -12,7 +12,7 @@ import math
 from dataclasses import dataclass
 
 from taichi_phys.kinematics import block as rows
-from taichi_phys.kinematics.block import Block, RowArray, restore, save, store
+from taichi_phys.kinematics.block import Block, RowArray
 from taichi_phys.kinematics.chain import UNLIMITED
 from taichi_phys.kinematics.turns import vector_of
 from taichi_phys.kinematics.twists import follow_chain
@@ -25,7 +25,6 @@ from taichi_phys.runtime.language import (
     IntArray,
     Template,
     Vec4Array,
-    bulky,
     func,
     kernel,
     rolled,
@@ -38,7 +37,7 @@ from taichi_phys.runtime.vectors import dot
 TARGETS, WORKERS, JOINTS, COORDINATES, ROUNDS, RESUMES, ITERATIONS, RESTARTS, SEED = range(9)
 """The counts. A worker has one block, and a launch ends after ROUNDS iterations, to be resumed."""
 
-POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY, WINDOW, SLOW, UP, DOWN = range(8)
+POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY = range(4)
 """The measures. LOYALTY is how much nearer than the first try a restart must come, if it does not arrive."""
 
 FIRST, NUDGED = range(2)
@@ -46,8 +45,8 @@ FIRST, NUDGED = range(2)
 NUDGE = 0.02
 """rad."""
 
-AT_REST = 1 - 1e-5
-"""The share of the squared error that is left after a window."""
+SLOW, AT_REST = 0.8, 1 - 1e-5
+"""The shares of the squared error that a window leaves, in a try that has slowed down or come to rest."""
 
 WORST = 1e36
 
@@ -56,6 +55,8 @@ WORST = 1e36
 class Method:
     step: Compiled
     """Changes the VALUE of each lane that has GAINED."""
+    rows: int
+    """Of cells, with its own."""
     window: int
     """How many iterations its progress is judged over."""
     iterations: int
@@ -64,7 +65,6 @@ class Method:
     uses_pivots: bool = False
 
 
-@bulky
 @kernel
 def work_through(
     serial: Template,
@@ -83,7 +83,7 @@ def work_through(
     ti.loop_config(serialize=serial)
     for tick in range(counts[WORKERS] * grain):
         if tick % grain == 0:
-            worker, cells = tick // grain, lanes.scratch(rows.CELLS)
+            worker, cells = tick // grain, lanes.scratch(method.rows)
             joint_count, count, weight = counts[JOINTS], counts[COORDINATES], measures[WEIGHT]
             _work(
                 Block(cells, storage, worker, joints, joint_count, coordinates, count, weight),
@@ -97,7 +97,7 @@ def work_through(
 def _work(block: Template, method: Template, task: Template, unfinished: Template) -> None:
     counts, measures = ti.static(task[0], task[1])
     if counts[RESUMES]:
-        restore(block)
+        block.fetch(block.count + 1, rows.LASTING)
     else:
         for lane in rolled(width()):
             block.put(rows.ENDED, lane, 1.0)
@@ -117,7 +117,7 @@ def _work(block: Template, method: Template, task: Template, unfinished: Templat
         _judge(block, method, counts, measures)
         _keep_or_retreat(block)
         method.step(block)
-    save(block)
+    block.store(block.count + 1, rows.LASTING)
     if is_busy:
         unfinished[0] = 1
 
@@ -126,7 +126,6 @@ def _work(block: Template, method: Template, task: Template, unfinished: Templat
 def _judge(block: Template, method: Template, counts: Template, measures: Template) -> None:
     near, aligned = measures[POSITION_TOLERANCE] ** 2, measures[ROTATION_TOLERANCE] ** 2
     targets, iterations, restarts = float(counts[TARGETS]), float(counts[ITERATIONS]), float(counts[RESTARTS])
-    window, SLOWER, up, down = measures[WINDOW], measures[SLOW], measures[UP], measures[DOWN]
     for lane in range(width()):
         miss = block.get(rows.GOAL, lane) - block.get(rows.TIP, lane)
         turn = vector_of(product(block.get(rows.GOAL_TURN, lane), inverse(block.get(rows.TIP_TURN, lane))))
@@ -135,17 +134,17 @@ def _judge(block: Template, method: Template, counts: Template, measures: Templa
         cost = ti.select(has_arrived, 0.0, dot(miss, miss) + dot(turn, turn))
         least, setbacks = block.get(rows.LEAST, lane), block.get(rows.SETBACKS, lane)
         has_gained = (cost <= least) | (setbacks > 1)
-        least = min(least, cost)
-        used, mark = block.get(rows.USED, lane), block.get(rows.MARK, lane)
-        is_due = used == window * ti.floor((used + 0.5) / window)
-        is_slow, was_settling = is_due & (least > SLOWER * mark), block.get(rows.SETTLING, lane) > 0
+        is_stuck, least = (cost == least) & (setbacks == 0), min(least, cost)
+        used, was_settling = block.get(rows.USED, lane), block.get(rows.SETTLING, lane) > 0
+        is_due = is_stuck | (used == method.window * ti.floor((used + 0.5) / method.window))
+        mark = ti.select(is_stuck, least, block.get(rows.MARK, lane))
+        is_slow = is_due & (least > SLOW * mark)
         attempt = block.get(rows.ATTEMPT, lane)
         is_restart = (attempt > NUDGED) & (attempt <= NUDGED + restarts)
         is_spent = (is_slow & is_restart) | (is_due & was_settling & (least > AT_REST * mark))
         has_ended = (has_arrived | is_spent | (used >= iterations)) & (block.get(rows.TARGET, lane) < targets)
-        caution = block.get(rows.CAUTION, lane) * ti.select(has_gained, down, up)
-        block.put(rows.MISS, lane, miss)
-        block.put(rows.TWIST_MISS, lane, turn)
+        caution = block.get(rows.CAUTION, lane) * ti.select(has_gained, 0.5, 4.0)
+        block.put(rows.MISS, lane, miss, turn)
         block.put(rows.GAINED, lane, ti.select(has_gained, 1.0, 0.0))
         block.put(rows.ENDED, lane, ti.select(has_ended, 1.0, 0.0))
         block.put(rows.USED, lane, used + 1)
@@ -159,12 +158,13 @@ def _judge(block: Template, method: Template, counts: Template, measures: Templa
 @func
 def _keep_or_retreat(block: Template) -> None:
     """A step that did harm is halved. If that does harm too, it is taken back."""
-    for coordinate in range(block.count):
+    for coordinate in rolled(block.count):
+        block.fetch(coordinate, rows.VALUES)
         for lane in range(width()):
-            value, setbacks = block.read(coordinate, rows.VALUE, lane), block.get(rows.SETBACKS, lane)
-            kept = ti.select(setbacks == 0, value, block.read(coordinate, rows.KEPT, lane))
-            block.put(rows.STAGED, lane, ti.select(setbacks == 1, 0.5 * (value + kept), kept), kept)
-        store(block, coordinate, rows.VALUES)
+            value, setbacks = block.get(rows.VALUE, lane), block.get(rows.SETBACKS, lane)
+            kept = ti.select(setbacks == 0, value, block.get(rows.KEPT, lane))
+            block.put(rows.VALUES, lane, kept, ti.select(setbacks == 1, 0.5 * (value + kept), kept))
+        block.store(coordinate, rows.VALUES)
 
 
 @func
@@ -194,7 +194,8 @@ def _move_on(block: Template, lane: int, task: Template) -> None:
         block.put(rows.NEXT, 0, float(target + counts[WORKERS]))
     block.put(rows.TARGET, lane, float(target))
     target = min(target, counts[TARGETS] - 1)  # a lane with nothing left to do works on, unheeded
-    block.put(rows.GOAL, lane, goals[2 * target].xyz, goals[2 * target + 1])
+    block.put(rows.GOAL, lane, goals[2 * target].xyz)
+    block.put(rows.GOAL_TURN, lane, goals[2 * target + 1])
     for coordinate in rolled(block.count):
         value, limits = answers[target * block.count + coordinate], block.coordinates[coordinate]
         if FIRST < attempt < last:
@@ -202,7 +203,7 @@ def _move_on(block: Template, lane: int, task: Template) -> None:
             value = _elsewhere(value, limits.x, limits.y, attempt == NUDGED, luck)
         block.write(coordinate, rows.VALUE, lane, value)
     block.put(rows.ATTEMPT, lane, float(attempt))
-    block.put(rows.USED, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
+    block.put(rows.TRY, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
 
 
 @func
