@@ -143,7 +143,7 @@ class Chain:
 
 
 def _terms_of(tree: Tree) -> Floats:
-    """Each joint's frame in its parent's is a sum of four matrices: times 1, a sine, a cosine, and a value."""
+    """A joint's frame in its parent's is a sum of four: times 1, and its value's sine, cosine and self."""
     terms, cross = (
         np.zeros((len(tree.kinds), 4, 4, 4)),
         crossing(tree.axes * (tree.kinds == REVOLUTE)[:, None]),
