@@ -301,3 +301,13 @@ OFFSET_WRIST = [(Z, ORIGIN), (Y, Z), (Y, 2 * Z), (Z, 2.5 * Z), (Y, 3 * Z), (Z, 3
 def test_what_has_no_list_is_refused_with_the_reason(skeleton, target, message):
     with pytest.raises(tp.SceneError, match=message):
         tp.all_ik_solutions(skeleton, "tool", target)
+
+
+def test_a_pose_out_of_reach_is_missed_by_as_much_as_under_dls():
+    arm = upright_arm({4: (-1.5, 1.5)})
+    poses = arm.pose([(0.3, 0.9, 0.4, 0.5, 1.2, 0), (-1, 0.2, 0.9, 2, -0.7, 1)], "tool")
+    poses[:, :3, 3] *= 1.5
+    closed, iterated = (tp.solve_ik(arm, "tool", poses, method) for method in ("analytic", "dls"))
+    assert not closed.converged.any()
+    assert closed.position_error == pytest.approx(iterated.position_error, abs=1e-3)
+    assert closed.rotation_error == pytest.approx(iterated.rotation_error, abs=1e-2)

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 import taichi_phys as tp
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, lengths
-from taichi_phys.cli.target_files import quaternions_of, read_targets, roll_pitch_yaw
+from taichi_phys.cli.target_files import quaternions_of_angles, read_targets, roll_pitch_yaw
 from taichi_phys.errors import SceneError
 from taichi_phys.files import as_path
 from taichi_phys.geometry.poses import pose_of
@@ -48,7 +48,7 @@ def targets_of(point: str | None, rpy: str | None, quaternion: str | None, file:
         raise SceneError("--rpy and --quaternion both give the orientation. Leave one of them out.")
     if rpy is not None:
         angles = checks.checked("ik", "--rpy", _numbers("--rpy", rpy, 3, "roll pitch yaw"), roll_pitch_yaw)
-        return pose_of(position, quaternions_of(angles))[None]
+        return pose_of(position, quaternions_of_angles(angles))[None]
     if quaternion is not None:
         parts = _numbers("--quaternion", quaternion, 4, "x y z w")
         return pose_of(position, checks.checked("ik", "--quaternion", parts, checks.quaternion))[None]

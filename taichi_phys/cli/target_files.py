@@ -42,7 +42,7 @@ def read_targets(path: Path) -> Floats:
         except checks.Invalid as problem:
             cure = " For degrees, head the columns 'roll (deg)' and so on." * ("roll" in columns)
             raise table.fault(row, f"the orientation {problem}{cure}") from None
-    return pose_of(points, turns if "qw" in columns else quaternions_of(turns))
+    return pose_of(points, turns if "qw" in columns else quaternions_of_angles(turns))
 
 
 def roll_pitch_yaw(angles: list[float]) -> list[float]:
@@ -52,7 +52,7 @@ def roll_pitch_yaw(angles: list[float]) -> list[float]:
     return angles
 
 
-def quaternions_of(angles: Floats | list[float]) -> Floats:
+def quaternions_of_angles(angles: Floats | list[float]) -> Floats:
     """As in URDF: about the fixed X, then Y, then Z."""
     return Rotation.from_euler("xyz", angles).as_quat()
 

@@ -47,7 +47,7 @@ def turned_by(vectors: Floats) -> Floats:
 
 def rotation_vectors(turns: Floats) -> Floats:
     """The shortest rotation vectors of rotation matrices."""
-    return Rotation.from_matrix(turns.reshape(-1, 3, 3)).as_rotvec().reshape(turns.shape[:-1])
+    return Rotation.from_quat(quaternions_of(turns.reshape(-1, 3, 3))).as_rotvec().reshape(turns.shape[:-1])
 
 
 def quaternions_of(turns: Floats) -> Floats:

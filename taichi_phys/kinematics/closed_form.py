@@ -13,9 +13,9 @@ from taichi_phys.kinematics.branches.recognition import Form, form_of
 from taichi_phys.kinematics.branches.settling import (
     HIT,
     Branches,
+    approach,
     branches_of,
     polish,
-    refine,
     slide,
     with_descent_from_near,
 )
@@ -43,13 +43,13 @@ def all_ik_solutions(skeleton: Skeleton, link: str, pose: ArrayLike) -> Floats:
         raise SceneError(f"{owner}: pose must be one 4×4 pose, not {target.shape}. Call it once for each.")
     form = form_of(owner, skeleton, link, is_pose(target))
     _require_finitely_many(owner, form, link, is_pose(target))
-    wish = Wish(target[None], skeleton._home[None, form.chain.columns], np.zeros(1), None)
+    wish = Wish(target[None], skeleton._home[None, form.linkage.columns], np.zeros(1), None)
     found = branches_of(form, wish)
     slide(form, wish, found, np.ones_like(found.misses, bool))
     polish(form, wish, found)
     answers = _distinct(found.q[found.misses <= HIT], SAME + math.sqrt(form.flaw) / 10)
     q = np.tile(skeleton._home, (len(answers), 1))
-    q[:, form.chain.columns] = answers
+    q[:, form.linkage.columns] = answers
     return q
 
 
@@ -66,10 +66,10 @@ def nearest_solution(
     batch = targets.shape[: -len(each)]
     q = np.broadcast_to(q0, (*batch, q0.shape[-1])).astype(float).reshape(-1, q0.shape[-1])
     poles = None if pole is None else np.broadcast_to(pole, (*batch, 3)).reshape(-1, 3)
-    wish = Wish(targets.reshape(-1, *each), q[:, form.chain.columns], np.zeros(len(q)), poles)
+    wish = Wish(targets.reshape(-1, *each), q[:, form.linkage.columns], np.zeros(len(q)), poles)
     for start in range(0, len(q), BATCH):
         rows = np.arange(start, min(start + BATCH, len(q)))
-        q[rows[:, None], form.chain.columns] = _nearest(form, wish.rows(rows))
+        q[rows[:, None], form.linkage.columns] = _nearest(form, wish.rows(rows))
     return q.reshape(*batch, q0.shape[-1])
 
 
@@ -77,12 +77,12 @@ def _nearest(form: Form, wish: Wish) -> Floats:
     found = branches_of(form, wish)
     polish(form, wish, found)
     if form.flaw > HIT / 10 and not form.swivels:
-        found = with_descent_from_near(form.chain, wish, found)
+        found = with_descent_from_near(form.linkage, wish, found)
     distances, aversions = lengths(found.q - wish.near), _aversions(form, wish, found)
     to_beat = np.where((found.misses <= HIT) & (aversions == 0), distances, np.inf).min(axis=0)
     slide(form, wish, found, distances < to_beat)
     polish(form, wish, found)
-    refine(form.chain, wish, found, found.misses.min(axis=0) > HIT)
+    approach(form.linkage, wish, found)
 
     is_best: Flags = found.misses <= np.maximum(HIT, (1 + TIE) * found.misses.min(axis=0))
     aversions = np.where(is_best, _aversions(form, wish, found), np.inf)
@@ -99,7 +99,7 @@ def _aversions(form: Form, wish: Wish, found: Branches) -> Floats:
 
 
 def _require_finitely_many(owner: str, form: Form, link: str, for_pose: bool) -> None:
-    count = len(form.chain.axes)
+    count = len(form.linkage.axes)
     if count > (6 if for_pose else min(form.elbow + 1, 3)):
         cure = "Use solve_ik with method='analytic', which takes a pole for the elbow."
         raise SceneError(

@@ -62,7 +62,7 @@ class PointingArm:
 
 @dataclass(frozen=True)
 class ThreeParallel:
-    """The UR family: axes 2, 3 and 4 are parallel, and 5 and 6 meet (Elias and Wen 2025, IK-Geo)."""
+    """The UR family: axes 2, 3 and 4 are parallel, and 5 and 6 meet."""
 
     axes: list[Axis]
     centre: Floats

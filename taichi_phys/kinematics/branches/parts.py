@@ -10,7 +10,7 @@ import numpy as np
 from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
 from taichi_phys.geometry.poses import rotation_vectors, turned_by
 from taichi_phys.kinematics.branches.axis import Axis, aimed, meeting, rejected
-from taichi_phys.kinematics.branches.chain import fitted_angles
+from taichi_phys.kinematics.branches.linkage import fitted_angles
 
 NUDGE = 1e-5
 """A straight or folded limb is bent this much, rad, to see which way its elbow points."""
@@ -60,7 +60,7 @@ class Joints:
         elif outer:
             values = [outer[0].angle_between(last.direction, goals)]
         mark = last.across(np.eye(3)[np.abs(last.direction).argmin()])
-        marked = rotations @ mark
+        marked: Floats = rotations @ mark
         for axis, value in zip(outer, values, strict=True):
             marked = axis.turned(-value, marked)
         return [*values, last.angle_between(mark, marked)]

@@ -12,9 +12,10 @@ from taichi_phys.errors import SceneError, count_of
 from taichi_phys.geometry.poses import inverted
 from taichi_phys.geometry.tree import PRISMATIC
 from taichi_phys.kinematics.branches.axis import Axis, meeting
-from taichi_phys.kinematics.branches.chain import Chain
 from taichi_phys.kinematics.branches.families import Backwards, Family, PointingArm, ThreeParallel, WristedArm
+from taichi_phys.kinematics.branches.linkage import Linkage
 from taichi_phys.kinematics.branches.parts import Hinges, Joints, Limb, Placer, Wish
+from taichi_phys.kinematics.chain import chain_to
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose
 
@@ -32,7 +33,7 @@ CURE = "Use solve_ik with method='dls', which takes any chain."
 class Form:
     """A chain, and the closed form for one kind of target."""
 
-    chain: Chain
+    linkage: Linkage
     family: Family
     elbow: int
     shoulder: Floats
@@ -46,14 +47,14 @@ class Form:
     def branches(self, wish: Wish) -> Floats:
         """(branches, targets, joints), with no regard to limits."""
         if is_pose(wish.targets):
-            wish = wish._replace(targets=wish.targets @ inverted(self.chain.home))
+            wish = wish._replace(targets=wish.targets @ inverted(self.linkage.home))
         values = np.stack(np.broadcast_arrays(*self.family.values(wish)), axis=-1)
         return values.reshape(-1, *values.shape[-2:])
 
     def bends_away(self, q: Floats, poles: Floats) -> Flags:
         """Whether the elbow and the pole are on opposite sides of the line from shoulder to wrist."""
-        axes, elbow = self.chain.axes, self.chain.axes[self.elbow]
-        if self.chain.in_ball[0]:
+        axes, elbow = self.linkage.axes, self.linkage.axes[self.elbow]
+        if self.linkage.in_ball[0]:
             turns = Joints(axes[:3], is_ball=True).rotation(list(np.moveaxis(q[..., :3], -1, 0)))
             poles = self.shoulder + np.einsum("...ij,...i->...j", turns, poles - self.shoulder)
         else:
@@ -70,7 +71,7 @@ def form_of(owner: str, skeleton: Skeleton, link: str, for_poses: bool) -> Form:
     row, known = skeleton._index(owner, link), _forms.setdefault(skeleton, {})
     if (row, for_poses) not in known:
         try:
-            known[row, for_poses] = _recognised(_chain_to(skeleton, row), for_poses)
+            known[row, for_poses] = _recognised(_linkage_to(skeleton, row), for_poses)
         except checks.Invalid as why:
             raise SceneError(
                 f"{owner}: {checks.label(skeleton)} has no closed form for {link!r}: {why}. {CURE}"
@@ -78,36 +79,36 @@ def form_of(owner: str, skeleton: Skeleton, link: str, for_poses: bool) -> Form:
     return known[row, for_poses]
 
 
-def _chain_to(skeleton: Skeleton, row: int) -> Chain:
+def _linkage_to(skeleton: Skeleton, row: int) -> Linkage:
     for step in skeleton._tree.path_to(row):
         link = skeleton.links[step]
         if link.mimic or skeleton._tree.kinds[step] == PRISMATIC:
             fault = "mimics another" if link.mimic else "is prismatic"
             raise checks.Invalid(f"joint {link.joint_name or link.name!r} {fault}")
-    tree = skeleton._tree.leading_to([row])
-    if not 2 <= (count := len(tree.moved_columns())) <= 7:
+    chain = chain_to(skeleton, row)
+    if not 2 <= (count := len(chain.columns)) <= 7:
         raise checks.Invalid(f"its chain has {count_of(count, 'joint')}, and the closed forms have 2 to 7")
-    return Chain(tree, skeleton.limits)
+    return Linkage(chain)
 
 
-def _recognised(chain: Chain, for_poses: bool) -> Form:
-    count = len(chain.axes)
+def _recognised(linkage: Linkage, for_poses: bool) -> Form:
+    count = len(linkage.axes)
     attempts = [(_Survey.wristed, 3), (_Survey.three_parallel, 3), (_Survey.backwards, 3)] * (count == 6)
     for attempt, placed in [*attempts, *((_Survey.wristed, placed) for placed in (4, 3, 2))]:
-        if form := attempt(_Survey(chain, for_poses), placed):
+        if form := attempt(_Survey(linkage, for_poses), placed):
             # Now that the flaw is known, a joint can be free within it.
-            found = attempt(_Survey(chain, for_poses, float(np.clip(10 * form.flaw, *BLURS))), placed)
+            found = attempt(_Survey(linkage, for_poses, float(np.clip(10 * form.flaw, *BLURS))), placed)
             return found or form
-    raise checks.Invalid(_Survey(chain, for_poses).obstacle())
+    raise checks.Invalid(_Survey(linkage, for_poses).obstacle())
 
 
 class _Survey:
     """Tests of a chain's axes, which note the worst flaw that they let pass."""
 
-    def __init__(self, chain: Chain, for_poses: bool, blur: float = 0.0) -> None:
-        self.chain, self.for_poses, self.flaw = chain, for_poses, 0.0
-        self.axes = [replace(axis, blur=blur) for axis in chain.axes]
-        self.in_ball, self.tip = chain.in_ball, chain.home[:3, 3]
+    def __init__(self, linkage: Linkage, for_poses: bool, blur: float = 0.0) -> None:
+        self.linkage, self.for_poses, self.flaw = linkage, for_poses, 0.0
+        self.axes = [replace(axis, blur=blur) for axis in linkage.axes]
+        self.in_ball, self.tip = linkage.in_ball, linkage.home[:3, 3]
 
     def wristed(self, placed: int) -> Form | None:
         """The first joints place the point in which the others meet."""
@@ -120,7 +121,7 @@ class _Survey:
             return None
         family = WristedArm(placer, wrist, centre) if self.for_poses else PointingArm(placer, wrist, self.tip)
         shoulder = self.axes[0].point if placed == 2 else self.shoulder(placed)
-        return Form(self.chain, family, placed - 1, shoulder, centre, placed == 4, self.flaw)
+        return Form(self.linkage, family, placed - 1, shoulder, centre, placed == 4, self.flaw)
 
     def three_parallel(self, placed: int) -> Form | None:
         axes, wrist = self.axes, self.axes[placed].point
@@ -131,7 +132,7 @@ class _Survey:
         family: Family = ThreeParallel(axes, meeting(axes[4:])[0])
         if not self.for_poses:
             family = PointingArm(Hinges(axes[:placed], "last parallel"), Joints(axes[placed:]), self.tip)
-        return Form(self.chain, family, placed - 1, axes[1].point, wrist, False, self.flaw)
+        return Form(self.linkage, family, placed - 1, axes[1].point, wrist, False, self.flaw)
 
     def backwards(self, placed: int) -> Form | None:
         """A spherical shoulder, and three hinges."""
@@ -147,12 +148,15 @@ class _Survey:
         if count == 4:
             if not (shoulder := self.cluster(0, 3)) or self.is_on(3, centre := self.shoulder(count)):
                 return None
-            return Limb(shoulder, centre, elbow, self.chain.limits[3])
+            return Limb(shoulder, centre, elbow, self.linkage.limits[3])
         if self.in_ball[:count].any() or any(self.coincide(joint) for joint in range(count - 1)):
             return None
         if count == 2:
             return Hinges(axes, "plane") if self.parallel(0, 1) else None
-        if max(axis.sine_to(elbow) for axis in axes) <= LOOSE or meeting(axes)[1] <= LOOSE * self.chain.size:
+        if (
+            max(axis.sine_to(elbow) for axis in axes) <= LOOSE
+            or meeting(axes)[1] <= LOOSE * self.linkage.reach
+        ):
             return None
         if self.parallel(1, 2, TIGHT):
             return Hinges(axes, "last parallel")
@@ -163,7 +167,7 @@ class _Survey:
     def shoulder(self, placed: int) -> Floats:
         """Where the axes before the elbow meet, or else the joint just before it."""
         point, gap = meeting(self.axes[: placed - 1])
-        return point if gap <= LOOSE * self.chain.size else self.axes[placed - 2].point
+        return point if gap <= LOOSE * self.linkage.reach else self.axes[placed - 2].point
 
     def cluster(self, start: int, stop: int) -> Joints | None:
         """A ball, or hinges that meet, of which no two in a row are parallel."""
@@ -175,7 +179,7 @@ class _Survey:
         return Joints(axes) if len(axes) < 2 or self.meet(start, stop) else None
 
     def meet(self, start: int, stop: int, tolerance: float = LOOSE) -> bool:
-        return self._passes(meeting(self.axes[start:stop])[1], tolerance * self.chain.size)
+        return self._passes(meeting(self.axes[start:stop])[1], tolerance * self.linkage.reach)
 
     def parallel(self, a: int, b: int, tolerance: float = LOOSE) -> bool:
         return not self.coincide(a) and self._passes(self.axes[a].sine_to(self.axes[b]), tolerance)
@@ -186,7 +190,7 @@ class _Survey:
         return self.axes[joint].sine_to(following) <= LOOSE and self.is_on(joint, following.point)
 
     def is_on(self, joint: int, point: Floats) -> bool:
-        return self.axes[joint].distance_to(point) <= LOOSE * self.chain.size
+        return self.axes[joint].distance_to(point) <= LOOSE * self.linkage.reach
 
     def _passes(self, flaw: float, tolerance: float) -> bool:
         if flaw <= tolerance:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
-from taichi_phys.kinematics.branches.chain import Chain
+from taichi_phys.kinematics.branches.linkage import Linkage
 from taichi_phys.kinematics.branches.parts import Wish
 from taichi_phys.kinematics.branches.recognition import Form
+from taichi_phys.kinematics.chain import TURN_WEIGHT
+from taichi_phys.scene.targets import is_pose
 
 HIT = 1e-6
 """An answer that misses by no more than this is exact, m and rad."""
@@ -36,8 +38,8 @@ class Branches(NamedTuple):
 
 def branches_of(form: Form, wish: Wish) -> Branches:
     values = form.branches(wish)
-    q = form.chain.fitted(values, wish.near)
-    misses = form.chain.misses(q, wish.targets)
+    q = form.linkage.fitted(values, wish.near)
+    misses = form.linkage.misses(q, wish.targets)
     return Branches(q, misses, np.zeros_like(misses), values == wish.near)
 
 
@@ -60,42 +62,52 @@ def slide(form: Form, wish: Wish, found: Branches, wanted: Flags) -> None:
 
 def polish(form: Form, wish: Wish, found: Branches) -> None:
     """Take out what the flaw in the axes has left."""
-    refine(form.chain, wish, found, found.misses < HIT + 2 * FLAW_GAIN * form.flaw)
+    _descend(form.linkage, wish, found, found.misses < HIT + 2 * FLAW_GAIN * form.flaw)
 
 
-def with_descent_from_near(chain: Chain, wish: Wish, found: Branches) -> Branches:
+def with_descent_from_near(linkage: Linkage, wish: Wish, found: Branches) -> Branches:
     """One more branch. By a singularity, a flaw can put those of the family far from the true ones."""
     q = wish.near[None].copy()
-    misses = chain.misses(q, wish.targets)
+    misses = linkage.misses(q, wish.targets)
     extra = Branches(q, misses, np.zeros_like(misses), np.zeros_like(q, bool))
-    refine(chain, wish, extra, misses < CLOSE)
-    return Branches(*map(np.concatenate, zip(found, extra, strict=True)))
+    _descend(linkage, wish, extra, misses < CLOSE)
+    return Branches._make(np.concatenate(pair) for pair in zip(found, extra, strict=True))
 
 
-def refine(chain: Chain, wish: Wish, found: Branches, wanted: Flags) -> None:
-    """Levenberg–Marquardt steps inside the limits. Near an answer they are Newton's."""
+def approach(linkage: Linkage, wish: Wish, found: Branches) -> None:
+    """Where no branch arrives, bring each as near as it goes, by the measure of the iterative methods."""
+    _descend(linkage, wish, found, found.misses.min(axis=0) > HIT, TURN_WEIGHT * linkage.reach)
+
+
+def _descend(linkage: Linkage, wish: Wish, found: Branches, wanted: Flags, lever: float = 1.0) -> None:
+    """Levenberg–Marquardt steps inside the limits, with a radian's miss counted as `lever` metres."""
     branches, rows = np.nonzero(wanted & (found.misses > HIT / 2))
+    if not len(rows):
+        return
+    weights = np.repeat([1, lever * is_pose(wish.targets)], 3)
+    errors = weights * linkage.errors(found.q[branches, rows], wish.targets[rows])
     caution = np.full(len(rows), 0.1)
     for _ in range(STEPS):
-        if not len(rows):
-            break
-        at, targets = (branches, rows), wish.targets[rows]
-        q, misses = found.q[at], found.misses[at]
-        steps = _step(chain, q, chain.errors(q, targets), caution * misses + 1e-14)
-        tried = chain.fitted(q + steps, wish.near[rows])
-        left = chain.misses(tried, targets)
+        q, misses = found.q[branches, rows], lengths(errors)
+        steps = _step(linkage, q, weights[:, None] * linkage.jacobian(q), errors, caution * misses + 1e-14)
+        tried = linkage.fitted(q + steps, wish.near[rows])
+        new_errors = weights * linkage.errors(tried, wish.targets[rows])
+        left = lengths(new_errors)
         is_better = left < misses
-        found.q[at], found.misses[at] = np.where(is_better[:, None], tried, q), np.minimum(left, misses)
+        found.q[branches, rows] = np.where(is_better[:, None], tried, q)
+        found.misses[branches, rows] = np.minimum(left, misses)
         goes_on = (left > 1e-4 * HIT) & (lengths(steps) > 1e-9) & (np.abs(left - misses) > 1e-8 * misses)
+        if not goes_on.any():
+            break
+        errors = np.where(is_better[:, None], new_errors, errors)[goes_on]
         caution = (caution * np.where(is_better, 0.3, 5))[goes_on]
         branches, rows = branches[goes_on], rows[goes_on]
 
 
-def _step(chain: Chain, q: Floats, errors: Floats, damping: Floats) -> Floats:
+def _step(linkage: Linkage, q: Floats, jacobians: Floats, errors: Floats, damping: Floats) -> Floats:
     """A joint that pushes on its limit is left out, unless it can get there the other way round."""
-    jacobians, (least, most) = chain.jacobian(q)[:, : errors.shape[-1]], chain.limits.T
-    pulls = dots(jacobians.swapaxes(1, 2), errors[:, None])
-    can_move = np.where(pulls > 0, q < most, q > least) | (~chain.in_ball & (most - least >= math.tau))
+    (least, most), pulls = linkage.limits.T, dots(jacobians.swapaxes(1, 2), errors[:, None])
+    can_move = np.where(pulls > 0, q < most, q > least) | (~linkage.in_ball & (most - least >= math.tau))
     jacobians = jacobians * can_move[:, None]
     stiffness = jacobians.swapaxes(1, 2) @ jacobians + damping[:, None, None] * np.eye(q.shape[1])
     return np.linalg.solve(stiffness, (pulls * can_move)[..., None])[..., 0]
@@ -113,8 +125,8 @@ def _searched(
         shifted = wish.rows(each)
         _freedom(shifted, joint)[:] += tried.ravel()
         values = form.branches(shifted)[branches[each], np.arange(len(each))]
-        trials = form.chain.fitted(values, near[each])
-        left = form.chain.misses(trials, shifted.targets).reshape(tried.shape)
+        trials = form.linkage.fitted(values, near[each])
+        left = form.linkage.misses(trials, shifted.targets).reshape(tried.shape)
         best = (np.maximum(left, FLAW_GAIN * form.flaw) + SLIDE_COST * np.abs(tried)).argmin(axis=1)
         at = np.arange(len(rows)), best
         shifts[rows], q[rows], misses[rows] = tried[at], trials.reshape(*tried.shape, -1)[at], left[at]

@@ -1,34 +1,29 @@
-"""The joints from the root to one link: their axes, their limits and their true kinematics."""
+"""A chain as the closed forms see it: a line for each coordinate, and limits that whole turns may meet."""
 
 import math
 
 import numpy as np
 
 from taichi_phys.arrays import Floats, lengths, unit
-from taichi_phys.geometry.poses import rotation_vectors
-from taichi_phys.geometry.tree import BALL, Tree
+from taichi_phys.geometry.tree import BALL
 from taichi_phys.kinematics.branches.axis import Axis
+from taichi_phys.kinematics.chain import Chain
 from taichi_phys.scene.targets import is_pose
 
 ROUNDING = 1e-7
 """An angle this far past a limit is on it, and does not go a whole turn back."""
 
 
-class Chain:
-    """Of revolute and ball joints. Its q has only their entries, from the root outwards."""
+class Linkage:
+    """Of revolute and ball joints. Its q has only the chain's coordinates."""
 
-    def __init__(self, tree: Tree, limits: Floats) -> None:
-        """`tree` leads to the link, and `limits` are the whole skeleton's."""
-        widths = np.where(tree.kinds[:-1] == BALL, 3, 1)
-        starts, rows = np.cumsum(widths) - widths, np.repeat(np.arange(len(widths)), widths)
-        places = np.arange(len(rows)) - starts[rows]
-        self.columns = tree.columns[rows] + places
-        """Where each entry lies in the skeleton's q."""
-        self.limits = limits[self.columns]
-        self.in_ball = widths[rows] == 3
-        self._balls = [slice(start, start + 3) for start in starts[widths == 3]]
-        self._tree = tree._replace(columns=np.r_[starts, -1])
-        frames = self._tree.frames(np.zeros(len(rows)))
+    def __init__(self, chain: Chain) -> None:
+        self._chain, tree = chain, chain.tree
+        self.columns, self.reach, self.limits = chain.columns, chain.reach, np.c_[chain.low, chain.high]
+        rows = np.repeat(np.arange(len(tree.kinds) - 1), np.where(tree.kinds[:-1] == BALL, 3, 1))
+        self.in_ball = tree.kinds[rows] == BALL
+        self._balls = [slice(start, start + 3) for start in tree.columns[tree.kinds == BALL]]
+        frames, places = tree.frames(np.zeros(len(rows))), np.arange(len(rows)) - tree.columns[rows]
         own_axes = np.where(self.in_ball[:, None], np.eye(3)[places], tree.axes[rows])
         self.axes = [
             Axis(frame[:3, :3] @ axis, frame[:3, 3])
@@ -37,11 +32,10 @@ class Chain:
         """A ball has three, along which its rotation vector is measured."""
         self.home = frames[-1]
         """The link's pose at zero."""
-        self.size = float(lengths(np.diff(frames[:, :3, 3], axis=0)).sum())
 
     def misses(self, q: Floats, targets: Floats) -> Floats:
-        """The length of each of `errors`."""
-        poses = self._tree.frames(q)[..., -1, :, :]
+        """The length of `errors`, for any batch."""
+        poses = self._chain.tree.frames(q)[..., -1, :, :]
         if not is_pose(targets):
             return lengths(targets - poses[..., :3, 3])
         squares = ((targets - poses)[..., :3, :] ** 2).sum(axis=-2)
@@ -49,15 +43,12 @@ class Chain:
         return np.sqrt(squares[..., 3] + angles**2)
 
     def errors(self, q: Floats, targets: Floats) -> Floats:
-        """The move in m that is left, and for a pose the turn in rad."""
-        poses = self._tree.frames(q)[..., -1, :, :]
-        if not is_pose(targets):
-            return targets - poses[..., :3, 3]
-        turns = rotation_vectors(targets[..., :3, :3] @ poses[..., :3, :3].swapaxes(-1, -2))
-        return np.concatenate([targets[..., :3, 3] - poses[..., :3, 3], turns], axis=-1)
+        """For each row, the move in m that is left and then the turn in rad, which is zero for a point."""
+        parts = (targets[:, :3, 3], targets[:, :3, :3]) if is_pose(targets) else (targets, None)
+        return np.hstack(self._chain.misses(q, *parts))
 
     def jacobian(self, q: Floats) -> Floats:
-        return self._tree.jacobian(q, len(self._tree.kinds) - 1)
+        return self._chain.tree.jacobian(q, len(self._chain.tree.kinds) - 1)
 
     def fitted(self, q: Floats, near: Floats) -> Floats:
         """Each joint at its turn inside the limits that is nearest `near`, or else on its nearer limit."""
