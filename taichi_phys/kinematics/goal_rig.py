@@ -10,6 +10,7 @@ from taichi_phys.geometry.topology import components
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, Tree
 from taichi_phys.kinematics.covers import cover_of
 from taichi_phys.kinematics.goal_work import BALL_AXIS, EYE, LIMB
+from taichi_phys.kinematics.units import reach_of
 from taichi_phys.scene.goals import LookAt, Reach
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose
@@ -22,8 +23,7 @@ class Rig:
         self._goals, whole = goals, skeleton._tree
         tips = [skeleton._index("solve_goals", goal.link) for goal in goals]
         self._tree = _with_offsets(whole.leading_to(tips), goals)
-        self.reach = _reach_of(self._tree) or _reach_of(whole) or 1.0
-        """The longest way from a first joint to a goal's link, m."""
+        self.reach = reach_of(self._tree, skeleton.limits)
         self.drivers: Flags = np.zeros((len(goals), len(skeleton.limits)), bool)
         """For each goal, the entries of q that move it."""
         for drivers, tip in zip(self.drivers, tips, strict=True):
@@ -37,9 +37,10 @@ class Rig:
         self.ids, self.joints, rows = self._tables(tree, moving)
         self.ids[len(self.ids) - len(goals) :, LIMB] = self.limbs
         balls, carriers = [np.zeros((0, 4))], [np.zeros(0, int)]
+        reach = reach_of(tree, skeleton.limits)
         for link, parent, origin in zip(links, tree.parents[moving:], tree.origins[moving:], strict=False):
             if parent >= 0:
-                cover = cover_of(skeleton, link, self.reach)
+                cover = cover_of(skeleton, link, reach)
                 balls.append(np.column_stack([carried(origin, cover[:, :3]), cover[:, 3]]) / self.reach)
                 carriers.append(np.full(len(cover), rows[parent]))
         self.balls, self.carriers = np.concatenate(balls), np.concatenate(carriers)
@@ -91,10 +92,3 @@ def _with_offsets(tree: Tree, goals: Sequence[Reach | LookAt]) -> Tree:
     for index, goal in enumerate(goals):
         tree.origins[index - len(goals)] = tree.origins[index - len(goals)] @ pose_of(goal.offset)
     return tree
-
-
-def _reach_of(tree: Tree) -> float:
-    reaches = np.zeros(len(tree.kinds) + 1)
-    for row, (parent, origin) in enumerate(zip(tree.parents, tree.origins, strict=True)):
-        reaches[row] = reaches[parent] + lengths(origin[:3, 3]) * (parent >= 0)
-    return float(reaches.max())

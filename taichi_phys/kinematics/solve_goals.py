@@ -80,7 +80,7 @@ def solve_goals(
     batch, start, posture, targets = _broadcast(skeleton, wanted, q0, rest)
     q, gap = np.zeros(start.shape), np.zeros(len(start))
     backend.init()
-    most = (CPU_BATCH if backend.on_cpu() else GPU_BATCH) // (q.shape[1] + 8) ** 2
+    most = (CPU_BATCH if backend.on_cpu() else GPU_BATCH) // (len(skeleton.limits) + 8) ** 2
     capacity = max(min(len(q), most), 1)
     with contextlib.closing(Memory()) as memory:
         solver = GoalSolver(memory, skeleton, wanted, shapes, clearance, effort, capacity)
@@ -94,7 +94,7 @@ def solve_goals(
                 dt,
                 dodges=bool(shapes) and dt is None,
             )
-    q = q.reshape(*batch, q.shape[1])
+    q = q.reshape(*batch, len(skeleton.limits))
     distances, angles = solver.rig.errors(q, [np.asarray(goal.target) for goal in wanted])
     gap = gap.reshape(batch) if len(solver.rig.balls) else np.full(batch, np.inf)
     is_met = (distances <= effort.position_tolerance) & (angles <= effort.rotation_tolerance)

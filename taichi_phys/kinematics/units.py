@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, lengths
-from taichi_phys.geometry.tree import REVOLUTE, Tree
+from taichi_phys.geometry.tree import PRISMATIC, REVOLUTE, Tree
 
 TURN_WEIGHT = 0.25
 """The share of the reach that an error of one radian counts as."""
@@ -14,6 +14,20 @@ UNLIMITED = 1e12
 
 FARTHEST = 1e6
 """In reaches."""
+
+
+def reach_of(tree: Tree, limits: Floats) -> float:
+    """The longest way from a first joint to a tip, m. A slide adds half its travel, if that has an end.
+
+    A tree with no length counts as 1 m.
+    """
+    slides, spans = tree.kinds == PRISMATIC, lengths(tree.origins[:, :3, 3]) * (tree.parents >= 0)
+    travels = np.ptp(limits, axis=1)[tree.columns[slides]]
+    spans[slides] += np.abs(tree.multipliers[slides]) * np.where(np.isfinite(travels), travels / 2, 0)
+    reaches = np.zeros(len(spans) + 1)
+    for row, parent in enumerate(tree.parents):
+        reaches[row] = reaches[parent] + spans[row]
+    return float(reaches.max()) if reaches.max() > 1e-9 else 1.0
 
 
 def drawn_in(places: Floats) -> Floats:
