@@ -1,5 +1,6 @@
 """Names for NumPy array types, and small helpers that every layer needs."""
 
+import math
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -53,6 +54,12 @@ def order_along_longest_sides(points: Floats, starts: Ints) -> Ints:
     axes = (np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)).argmax(axis=1)
     order: Ints = np.lexsort([points[np.arange(len(points)), axes[runs]], runs])
     return order
+
+
+def in_rows(values: Floats, batch: tuple[int, ...], each: tuple[int, ...]) -> Floats:
+    """Broadcast to a batch of things of one shape, with a single axis along the batch."""
+    whole = values if values.shape == batch + each else np.broadcast_to(values, batch + each)
+    return whole.reshape(math.prod(batch), *each)
 
 
 def split_precision(values: Floats) -> tuple[Floats, Floats]:

@@ -32,6 +32,14 @@ def carried(poses: Floats, points: ArrayLike) -> Floats:
     return (poses[..., :3, :3] @ np.asarray(points, float)[..., None])[..., 0] + poses[..., :3, 3]
 
 
+def angles_between(a: Floats, b: Floats) -> Floats:
+    """Of the turns from poses to others. Unlike the trace's arccosine, it is exact for small ones."""
+    gaps = a[..., :3, :3] - b[..., :3, :3]
+    chords = lengths(gaps.reshape(*gaps.shape[:-2], 9))
+    angles: Floats = 2 * np.arcsin(np.minimum(chords / np.sqrt(8), 1))
+    return angles
+
+
 def crossing(vectors: Floats) -> Floats:
     """The matrices that take a cross product with each vector, from the left."""
     matrices = np.zeros((*vectors.shape, 3))

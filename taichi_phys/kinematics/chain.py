@@ -11,18 +11,14 @@ import weakref
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints, lengths
-from taichi_phys.geometry.poses import crossing, split, turned_by
+from taichi_phys.geometry.poses import angles_between, crossing, split, turned_by
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
+from taichi_phys.kinematics.units import UNLIMITED, periodic, reach_of
 from taichi_phys.scene.skeleton import Skeleton
 
 POSITION, ORIENTATION, AXIS, RATES, JOINT_ROWS = range(5)
 """A joint's rows. POSITION ends with its kind, and AXIS with its coordinate. RATES holds the multiplier and
 the offset of its turn, and then those of its slide."""
-
-UNLIMITED = 1e12
-
-TURN_WEIGHT = 0.2
-"""The share of the reach that an error of one radian counts as."""
 
 _chains: "weakref.WeakKeyDictionary[Skeleton, dict[int, Chain]]" = weakref.WeakKeyDictionary()
 
@@ -54,27 +50,17 @@ class Chain:
         )
         """It takes the coordinates alone."""
         self.low, self.high = limits[self.columns].T
-        self.origin, self.reach = tree.origins[0, :3, 3], self._reach()
+        self.origin, self.reach = tree.origins[0, :3, 3], reach_of(tree, limits[self.columns])
         rates = np.abs(tree.multipliers) / np.where(tree.kinds == PRISMATIC, self.reach, 1)
         drives = tree.columns == np.arange(len(self.columns))[:, None]
         fastest = (drives * rates).max(axis=1)
         self.units = 1 / np.where(fastest > 0, fastest, 1)
-        repeats = (tree.kinds == REVOLUTE) & (tree.multipliers % 1 == 0)
-        self.is_periodic = drives.any(axis=1) & (repeats | ~drives).all(axis=1)
-        """Whether a whole turn of each coordinate changes nothing."""
+        self.is_periodic = periodic(tree, len(self.columns))
         self.is_endless = self.is_periodic & np.isinf(self.low) & np.isinf(self.high)
         self.rounding = 2e-7 * math.sqrt(len(tree.kinds))
         """How far off a kernel's pose may be, in reaches or in radians."""
         self._terms, self._balls = _terms_of(tree), np.flatnonzero(tree.kinds == BALL)
         self.joint_table, self.coordinate_table = self._joint_table(), self._coordinate_table()
-
-    def _reach(self) -> float:
-        """m. A slide with no end adds nothing, and a chain with no length counts as 1 m."""
-        tree, slides = self.tree, self.tree.kinds == PRISMATIC
-        travels = (self.high - self.low)[tree.columns[slides]]
-        travel = np.abs(tree.multipliers[slides]) @ np.where(np.isfinite(travels), travels, 0)
-        reach = float(lengths(tree.origins[1:, :3, 3]).sum() + travel / 2)
-        return reach if reach > 1e-9 else 1.0
 
     def _joint_table(self) -> Floats:
         tree, table = self.tree, np.zeros((len(self.tree.kinds), JOINT_ROWS, 4))
@@ -106,10 +92,6 @@ class Chain:
         table[-1, 0] = 1 / max(np.count_nonzero(lengths(tree.origins[1:, :3, 3])), 1)
         return table
 
-    def windings(self, values: Floats) -> Floats:
-        """The whole turns of continuous joints, which f32 has no digits to spare for."""
-        return np.rint(values / math.tau) * (math.tau * self.is_endless)
-
     def nearest_turns(self, values: Floats, near: Floats) -> Floats:
         """Inside the limits."""
         values = np.minimum(np.maximum(values, self.low), self.high)
@@ -125,9 +107,10 @@ class Chain:
         if targets.ndim == 2:
             errors[0] = lengths(poses[:, :3, 3] - targets)
         else:
-            gaps = poses - targets
-            errors[0], chords = lengths(gaps[:, :3, 3]), lengths(gaps[:, :3, :3].reshape(-1, 9))
-            errors[1] = 2 * np.arcsin(np.minimum(chords / math.sqrt(8), 1))
+            errors[0], errors[1] = (
+                lengths(poses[:, :3, 3] - targets[:, :3, 3]),
+                angles_between(poses, targets),
+            )
         return errors
 
     def _poses(self, values: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
-from taichi_phys.geometry.poses import carried, pose_of, split
+from taichi_phys.geometry.poses import angles_between, carried, pose_of, split
 from taichi_phys.geometry.topology import components
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, Tree
 from taichi_phys.kinematics.covers import cover_of
@@ -61,8 +61,7 @@ class Rig:
                 continue
             distances[..., index] = lengths(miss)
             if is_pose(target):
-                chord = np.linalg.norm(target[..., :3, :3] - frame[..., :3, :3], axis=(-1, -2))
-                angles[..., index] = 2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1))
+                angles[..., index] = angles_between(frame, target)
         return distances, angles
 
     def _tables(self, tree: Tree, moving: int) -> tuple[Ints, Floats, dict[int, int]]:

@@ -4,7 +4,8 @@ import numpy as np
 
 from taichi_phys.arrays import Floats, lengths
 from taichi_phys.geometry.poses import rotation_vectors
-from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain, positions_of
+from taichi_phys.kinematics.chain import Chain, positions_of
+from taichi_phys.kinematics.units import TURN_WEIGHT
 
 STEPS = 12
 """One or two are enough, but at full stretch each gains only a factor of four."""

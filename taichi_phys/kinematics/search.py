@@ -1,19 +1,19 @@
 """Runs the iterative methods on the device, for a batch of targets at a time."""
 
-import functools
 import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, lengths
+from taichi_phys.arrays import Floats
 from taichi_phys.geometry.poses import quaternions_of
 from taichi_phys.kinematics import tries
 from taichi_phys.kinematics.aiming_steps import GAP, GAP_TURN, ccd_step, fabrik_step
 from taichi_phys.kinematics.block import stored_rows
-from taichi_phys.kinematics.chain import TURN_WEIGHT, Chain, positions_of
+from taichi_phys.kinematics.chain import Chain, positions_of
 from taichi_phys.kinematics.jacobian_steps import PULL, damped_step, pseudoinverse_step, transpose_step
 from taichi_phys.kinematics.tries import Method
+from taichi_phys.kinematics.units import FARTHEST, TURN_WEIGHT, drawn_in, scrambled, windings
 from taichi_phys.runtime import backend, lanes
 from taichi_phys.runtime.language import ti
 from taichi_phys.runtime.memory import Memory
@@ -35,9 +35,6 @@ CPU_LAUNCH, GPU_LAUNCH = 2**18, 2**11
 
 TARGETS_PER_THREAD = 64
 """Fewer would leave most of a block's lanes waiting for the last."""
-
-FARTHEST = 1e6
-"""In reaches. A target is drawn in to here, so that its squared error fits in f32."""
 
 _searchers: "weakref.WeakKeyDictionary[Any, _Searcher]" = weakref.WeakKeyDictionary()
 
@@ -63,14 +60,13 @@ def batch_size(chain: Chain) -> int:
 def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> Floats:
     """The coordinates that come nearest each target, as far as f32 can tell."""
     goals, are_poses = np.zeros((len(targets), 2, 4), np.float32), targets.ndim == 3
-    places = (positions_of(targets) - chain.origin) / chain.reach
-    goals[:, 0, :3] = places * (FARTHEST / np.maximum(lengths(places), FARTHEST))[:, None]
+    goals[:, 0, :3] = drawn_in((positions_of(targets) - chain.origin) / chain.reach)
     goals[:, 1] = quaternions_of(targets[:, :3, :3]) if are_poses else (0, 0, 0, 1)
     # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
     tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance if are_poses else FARTHEST
     aims = [min(max(0.99 * each - chain.rounding, chain.rounding), FARTHEST) for each in tolerances]
     measures = [*aims, TURN_WEIGHT * are_poses, effort.loyalty]
-    rounded = ((starts - chain.windings(starts)) / chain.units).astype(np.float32)
+    rounded = ((starts - windings(starts, chain.is_endless)) / chain.units).astype(np.float32)
     searcher = _searchers.pop(backend.program(), None) or _Searcher()  # one that is interrupted is dropped
     answers = searcher.run(chain, goals.reshape(-1, 4), rounded, measures, effort)
     _searchers[backend.program()] = searcher
@@ -107,7 +103,7 @@ class _Searcher:
         memory.refill(self._measures, np.array(measures))
         rounds = max((CPU_LAUNCH if backend.on_cpu() else GPU_LAUNCH) // (joints + coordinates), 1)
         sizes = [targets, workers, joints, coordinates, rounds]
-        limits = [effort.iterations, effort.restarts, _scrambled(effort.seed)]
+        limits = [effort.iterations, effort.restarts, scrambled(effort.seed)]
         replay, resumes = self._replay(effort.method, workers == 1 and backend.on_cpu()), False
         while not resumes or self._unfinished.take_flag():
             memory.refill(self._counts, np.array([*sizes, resumes, *limits]))
@@ -123,9 +119,3 @@ class _Searcher:
             recorder.add("search", tries.work_through, method, *buffers, nanoseconds=1, serial=serial)
             self._replays[method, serial] = recorder.finish()
         return self._replays[method, serial]
-
-
-@functools.lru_cache(16)
-def _scrambled(seed: int) -> int:
-    """Seeds that are close must not share starts."""
-    return int(np.random.default_rng(seed).integers(2**29))

@@ -1,12 +1,10 @@
 """Inverse kinematics for one link and any number of targets."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Floats, in_rows
 from taichi_phys.errors import SceneError
 from taichi_phys.kinematics import search
 from taichi_phys.kinematics.chain import Chain, chain_to
@@ -55,9 +53,11 @@ def solve_ik(
     poles = checks.checked(OWNER, "pole", pole, checks.optional(_points))
     each = (4, 4) if is_pose(wanted) else (3,)
     batch = _batch_of(wanted.shape[: -len(each)], starts, poles)
-    wanted, q = _rows(wanted, batch, each), _rows(starts, batch, starts.shape[-1:]).copy()
+    wanted, q = in_rows(wanted, batch, each), in_rows(starts, batch, starts.shape[-1:]).copy()
     if not effort:
-        q = nearest_solution(skeleton, link, wanted, q, None if poles is None else _rows(poles, batch, (3,)))
+        q = nearest_solution(
+            skeleton, link, wanted, q, None if poles is None else in_rows(poles, batch, (3,))
+        )
     errors, size = np.zeros((2, len(q))), search.batch_size(chain) if effort else BATCH
     for start in range(0, len(q), size):
         rows = slice(start, start + size)
@@ -140,8 +140,3 @@ def _batch_of(batch: tuple[int, ...], starts: Floats, poles: Floats | None) -> t
                     "Give one for all, or one for each."
                 ) from None
     return batch
-
-
-def _rows(values: Floats, batch: tuple[int, ...], each: tuple[int, ...]) -> Floats:
-    whole = values if values.shape == batch + each else np.broadcast_to(values, batch + each)
-    return whole.reshape(math.prod(batch), *each)

@@ -1,7 +1,6 @@
 """Several goals at once on one skeleton."""
 
 import contextlib
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats
+from taichi_phys.arrays import Flags, Floats, in_rows
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.poses import pose_of
@@ -118,10 +117,7 @@ def _broadcast(
             f"{OWNER}: the batches do not broadcast. That of q0 is {shapes[0]}, of rest {shapes[1]}, "
             f"and of the goals' targets {', '.join(map(str, shapes[2:]))}."
         ) from None
-    start, usual, *targets = (
-        np.broadcast_to(array, batch + array.shape[-axes:]).reshape(math.prod(batch), *array.shape[-axes:])
-        for array, axes in arrays
-    )
+    start, usual, *targets = (in_rows(array, batch, array.shape[-axes:]) for array, axes in arrays)
     return batch, start, None if posture is None else usual, targets
 
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 from taichi_phys.kinematics import block as rows
 from taichi_phys.kinematics.block import Block, RowArray
-from taichi_phys.kinematics.chain import UNLIMITED
 from taichi_phys.kinematics.turns import vector_of
 from taichi_phys.kinematics.twists import follow_chain
+from taichi_phys.kinematics.units import UNLIMITED
 from taichi_phys.motion.rotations import inverse, product
 from taichi_phys.runtime import lanes
 from taichi_phys.runtime.lanes import width

@@ -1,5 +1,6 @@
 """What both kinds of solver do to bring a problem within the range of f32."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from taichi_phys.arrays import Flags, Floats, lengths
 from taichi_phys.geometry.tree import PRISMATIC, REVOLUTE, Tree
 
-TURN_WEIGHT = 0.25
-"""The share of the reach that an error of one radian counts as."""
+TURN_WEIGHT = 0.2
+"""The share of the reach that an error of one radian counts as. docs/goals.md gives it."""
 
 UNLIMITED = 1e12
 
@@ -47,6 +48,7 @@ def windings(values: Floats, is_endless: Flags) -> Floats:
     return np.rint(values / math.tau) * (math.tau * is_endless)
 
 
+@functools.lru_cache(16)
 def scrambled(seed: int) -> int:
     """Seeds that are close must not share starts."""
     return int(np.random.default_rng(seed).integers(2**29))
