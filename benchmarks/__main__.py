@@ -5,11 +5,13 @@ import functools
 import sys
 from collections.abc import Callable
 
-from benchmarks import gravity, growth, picture, rk4, safety, speed, startup
+from benchmarks import gravity, growth, ik, picture, rk4, safety, speed, startup
 from benchmarks.report import Row, markdown
 
 PARTS: dict[str, Callable[[int], list[Row]]] = {
     **{name: functools.partial(speed.race, name) for name in speed.RACES},
+    "ik": ik.race,
+    "ik_methods": ik.methods,
     "rk4": rk4.measure,
     "gravity": gravity.measure,
     "safety": safety.measure,

@@ -17,7 +17,7 @@ class Engine(NamedTuple):
     packages: tuple[str, ...] = ()
     python: str = ""
 
-    def run(self, workload: str, settings: dict[str, int]) -> dict[str, Any]:
+    def run(self, workload: str, settings: dict[str, Any]) -> dict[str, Any]:
         command = [
             self._interpreter(),
             "-m",
@@ -43,10 +43,12 @@ class Engine(NamedTuple):
 
 
 OURS = Engine("taichi_phys", "ours")
+OURS_IK = Engine("taichi_phys", "ours_ik")
 MUJOCO = Engine("MuJoCo 4.2.0", "mujoco_peer", ("mujoco==4.2.0",), "3.11")
 JOLT = Engine("Jolt (culverin 0.15.0)", "jolt_peer", ("culverin==0.15.0",), "3.13")
 NEWTON = Engine("Newton 1.9.0", "newton_peer", ("newton==1.9.0", "warp-lang==1.20.1"), "3.11")
 SPLISHSPLASH = Engine("SPlisHSPlasH 2.19.0", "splishsplash_peer", ("pysplishsplash==2.19.0",), "3.11")
+TRAC_IK = Engine("TRAC-IK (pytracik 0.0.3)", "tracik_peer", ("pytracik==0.0.3",), "3.11")
 
 
 def _find_python(version: str) -> str:
