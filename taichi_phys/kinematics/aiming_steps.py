@@ -115,7 +115,7 @@ def _drag(block: Template, coordinate: int, outwards: int) -> None:
         gap, turn = block.get(GAP, lane), block.get(GAP_TURN, lane)
         point = ti.select(is_settling, block.get(TIP, lane), block.get(PIVOT, lane))
         miss, weight = rotated(turn, point) + gap - point, ti.select(is_settling, block.weight, bone_weight)
-        share = block.get(GAINED, lane) * ti.select(is_settling, float(outwards), sense)
+        share = block.get(GAINED, lane) * ti.select(is_settling, OVERSHOOT * outwards, sense)
         wish = share * _best_move(spin, drift + cross(spin, point), miss, turn, weight)
         moved = min(max(value + wish, entry.x), entry.y)
         back = sense * (value - moved)

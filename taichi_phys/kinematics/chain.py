@@ -59,6 +59,8 @@ class Chain:
         self.is_endless = self.is_periodic & np.isinf(self.low) & np.isinf(self.high)
         self.rounding = 2e-7 * math.sqrt(len(tree.kinds))
         """How far off a kernel's pose may be, in reaches or in radians."""
+        self.blur = 100 * self.rounding
+        """How far off a slow method may stop, since its steps have become too small for f32."""
         self._terms, self._balls = _terms_of(tree), np.flatnonzero(tree.kinds == BALL)
         self.joint_table, self.coordinate_table = self._joint_table(), self._coordinate_table()
 

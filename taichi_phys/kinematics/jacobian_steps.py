@@ -34,6 +34,9 @@ Yuan 2005), and matches the curvature that J·Jᵀ lacks when a target is out of
 LEAST_DAMPING = 1e-6
 """As a share of the trace of J·Jᵀ. Less would be lost in f32."""
 
+LONGEST_STEP = 1.0
+"""rad. The linear model says little beyond it."""
+
 RELAXATION = 0.9
 """Steepest descent zigzags if each step goes all the way to the lowest point (Raydan and Svaiter 2002)."""
 
@@ -56,7 +59,8 @@ def transpose_step(block: Template) -> None:
 @func
 def _damped(gram: Template, error: Template, caution: float) -> Template:
     """Levenberg and Marquardt's."""
-    return _solved(gram, DAMPING * caution * _size(error), error)
+    pull = _solved(gram, DAMPING * caution * _size(error), error)
+    return pull * min(LONGEST_STEP / _length_of_step(gram, pull), 1.0)
 
 
 @func
@@ -72,7 +76,7 @@ def _downhill(gram: Template, error: Template, caution: float) -> Template:
 def _dogleg(gram: Template, error: Template, caution: float) -> Template:
     """The pseudo-inverse's step. Near a singularity that is too long, and bends downhill (Powell 1970)."""
     full, short = _solved(gram, 0.0, error), _downhill(gram, error, caution)
-    room = 1 / (1 + caution) - _length_of_step(gram, short)
+    room = LONGEST_STEP / (1 + caution) - _length_of_step(gram, short)
     return short + (full - short) * min(max(room, 0.0) / _length_of_step(gram, full - short), 1.0)
 
 

@@ -17,8 +17,8 @@ def polish(chain: Chain, values: Floats, targets: Floats, errors: Floats, tolera
         return
     # A slide with no end takes the link beyond the reach, where f32 is coarser.
     extents = np.maximum(lengths(positions_of(targets[rows]) - chain.origin), chain.reach)
-    blurs = 4 * chain.rounding * np.array([extents, np.ones(len(rows))])
-    if len(rows := rows[(errors[:, rows] <= tolerances + blurs).all(axis=0)]):
+    blurs = chain.blur * np.array([extents, np.ones(len(rows))])
+    if len(rows := rows[(errors[:, rows] <= np.maximum(tolerances, blurs)).all(axis=0)]):
         values[rows] = _polished(chain, values[rows], targets[rows])
         errors[:, rows] = chain.errors(values[rows], targets[rows])
 

@@ -20,8 +20,8 @@ from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder, Replay
 
 METHODS = {
-    "dls": Method(damped_step, PULL.end, window=3, iterations=200, restarts=200),
-    "pseudoinverse": Method(pseudoinverse_step, PULL.end, window=3, iterations=200, restarts=200),
+    "dls": Method(damped_step, PULL.end, window=3, iterations=1000, restarts=200),
+    "pseudoinverse": Method(pseudoinverse_step, PULL.end, window=3, iterations=1000, restarts=200),
     "transpose": Method(transpose_step, PULL.end, window=40, iterations=3000, restarts=50),
     "ccd": Method(ccd_step, GAP.first, window=30, iterations=3000, restarts=50),
     "fabrik": Method(fabrik_step, GAP_TURN.end, window=20, iterations=3000, restarts=50, uses_pivots=True),
@@ -65,7 +65,7 @@ def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> Flo
     # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
     tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance if are_poses else FARTHEST
     aims = [min(max(0.99 * each - chain.rounding, chain.rounding), FARTHEST) for each in tolerances]
-    measures = [*aims, TURN_WEIGHT * are_poses, effort.loyalty]
+    measures = [*aims, TURN_WEIGHT * are_poses, effort.loyalty, TURN_WEIGHT * chain.blur]
     rounded = ((starts - windings(starts, chain.is_endless)) / chain.units).astype(np.float32)
     searcher = _searchers.pop(backend.program(), None) or _Searcher()  # one that is interrupted is dropped
     answers = searcher.run(chain, goals.reshape(-1, 4), rounded, measures, effort)

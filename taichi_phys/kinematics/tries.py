@@ -37,12 +37,13 @@ from taichi_phys.runtime.vectors import dot
 TARGETS, WORKERS, JOINTS, COORDINATES, ROUNDS, RESUMES, ITERATIONS, RESTARTS, SEED = range(9)
 """The counts. A worker has one block, and a launch ends after ROUNDS iterations, to be resumed."""
 
-POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY = range(4)
-"""The measures. LOYALTY is how much nearer than the first try a restart must come, if it does not arrive."""
+POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY, BLUR = range(5)
+"""The measures. LOYALTY is how much nearer than the first try a restart must come, if it does not arrive.
+An error below BLUR is left for f64 to remove."""
 
 FIRST, NUDGED = range(2)
 
-NUDGE = 0.02
+NUDGE = 0.05
 """rad."""
 
 SLOW, AT_REST = 0.8, 1 - 1e-5
@@ -178,7 +179,7 @@ def _move_on(block: Template, lane: int, task: Template) -> None:
         bar, loyalty = block.get(rows.BAR, lane), measures[LOYALTY]
         if attempt == NUDGED:
             bar = 0.999 * (bar + loyalty) - 1e-6
-        if (attempt == FIRST) | (attempt == last) | (error == 0) | (error < bar):
+        if (attempt == FIRST) | (attempt == last) | (error <= measures[BLUR]) | (error < bar):
             for coordinate in rolled(block.count):
                 answers[target * block.count + coordinate] = block.read(coordinate, rows.KEPT, lane)
             block.put(rows.BAR, lane, error - ti.select(attempt <= NUDGED, loyalty, 0.0))
@@ -188,7 +189,7 @@ def _move_on(block: Template, lane: int, task: Template) -> None:
             if used >= counts[ITERATIONS]:
                 used, attempt = 0.0, NUDGED
         attempt += 1
-        is_done = int(error == 0 or attempt > last - int(block.get(rows.RESTARTED, lane) == 0))
+        is_done = int(error <= measures[BLUR] or attempt > last - int(block.get(rows.RESTARTED, lane) == 0))
     if is_done:
         target, attempt, used = int(block.get(rows.NEXT, 0)), FIRST, 0.0
         block.put(rows.NEXT, 0, float(target + counts[WORKERS]))
