@@ -9,7 +9,7 @@ from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths
 from taichi_phys.kinematics.branches.linkage import Linkage
 from taichi_phys.kinematics.branches.parts import Wish
 from taichi_phys.kinematics.branches.recognition import Form
-from taichi_phys.kinematics.chain import TURN_WEIGHT
+from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.scene.targets import is_pose
 
 HIT = 1e-6
