@@ -6,7 +6,7 @@ from taichi_phys.arrays import Floats
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.kinematics.goal_solver import Effort, GoalSolver
 from taichi_phys.runtime.memory import Memory
-from taichi_phys.scene.goals import LookAt, Reach
+from taichi_phys.scene.goals import Goal
 from taichi_phys.scene.shapes import Shape
 from taichi_phys.scene.skeleton import Skeleton
 
@@ -18,7 +18,7 @@ class Follower:
         self,
         memory: Memory,
         skeleton: Skeleton,
-        goals: Sequence[Reach | LookAt],
+        goals: Sequence[Goal],
         obstacles: Sequence[Shape | Mesh | None],
         clearance: float,
     ) -> None:

@@ -11,7 +11,7 @@ from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, Tree
 from taichi_phys.kinematics.covers import cover_of
 from taichi_phys.kinematics.goal_work import BALL_AXIS, EYE, LIMB
 from taichi_phys.kinematics.units import reach_of
-from taichi_phys.scene.goals import LookAt, Reach
+from taichi_phys.scene.goals import Goal, LookAt
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose
 
@@ -19,7 +19,7 @@ from taichi_phys.scene.targets import is_pose
 class Rig:
     """Its tables are described in goal_work.py."""
 
-    def __init__(self, skeleton: Skeleton, goals: Sequence[Reach | LookAt], is_covered: bool) -> None:
+    def __init__(self, skeleton: Skeleton, goals: Sequence[Goal], is_covered: bool) -> None:
         self._goals, whole = goals, skeleton._tree
         tips = [skeleton._index("solve_goals", goal.link) for goal in goals]
         self._tree = _with_offsets(whole.leading_to(tips), goals)
@@ -86,7 +86,7 @@ class Rig:
         return np.array(ids), np.concatenate(joints), rows
 
 
-def _with_offsets(tree: Tree, goals: Sequence[Reach | LookAt]) -> Tree:
+def _with_offsets(tree: Tree, goals: Sequence[Goal]) -> Tree:
     """Its last rows are moved to the points that count."""
     for index, goal in enumerate(goals):
         tree.origins[index - len(goals)] = tree.origins[index - len(goals)] @ pose_of(goal.offset)

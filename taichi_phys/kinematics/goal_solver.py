@@ -18,7 +18,7 @@ from taichi_phys.kinematics.obstacles import Obstacles
 from taichi_phys.kinematics.units import drawn_in, scrambled
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.goals import LookAt, Reach
+from taichi_phys.scene.goals import Goal
 from taichi_phys.scene.shapes import Shape
 from taichi_phys.scene.skeleton import Skeleton
 
@@ -46,7 +46,7 @@ class GoalSolver:
         self,
         memory: Memory,
         skeleton: Skeleton,
-        goals: Sequence[Reach | LookAt],
+        goals: Sequence[Goal],
         obstacles: Sequence[Shape | Mesh | None],
         clearance: float,
         effort: Effort,
