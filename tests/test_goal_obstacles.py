@@ -95,6 +95,13 @@ def test_the_goal_comes_first_and_the_result_says_that_it_is_not_clear(obstacle)
     assert not result.clear and not result.converged
 
 
+def test_a_touch_that_cannot_be_helped_does_not_cost_the_rest_posture():
+    arm, rest = planar(5), (0.3, 0.9, -0.4, 0.8, 0.5)
+    goal = tp.Reach(arm, "tip", (1.5, 2.5, 0))
+    result = tp.solve_goals(goal, rest=rest, obstacles=[tp.Ground()], restarts=10)
+    assert not result.clear and result.q == pytest.approx(tp.solve_goals(goal, rest=rest).q, abs=0.02)
+
+
 def test_an_elbow_makes_way_for_a_ball_that_comes_by_and_then_settles():
     goal, q = tp.Reach(ARM, "hand", HAND), tp.solve_goals(tp.Reach(ARM, "hand", HAND), rest=HANGING).q
     for y in np.r_[np.linspace(-0.3, 0.05, 20), np.full(10, 0.05)]:

@@ -1,6 +1,6 @@
 """Several goals on one tree: a thread for each problem, which chooses its descents and keeps the best."""
 
-from taichi_phys.kinematics.goal_descent import CREEP, DRIFT, EASE, PROBE, RETRY, SEARCH, descend
+from taichi_phys.kinematics.goal_descent import CREEP, DRIFT, EASE, PADDING, PROBE, RETRY, SEARCH, descend
 from taichi_phys.kinematics.goal_springs import MISS, Aims, Scenery
 from taichi_phys.kinematics.goal_work import BAND, BOX, COLUMN, LIMB, PARENT, RANGE, STEP, Q, Work
 from taichi_phys.runtime.language import (
@@ -31,7 +31,7 @@ MET = 0.9
 """Of the tolerances: what passes, with room for rounding."""
 
 ROUNDING = 1e-5
-"""Misses within this share of each other are equal."""
+"""Misses are equal within this share of themselves, and of a fifth of the reach."""
 
 SETTLED = 5e-5
 """A limb that misses, and whose probe goes no further than this, is as near as it can be."""
@@ -72,7 +72,10 @@ def solve(
 def _solve_one(
     work: Template, aims: Template, scenery: Template, counts: Template, answers: Template
 ) -> None:
-    """One loop serves both a full solve and following, so that the descent is compiled once."""
+    """One loop serves both a full solve and following, so that the descent is compiled once.
+
+    The lack is of clearance. The best answer is raw until it has been eased.
+    """
     values = ti.static(work.values)
     q, best = work.line(Q), work.problem * (work.columns + aims.count + 1)
     for column in rolled(work.columns):
@@ -83,9 +86,11 @@ def _solve_one(
         outcome = descend(work, aims, scenery, kind, counts[ITERATIONS])
         miss, lack = _total_miss(work, aims), max(scenery.clearance - outcome.gap, 0.0)
         blur, has_eased = ROUNDING * (miss + 0.2) * (miss > 0), (kind == EASE) | (kind == CREEP)
-        is_finer = (lack <= least_lack) if has_eased else (kind == SEARCH) & (lack < least_lack)
-        is_kept = (kind != PROBE) & ((miss < least_miss - blur) | ((miss <= least_miss + blur) & is_finer))
-        if is_kept:
+        # Of two that miss by as much: the clearer, or else the first that has spent its spare freedom.
+        slack = PADDING * (least_lack > 0)
+        is_clearer = (kind != RETRY) & (lack < least_lack - slack * (lack > 0))
+        wins_tie = is_clearer | (has_eased & is_raw & (lack <= least_lack + slack))
+        if kind != PROBE and (miss < least_miss - blur or (miss <= least_miss + blur and wins_tie)):
             least_miss, least_lack, is_raw = min(miss, least_miss), lack, not has_eased
             _keep(work, aims, answers, outcome.gap)
         is_last = tries >= counts[RESTARTS]
