@@ -11,7 +11,7 @@ import weakref
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints, lengths
-from taichi_phys.geometry.poses import angles_between, crossing, split, turned_by
+from taichi_phys.geometry.poses import angles_between, crossing, rotation_vectors, split, turned_by
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
 from taichi_phys.kinematics.units import UNLIMITED, periodic, reach_of
 from taichi_phys.scene.skeleton import Skeleton
@@ -114,6 +114,13 @@ class Chain:
                 angles_between(poses, targets),
             )
         return errors
+
+    def misses(self, values: Floats, targets: Floats) -> Floats:
+        """For each row, the move that is left and then the turn, which is zero for a point."""
+        poses, turns = self._poses(values), np.zeros((len(values), 3))
+        if targets.ndim == 3:
+            turns = rotation_vectors(targets[:, :3, :3] @ poses[:, :3, :3].swapaxes(1, 2))
+        return np.c_[positions_of(targets) - poses[:, :3, 3], turns]
 
     def _poses(self, values: Floats) -> Floats:
         """The last of `tree.frames`, in a quarter of the time. That is as long as the solve itself takes."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from taichi_phys.arrays import Floats, lengths
-from taichi_phys.geometry.poses import rotation_vectors
 from taichi_phys.kinematics.chain import Chain, positions_of
 from taichi_phys.kinematics.units import TURN_WEIGHT
 
@@ -28,7 +27,7 @@ def _polished(chain: Chain, values: Floats, targets: Floats) -> Floats:
     weights = np.repeat([1 / chain.reach, TURN_WEIGHT * (targets.ndim == 3)], 3)
     best, least = values.copy(), np.full(len(values), np.inf)
     for _ in range(STEPS):
-        errors = weights * _misses(chain.tree.frames(values)[:, -1], targets)
+        errors = weights * chain.misses(values, targets)
         sizes = lengths(errors)
         is_better = sizes < least
         best[is_better], least = values[is_better], np.minimum(least, sizes)
@@ -41,13 +40,6 @@ def _polished(chain: Chain, values: Floats, targets: Floats) -> Floats:
             chain.low, chain.high
         )
     return best
-
-
-def _misses(poses: Floats, targets: Floats) -> Floats:
-    turns = np.zeros((len(poses), 3))
-    if targets.ndim == 3:
-        turns = rotation_vectors(targets[:, :3, :3] @ poses[:, :3, :3].swapaxes(1, 2))
-    return np.c_[positions_of(targets) - poses[:, :3, 3], turns]
 
 
 def _steps(jacobians: Floats, errors: Floats) -> Floats:

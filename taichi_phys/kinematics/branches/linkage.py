@@ -44,8 +44,7 @@ class Linkage:
 
     def errors(self, q: Floats, targets: Floats) -> Floats:
         """For each row, the move in m that is left and then the turn in rad, which is zero for a point."""
-        parts = (targets[:, :3, 3], targets[:, :3, :3]) if is_pose(targets) else (targets, None)
-        return np.hstack(self._chain.misses(q, *parts))
+        return self._chain.misses(q, targets)
 
     def jacobian(self, q: Floats) -> Floats:
         return self._chain.tree.jacobian(q, len(self._chain.tree.kinds) - 1)
