@@ -42,11 +42,14 @@ it gives, and the velocity of a point at the origin. Where its joint is."""
 VALUES, MOTION = Rows(KEPT.first, VALUE.end), Rows(VALUE.first, DRIFT.end)
 TWIST, PLACED_TWIST = Rows(SPIN.first, DRIFT.end), Rows(SPIN.first, PIVOT.end)
 
-GOAL, GOAL_TURN, TARGET, ATTEMPT, BAR, RESTARTED, NEXT = laid_out(3, 4, 1, 1, 1, 1, 1, after=PIVOT)
+GOAL, GOAL_TURN, TARGET, ATTEMPT, OPENING, BAR, RESTARTED, NEXT = laid_out(
+    3, 4, 1, 1, 1, 1, 1, 1, after=PIVOT
+)
 """A lane's target.
 
 TARGET     its index
 ATTEMPT    the try that it is on
+OPENING    its squared error at q0
 BAR        the error that a restart must beat, and RESTARTED 1 if one has
 NEXT       in the first lane, the target that the block takes up next
 """

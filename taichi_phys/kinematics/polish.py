@@ -10,16 +10,18 @@ STEPS = 12
 """One or two are enough, but at full stretch each gains only a factor of four."""
 
 
-def polish(chain: Chain, values: Floats, targets: Floats, errors: Floats, tolerances: Floats) -> None:
-    """Changes those values, and their errors. The last two have a row for distances and one for angles."""
+def polished_errors(chain: Chain, values: Floats, targets: Floats, tolerances: Floats) -> Floats:
+    """It changes those values in place. Tolerances and errors have a row for distances and one for angles."""
+    errors = chain.errors(values, targets)
     if not len(rows := np.flatnonzero((errors > tolerances).any(axis=0))):
-        return
+        return errors
     # A slide with no end takes the link beyond the reach, where f32 is coarser.
     extents = np.maximum(lengths(positions_of(targets[rows]) - chain.origin), chain.reach)
     blurs = chain.blur * np.array([extents, np.ones(len(rows))])
     if len(rows := rows[(errors[:, rows] <= np.maximum(tolerances, blurs)).all(axis=0)]):
         values[rows] = _polished(chain, values[rows], targets[rows])
         errors[:, rows] = chain.errors(values[rows], targets[rows])
+    return errors
 
 
 def _polished(chain: Chain, values: Floats, targets: Floats) -> Floats:

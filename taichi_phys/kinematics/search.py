@@ -36,6 +36,10 @@ CPU_LAUNCH, GPU_LAUNCH = 2**18, 2**11
 TARGETS_PER_THREAD = 64
 """Fewer would leave most of a block's lanes waiting for the last."""
 
+LOYALTY = 0.05
+"""A restart that misses too must be nearer by this share of the reach, to replace the answer that came from
+a given q0. Or a link that follows a target out of reach would hop between branches."""
+
 _searchers: "weakref.WeakKeyDictionary[Any, _Searcher]" = weakref.WeakKeyDictionary()
 
 
@@ -46,8 +50,8 @@ class Effort(NamedTuple):
     iterations: int
     restarts: int
     seed: int
-    loyalty: float
-    """In reaches, how much nearer than the first try a restart must come if it does not arrive."""
+    follows: bool
+    """Whether the starts are the user's, and so worth keeping near."""
 
 
 def batch_size(chain: Chain) -> int:
@@ -57,20 +61,27 @@ def batch_size(chain: Chain) -> int:
     return max((CPU_BATCH if backend.on_cpu() else GPU_BATCH) // len(chain.tree.kinds), 256)
 
 
-def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> Floats:
-    """The coordinates that come nearest each target, as far as f32 can tell."""
+def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> tuple[Floats, Floats]:
+    """The coordinates that come nearest each target, as far as f32 can tell, and each start's error."""
     goals, are_poses = np.zeros((len(targets), 2, 4), np.float32), targets.ndim == 3
     goals[:, 0, :3] = drawn_in((positions_of(targets) - chain.origin) / chain.reach)
     goals[:, 1] = quaternions_of(targets[:, :3, :3]) if are_poses else (0, 0, 0, 1)
     # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
     tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance if are_poses else FARTHEST
     aims = [min(max(0.99 * each - chain.rounding, chain.rounding), FARTHEST) for each in tolerances]
-    measures = [*aims, TURN_WEIGHT * are_poses, effort.loyalty, TURN_WEIGHT * chain.blur]
-    rounded = ((starts - windings(starts, chain.is_endless)) / chain.units).astype(np.float32)
+    measures = [
+        *aims,
+        TURN_WEIGHT * are_poses,
+        LOYALTY if effort.follows else chain.blur,
+        TURN_WEIGHT * chain.blur,
+    ]
+    rounded = np.zeros((len(starts), starts.shape[1] + 1), np.float32)
+    rounded[:, :-1] = (starts - windings(starts, chain.is_endless)) / chain.units
     searcher = _searchers.pop(backend.program(), None) or _Searcher()  # one that is interrupted is dropped
     answers = searcher.run(chain, goals.reshape(-1, 4), rounded, measures, effort)
     _searchers[backend.program()] = searcher
-    return chain.nearest_turns(starts + np.subtract(answers, rounded, dtype=float) * chain.units, starts)
+    moves = np.subtract(answers, rounded, dtype=float)
+    return chain.nearest_turns(starts + moves[:, :-1] * chain.units, starts), moves[:, -1]
 
 
 class _Searcher:
@@ -89,7 +100,8 @@ class _Searcher:
     def run(
         self, chain: Chain, goals: Floats, starts: Floats, measures: list[float], effort: Effort
     ) -> Floats:
-        memory, (targets, coordinates), joints = self._memory, starts.shape, len(chain.tree.kinds)
+        memory, targets = self._memory, len(starts)
+        joints, coordinates = len(chain.tree.kinds), len(chain.columns)
         if chain is not self._chain:
             memory.refill(self._joints, chain.joint_table)
             memory.refill(self._coordinates, chain.coordinate_table)

@@ -4,21 +4,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, in_rows
+from taichi_phys.arrays import Floats, dots, in_rows
 from taichi_phys.errors import SceneError
-from taichi_phys.kinematics import search
+from taichi_phys.kinematics import bends, search
 from taichi_phys.kinematics.chain import Chain, chain_to
 from taichi_phys.kinematics.closed_form import BATCH, nearest_solution
-from taichi_phys.kinematics.polish import polish
+from taichi_phys.kinematics.polish import polished_errors
 from taichi_phys.kinematics.result import IKResult
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose, points_or_poses
 
 OWNER = "solve_ik"
-
-LOYALTY = 0.05
-"""A restart that misses too must be nearer by this share of the chain's reach, to replace the answer that
-came from a given q0. Or a link that follows a target out of reach would hop between branches."""
 
 
 def solve_ik(
@@ -73,12 +69,18 @@ def _solved(
     """The coordinates, and a row each of the errors in position and in rotation."""
     if effort is None or not len(chain.columns):
         return values, chain.errors(values, wanted)
-    values = search.search(chain, wanted, values, effort)
-    errors = chain.errors(values, wanted)
-    polish(
-        chain, values, wanted, errors, np.array([[effort.position_tolerance], [effort.rotation_tolerance]])
-    )
-    return values, errors
+    tolerances = np.array([[effort.position_tolerance], [effort.rotation_tolerance]])
+    found, first_errors = search.search(chain, wanted, values, effort)
+    errors = polished_errors(chain, found, wanted, tolerances)
+    if effort.follows and len(rows := bends.cramped(chain, values, found, first_errors)):
+        starts, moves = values[rows], found[rows] - values[rows]
+        opposite = (starts - moves).clip(chain.low, chain.high)
+        others, _ = search.search(chain, wanted[rows], opposite, effort._replace(restarts=0))
+        misses = polished_errors(chain, others, wanted[rows], tolerances)
+        is_as_good = (misses <= np.maximum(errors[:, rows], tolerances)).all(axis=0)
+        is_taken = is_as_good & (dots(others - starts, moves) < 0)
+        found[rows[is_taken]], errors[:, rows[is_taken]] = others[is_taken], misses[:, is_taken]
+    return found, errors
 
 
 def _effort(
@@ -119,7 +121,7 @@ def _effort(
         if restarts is None
         else checks.checked(OWNER, "restarts", restarts, checks.whole(0, 10**6)),
         checks.checked(OWNER, "seed", seed, checks.whole(0)),
-        LOYALTY if follows else 1e-5,
+        follows,
     )
 
 

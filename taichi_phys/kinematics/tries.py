@@ -24,6 +24,7 @@ from taichi_phys.runtime.language import (
     FloatArray,
     IntArray,
     Template,
+    Vec4,
     Vec4Array,
     func,
     kernel,
@@ -45,6 +46,10 @@ FIRST, NUDGED = range(2)
 
 NUDGE = 0.05
 """rad."""
+
+WIDENING = 0.1
+"""If q0 is within LOYALTY of the target, restarts are drawn from round it, in a range that grows by this
+much each time, rad. So a jump that cannot be avoided is a short one."""
 
 SLOW, AT_REST = 0.8, 1 - 1e-5
 """The shares of the squared error that a window leaves, in a try that has slowed down or come to rest."""
@@ -79,7 +84,7 @@ def work_through(
     storage: RowArray,
     unfinished: IntArray,
 ) -> None:
-    """A goal is a position and an orientation. `answers` holds the starts at first."""
+    """A goal is a position and an orientation. An answer begins as q0, and gets q0's error at its end."""
     grain = ti.static(1 if serial or width() == 1 else CPU_LOOP_GRAIN)
     ti.loop_config(serialize=serial)
     for tick in range(counts[WORKERS] * grain):
@@ -148,6 +153,7 @@ def _judge(block: Template, method: Template, counts: Template, measures: Templa
         block.put(rows.MISS, lane, miss, turn)
         block.put(rows.GAINED, lane, ti.select(has_gained, 1.0, 0.0))
         block.put(rows.ENDED, lane, ti.select(has_ended, 1.0, 0.0))
+        block.put(rows.OPENING, lane, ti.select(used + attempt == 0, cost, block.get(rows.OPENING, lane)))
         block.put(rows.USED, lane, used + 1)
         block.put(rows.LEAST, lane, least)
         block.put(rows.MARK, lane, ti.select(is_due, least, mark))
@@ -174,43 +180,60 @@ def _move_on(block: Template, lane: int, task: Template) -> None:
     counts, measures, goals, answers = ti.static(*task)
     target, attempt = int(block.get(rows.TARGET, lane)), int(block.get(rows.ATTEMPT, lane))
     error, last = ti.sqrt(block.get(rows.LEAST, lane)), NUDGED + counts[RESTARTS] + 1
-    used, is_done = 0.0, 1
+    used, is_done = 0.0, error <= measures[BLUR]
     if target >= 0:
-        bar, loyalty = block.get(rows.BAR, lane), measures[LOYALTY]
-        if attempt == NUDGED:
-            bar = 0.999 * (bar + loyalty) - 1e-6
-        if (attempt == FIRST) | (attempt == last) | (error <= measures[BLUR]) | (error < bar):
-            for coordinate in rolled(block.count):
-                answers[target * block.count + coordinate] = block.read(coordinate, rows.KEPT, lane)
-            block.put(rows.BAR, lane, error - ti.select(attempt <= NUDGED, loyalty, 0.0))
-            block.put(rows.RESTARTED, lane, float(attempt > NUDGED))
-        if attempt == FIRST:  # the nudge is part of it
+        _keep_if_better(block, lane, task, is_done | (attempt == FIRST) | (attempt == last))
+        if attempt == FIRST:  # the nudge shares its iterations
             used = block.get(rows.USED, lane) - 1
             if used >= counts[ITERATIONS]:
                 used, attempt = 0.0, NUDGED
         attempt += 1
-        is_done = int(error <= measures[BLUR] or attempt > last - int(block.get(rows.RESTARTED, lane) == 0))
+        is_done |= attempt >= last + block.get(rows.RESTARTED, lane)
     if is_done:
         target, attempt, used = int(block.get(rows.NEXT, 0)), FIRST, 0.0
         block.put(rows.NEXT, 0, float(target + counts[WORKERS]))
     block.put(rows.TARGET, lane, float(target))
+    block.put(rows.ATTEMPT, lane, float(attempt))
+    block.put(rows.TRY, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
     target = min(target, counts[TARGETS] - 1)  # a lane with nothing left to do works on, unheeded
     block.put(rows.GOAL, lane, goals[2 * target].xyz)
     block.put(rows.GOAL_TURN, lane, goals[2 * target + 1])
+    is_following = block.get(rows.OPENING, lane) < measures[LOYALTY] ** 2
+    spread = ti.select(is_following, WIDENING * attempt, UNLIMITED)
     for coordinate in rolled(block.count):
-        value, limits = answers[target * block.count + coordinate], block.coordinates[coordinate]
+        value, limits = answers[target * (block.count + 1) + coordinate], block.coordinates[coordinate]
         if FIRST < attempt < last:
             luck = random(counts[SEED] + attempt * block.count + coordinate, 0)
-            value = _elsewhere(value, limits.x, limits.y, attempt == NUDGED, luck)
-        block.write(coordinate, rows.VALUE, lane, value)
-    block.put(rows.ATTEMPT, lane, float(attempt))
-    block.put(rows.TRY, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
+            value = ti.select(
+                attempt == NUDGED, _nudged(value, limits, luck), _drawn(value, limits, spread, luck)
+            )
+        block.write(coordinate, rows.VALUE, lane, min(max(value, limits.x), limits.y))
 
 
 @func
-def _elsewhere(value: float, low: float, high: float, is_nudge: int, luck: float) -> float:
-    span = min(high - low, ti.select(high - low < UNLIMITED / 2, UNLIMITED, 2 * math.pi))
-    anywhere = min(max(value - span / 2, low), high - span) + luck * span
-    nudge = NUDGE * (luck + ti.select(luck < 0.5, -1.0, 0.0))
-    nudged = value + ti.select(low <= value + nudge <= high, nudge, -nudge)
-    return min(max(ti.select(is_nudge, nudged, anywhere), low), high)
+def _keep_if_better(block: Template, lane: int, task: Template, is_sure: int) -> None:
+    measures, answers = ti.static(task[1], task[3])
+    attempt, error = block.get(rows.ATTEMPT, lane), ti.sqrt(block.get(rows.LEAST, lane))
+    bar, loyalty = block.get(rows.BAR, lane), measures[LOYALTY]
+    if attempt == NUDGED:  # it need only beat the first by more than rounding
+        bar = 0.999 * (bar + loyalty) - 1e-6
+    if is_sure or error < bar:
+        first = int(block.get(rows.TARGET, lane)) * (block.count + 1)
+        for coordinate in rolled(block.count):
+            answers[first + coordinate] = block.read(coordinate, rows.KEPT, lane)
+        answers[first + block.count] = ti.sqrt(block.get(rows.OPENING, lane))
+        block.put(rows.BAR, lane, error - ti.select(attempt <= NUDGED, loyalty, 0.0))
+        block.put(rows.RESTARTED, lane, float(attempt > NUDGED))
+
+
+@func
+def _nudged(value: float, limits: Vec4, luck: float) -> float:
+    nudge = NUDGE * (luck - float(luck < 0.5))
+    return value + ti.select(limits.x <= value + nudge <= limits.y, nudge, -nudge)
+
+
+@func
+def _drawn(value: float, limits: Vec4, spread: float, luck: float) -> float:
+    """From a range round the value, that lies inside the limits."""
+    span = min(spread, ti.select(limits.y - limits.x < UNLIMITED / 2, limits.y - limits.x, math.tau))
+    return min(max(value - span / 2, limits.x), limits.y - span) + luck * span

@@ -1,0 +1,28 @@
+"""Which way a straight limb bends, when a target that it follows comes back within reach.
+
+Rounding would decide it, and half the time an elbow would bend backwards, meet its limit, and have to jump.
+"""
+
+import numpy as np
+
+from taichi_phys.arrays import Floats, Ints
+from taichi_phys.kinematics.chain import Chain
+
+LEVERAGE = 6
+"""Joints that turn by this many radians, for each reach that the tip moves, are near a singularity."""
+
+LONGEST = 1.0
+"""rad. A move that is longer was not made in following."""
+
+
+def cramped(chain: Chain, starts: Floats, values: Floats, first_errors: Floats) -> Ints:
+    """The rows that have left a singularity in a direction with less room than the opposite one."""
+    moves = values - starts
+    sizes = np.abs(moves / chain.units)
+    longest = sizes.max(axis=1)
+    if not len(rows := np.flatnonzero((longest > LEVERAGE * first_errors) & (longest < LONGEST))):
+        return rows
+    is_main = sizes[rows] > longest[rows, None] / 4
+    limits = np.array([chain.low - starts[rows], chain.high - starts[rows]])
+    rooms = np.where(is_main, limits / np.where(is_main, moves[rows], 1), [[[-np.inf]], [[np.inf]]])
+    return rows[1.5 * rooms.max(axis=0).min(axis=1) < -rooms.min(axis=0).max(axis=1)]
