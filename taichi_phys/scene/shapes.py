@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats, dots, read_only
+from taichi_phys.arrays import Flags, Floats, dots, lengths, read_only
 from taichi_phys.geometry.hull import Hull, hull_of
 from taichi_phys.geometry.mesh import Mesh, grid
 from taichi_phys.geometry.surface import surface_of
@@ -216,22 +216,29 @@ def _bounds_of(shape: Shape | Mesh, rotation: Floats) -> Floats:
 
 def contains(shape: Shape | Mesh, points: Floats) -> Flags:
     """In the shape's axes. A mesh and a heightfield are surfaces, and have no inside."""
+    return distances_to(shape, points) <= 0
+
+
+def distances_to(shape: Shape | Mesh, points: Floats) -> Floats:
+    """In the shape's axes: negative inside, and infinite for a surface. A hull's is to its faces' planes."""
     radial, axial = np.hypot(points[:, 0], points[:, 1]), np.abs(points[:, 2])
     match shape:
         case Box(size):
-            return np.asarray((np.abs(points) <= np.asarray(size, float) / 2).all(axis=1))
-        case Sphere(radius):
-            return np.hypot(radial, axial) <= radius
-        case Capsule(radius, length):
-            return np.hypot(radial, (axial - length / 2).clip(0)) <= radius
+            beyond = np.abs(points) - np.asarray(size, float) / 2
         case Cylinder(radius, length):
-            return (radial <= radius) & (axial <= length / 2)
+            beyond = np.column_stack([radial - radius, axial - length / 2])
+        case Sphere(radius):
+            return np.asarray(np.hypot(radial, axial) - radius)
+        case Capsule(radius, length):
+            return np.asarray(np.hypot(radial, (axial - length / 2).clip(0)) - radius)
         case ConvexHull(_hull=hull):
             reaches = dots(hull.normals, hull.corners[hull.loops[hull.loop_sizes.cumsum() - 1]])
-            inside = np.ones(len(points), bool)
+            distances = np.full(len(points), -np.inf)
             for normal, reach in zip(hull.normals, reaches, strict=True):
-                inside &= points @ normal <= reach
-            return inside
+                distances = np.maximum(distances, points @ normal - reach)
+            return distances
         case Compound(parts):
-            return np.any([contains(p.shape, p.within(points)) for p in parts], axis=0)
-    return np.zeros(len(points), bool)
+            return np.asarray(np.min([distances_to(p.shape, p.within(points)) for p in parts], axis=0))
+        case _:
+            return np.full(len(points), np.inf)
+    return np.asarray(lengths(beyond.clip(0)) + beyond.max(axis=1).clip(max=0))
