@@ -117,7 +117,8 @@ class Chain:
 
     def misses(self, values: Floats, targets: Floats) -> Floats:
         """For each row, the move that is left and then the turn, which is zero for a point."""
-        poses, turns = self._poses(values), np.zeros((len(values), 3))
+        poses = self._poses(values)
+        turns: Floats = np.zeros((len(values), 3))
         if targets.ndim == 3:
             turns = rotation_vectors(targets[:, :3, :3] @ poses[:, :3, :3].swapaxes(1, 2))
         return np.c_[positions_of(targets) - poses[:, :3, 3], turns]
