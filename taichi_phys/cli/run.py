@@ -24,8 +24,7 @@ def run(
     backend: str,
     renderer: str,
 ) -> None:
-    if not (sides := re.fullmatch(r"(\d+)\s*[x×,]\s*(\d+)", size.lower())):
-        raise SceneError(f"--size needs WIDTHxHEIGHT, such as 1280x720, not {size!r}.")
+    sides = sides_of(size)
     path = scene_files.find(name)
     scene = scene_files.build(path, settings)
 
@@ -33,7 +32,7 @@ def run(
     from taichi_phys.simulation.simulation import Simulation
 
     started = time.perf_counter()
-    film = Film(outputs or [f"{path.stem}.mp4"], seconds, fps, (int(sides[1]), int(sides[2])), renderer)
+    film = Film(outputs or [f"{path.stem}.mp4"], seconds, fps, sides, renderer)
     try:
         with film, scene_files.blaming(path, SimulationError), Simulation(scene, backend) as sim:
             with _progress(path.stem, film.frames) as advance:
@@ -47,6 +46,12 @@ def run(
     finally:
         for recording in film.recordings:
             print(recording.path)
+
+
+def sides_of(size: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"(\d+)\s*[x×,]\s*(\d+)", size.lower())):
+        raise SceneError(f"--size needs WIDTHxHEIGHT, such as 1280x720, not {size!r}.")
+    return int(sides[1]), int(sides[2])
 
 
 @contextlib.contextmanager

@@ -8,11 +8,14 @@ import traceback
 import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from taichi_phys.errors import SceneError, SimulationError, suggestion
 from taichi_phys.files import as_path, read_bytes
 
+Builder: TypeAlias = Callable[..., Any]
+
+MODULE = "__scene__"
 PACKAGE = Path(__file__).parents[1]
 TRUTH = {
     "true": True,
@@ -45,21 +48,30 @@ def find(name: str) -> Path:
 
 def build(path: Path, settings: list[str]) -> Any:
     """Run a scene file, and return the Scene that it builds from NAME=VALUE `settings`."""
-    from taichi_phys.scene.scene import Scene
+    builder = builder_in(path)
+    return built(builder, arguments(builder, settings, path), path)
 
+
+def builder_in(path: Path) -> Builder:
     source = read_bytes(path)
     if b"\0" in source:
         raise SceneError(f"'{path}' is not Python source in UTF-8. Give a .py file that defines build().")
-    module = sys.modules["__scene__"] = types.ModuleType("__scene__")
+    module = sys.modules[MODULE] = types.ModuleType(MODULE)
     module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent.absolute()))  # as Python does for a script
+    if sys.path[:1] != [folder := str(path.parent.absolute())]:
+        sys.path.insert(0, folder)  # as Python does for a script
     with blaming(path):
         exec(compile(source, str(path), "exec"), vars(module))
     if not callable(builder := getattr(module, "build", None)):
         raise SceneError(f"'{path}' has no function build(). Define one that returns a Scene.")
-    arguments = _arguments(builder, settings, path)
+    return builder
+
+
+def built(builder: Builder, given: dict[str, Any], path: Path) -> Any:
+    from taichi_phys.scene.scene import Scene
+
     with blaming(path):
-        scene = builder(**arguments)
+        scene = builder(**given)
     if not isinstance(scene, Scene):
         raise SceneError(f"build() in '{path}' returned {type(scene).__name__}. End it with 'return scene'.")
     return scene
@@ -70,7 +82,7 @@ def blaming(path: Path, kind: type[Exception] = SceneError) -> Iterator[None]:
     """Turn an error that passed through the scene file into one line that shows where."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         problem = (
             str(error)
             if isinstance(error, SceneError | SimulationError)
@@ -88,13 +100,24 @@ def blaming(path: Path, kind: type[Exception] = SceneError) -> Iterator[None]:
         raise kind(f"{path}:{number}: {problem} [{(line or '').strip()}]") from None
 
 
-def _arguments(builder: Callable[..., Any], settings: list[str], path: Path) -> dict[str, Any]:
+def defaults(builder: Builder) -> dict[str, object]:
+    """A whole number for a parameter that is annotated as a float is a float."""
+    return {
+        name: float(item.default)
+        if type(item.default) is int and item.annotation in (float, "float")
+        else item.default
+        for name, item in inspect.signature(builder).parameters.items()
+        if item.default is not item.empty
+    }
+
+
+def arguments(builder: Builder, settings: list[str], path: Path) -> dict[str, Any]:
     everything = inspect.signature(builder).parameters.values()
     named = {
         item.name: item for item in everything if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)
     }
     takes_any = any(item.kind is item.VAR_KEYWORD for item in everything)
-    arguments = {}
+    given = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not equals:
@@ -102,11 +125,11 @@ def _arguments(builder: Callable[..., Any], settings: list[str], path: Path) -> 
         if name not in named and not takes_any:
             cure = suggestion(name, named) if named else "It takes none."
             raise SceneError(f"The scene '{path.stem}' has no parameter '{name}'. {cure}")
-        arguments[name] = _value(name, text, named[name].default if name in named else None)
+        given[name] = _value(name, text, named[name].default if name in named else None)
     for name, item in named.items():
-        if item.default is item.empty and name not in arguments:
+        if item.default is item.empty and name not in given:
             raise SceneError(f"The scene '{path.stem}' needs a value for '{name}'. Add --set {name}=VALUE.")
-    return arguments
+    return given
 
 
 def _value(name: str, text: str, default: object) -> Any:

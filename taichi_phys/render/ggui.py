@@ -97,7 +97,7 @@ class Ggui:
     def _close_window(self) -> None:
         window, self._window = self._window, None
         if window is not None:
-            with silenced(), _in_scratch_folder():  # a closing window writes imgui.ini to the working folder
+            with silenced(), in_scratch_folder():  # a closing window writes imgui.ini to the working folder
                 window.destroy()
 
 
@@ -112,7 +112,7 @@ def _open_window(width: int, height: int) -> Any:
 
 
 @contextlib.contextmanager
-def _in_scratch_folder() -> Iterator[None]:
+def in_scratch_folder() -> Iterator[None]:
     with contextlib.ExitStack() as restore:
         with contextlib.suppress(OSError):  # the working folder may be gone, or nothing writable
             scratch = restore.enter_context(tempfile.TemporaryDirectory())
