@@ -15,12 +15,19 @@ def count_crossings(surfaces: Iterable[tuple[Array, Array]]) -> int:
     positions, faces = np.zeros((0, 3)), np.zeros((0, 3), int)
     for points, triangles in surfaces:
         positions, faces = np.r_[positions, points], np.r_[faces, triangles + len(positions)]
-    edges = np.unique(np.sort(np.column_stack([faces.ravel(), np.roll(faces, 1, axis=1).ravel()])), axis=0)
+    ends = np.sort(np.column_stack([faces.ravel(), np.roll(faces, 1, axis=1).ravel()]))
+    edges = np.column_stack(np.divmod(np.unique(ends @ (len(positions), 1)), len(positions)))
+    face_groups = list(_by_size(positions, faces))
     total = 0
     for some_edges, edge_tree, edge_reach in _by_size(positions, edges):
-        for some_faces, face_tree, face_reach in _by_size(positions, faces):
+        for some_faces, face_tree, face_reach in face_groups:
             near = edge_tree.sparse_distance_matrix(face_tree, edge_reach + face_reach, output_type="ndarray")
-            edge, face = some_edges[near["i"]], some_faces[near["j"]]
+            i, j = near["i"], near["j"]
+            for along in positions.T:  # their boxes must overlap
+                ours, theirs = along[some_edges.T], along[some_faces.T]
+                meet = (ours.min(0)[i] <= theirs.max(0)[j]) & (ours.max(0)[i] >= theirs.min(0)[j])
+                i, j = i[meet], j[meet]
+            edge, face = some_edges[i], some_faces[j]
             apart = (edge[:, :, None] != face[:, None]).all(axis=(1, 2))
             total += int(_pierces(*positions[edge[apart].T], *positions[face[apart].T]).sum())
     return total

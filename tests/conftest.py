@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,9 @@ from hypothesis import settings
 
 import taichi_phys as tp
 
+# Before NumPy is imported. Its idle threads would spin on the cores that the other workers need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -13,6 +17,13 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def backend():
     return tp.init(os.environ.get("TAICHI_PHYS_TEST_BACKEND", "cpu"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def old_objects_set_aside(backend):
+    """Or every collection would walk through all the modules and kernels that have been loaded."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def edge_strains(mesh, positions):
 def points_on(positions, faces, steps=12):
     """A lattice over each triangle, its edges included."""
     shares = np.array([(i, j, steps - i - j) for i in range(steps + 1) for j in range(steps + 1 - i)]) / steps
-    return np.einsum("sc,fcx->fsx", shares, positions[faces]).reshape(-1, 3)
+    return (shares @ positions[faces]).reshape(-1, 3)
 
 
 def area(mesh):

@@ -79,7 +79,9 @@ def test_nothing_sharp_or_thin_pokes_between_the_vertices_of_coarse_cloth(name, 
     sim = simulate(body, cloth)
     for _ in range(1 if speed else 25):
         sim.step()
-        surface = points_on(sim[cloth].positions, cloth.mesh.faces, steps=60)
+        corners = sim[cloth].positions[cloth.mesh.faces, :2]
+        is_near = ((corners.min(axis=1) < 0.002) & (corners.max(axis=1) > -0.002)).all(axis=1)
+        surface = points_on(sim[cloth].positions, cloth.mesh.faces[is_near], steps=60)
         assert surface[np.hypot(*surface[:, :2].T) < 0.002, 2].max() > 0.299
     assert sim[cloth].positions[:, 2].min() < 0.2
 

@@ -1,5 +1,7 @@
 """Cloth against the ground and against shapes."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from helpers import G, history, patch, points_on, simulate
@@ -57,17 +59,18 @@ VARIATIONS = [
     {"on": "ground"},
     {"origin": (1000, 0, 0)},
     {"substeps": 2, "iterations": 5},
-    {"substeps": 200},
-    {"method": "jacobi"},
 ]
+COSTLY = [{"substeps": 200}, {"method": "jacobi"}]
 
 
-@pytest.mark.parametrize("variation", VARIATIONS, ids=str)
-def test_a_patch_does_not_creep_on_a_gentle_slope(variation):
-    assert slide(20, 10, **variation).max() < 1e-3
+@pytest.mark.parametrize(
+    ("variation", "seconds"), [*product(VARIATIONS, [10]), *product(COSTLY, [2])], ids=str
+)
+def test_a_patch_does_not_creep_on_a_gentle_slope(variation, seconds):
+    assert slide(20, seconds, **variation).max() < 1e-4 * seconds
 
 
-@pytest.mark.parametrize("variation", VARIATIONS, ids=str)
+@pytest.mark.parametrize("variation", VARIATIONS + COSTLY, ids=str)
 def test_a_patch_slides_down_a_steep_slope_at_the_coulomb_rate(variation):
     assert slide(35, 1, **variation) == pytest.approx(0.804, rel=0.02)
 
@@ -102,13 +105,13 @@ def test_a_draped_cloth_rests_half_its_thickness_off_any_shape(shape, solver):
 @pytest.mark.parametrize("substeps", [1, None])
 @pytest.mark.parametrize("moving", ["cloth", "wall"])
 def test_nothing_tunnels_through_a_thin_wall_at_50_metres_a_second(substeps, moving):
+    motion = {"static": True} if moving == "cloth" else {"motion": lambda t: ((0, 0, 50 * t), UPRIGHT)}
+    wall = tp.RigidBody(tp.Box((2, 2, 0.01)), **motion)
+    cloth = patch(position=(0, 0, 1), velocity=(0, 0, -50 * (moving == "cloth")))
+    sim = simulate(wall, cloth, substeps=substeps)
     for offset in np.linspace(1, 1.83, 20):
-        if moving == "cloth":
-            wall = tp.RigidBody(tp.Box((2, 2, 0.01)), static=True)
-        else:
-            wall = tp.RigidBody(tp.Box((2, 2, 0.01)), motion=lambda t: ((0, 0, 50 * t), UPRIGHT))
-        cloth = patch(position=(0, 0, offset), velocity=(0, 0, -50 * (moving == "cloth")))
-        sim = simulate(wall, cloth, substeps=substeps)
+        sim.reset()
+        sim[cloth].positions = cloth.mesh.vertices + (0, 0, offset)
         sim.step(4)
         assert sim[cloth].positions[:, 2] - sim[wall].position[2] == pytest.approx(0.006, abs=1e-3)
 

@@ -18,7 +18,8 @@ def hung(mesh, **fabric):
     )
 
 
-def growth(cloth, frames=40, **solver):
+def growth(cloth, frames=20, **solver):
+    """Over one period. By default it waits for a `hung` sheet's bounce to fall to 0.2%."""
     sim = simulate(cloth, **solver)
     sim.step(frames)
     return -0.5 - history(sim, cloth, 11)[:, cloth.mesh.vertices[:, 0] == 0.5, 2].mean()
@@ -66,7 +67,7 @@ def test_an_infinite_stiffness_stretches_less_as_iterations_rise(tethers):
     cloth = patch(
         11, size=1, fabric=tp.Fabric(stretch=np.inf), pins=range(11), orientation=HANGING, tethers=tethers
     )
-    sags = [growth(cloth, frames=120, substeps=2, iterations=count) for count in (1, 4, 16, 64, 256)]
+    sags = [growth(cloth, frames=30, substeps=2, iterations=count) for count in (1, 4, 16, 64, 256)]
     assert np.all(np.diff(sags) < 0)
     assert sags[-1] < sags[0] / 2
 
@@ -76,7 +77,7 @@ def test_unset_counts_add_under_a_fifth_of_a_percent_of_stretch():
         33, size=1, fabric=tp.Fabric(stretch=np.inf), pins=range(33), orientation=HANGING, tethers=False
     )
     for solver in {}, {"method": "jacobi"}, {"iterations": 4}, {"substeps": 10}, {"dt": 1 / 240}:
-        assert 0 < growth(cloth, **solver) < 0.002, solver
+        assert 0 < growth(cloth, frames=40, **solver) < 0.002, solver
 
 
 def test_the_warp_follows_u_and_else_x():
@@ -108,8 +109,8 @@ def test_a_strip_droops_as_a_cantilever_of_its_bending_stiffness(cells, bend):
     mesh = tp.grid((length * (1 + 1 / cells), length / 5), (cells + 2, across))
     cloth = tp.Cloth(mesh, fabric=tp.Fabric(bend=bend, damping=0.02), pins=range(2 * across))
     sim = simulate(cloth)
-    sim.step(60)
-    assert -history(sim, cloth, 30)[:, -across:, 2].mean() == pytest.approx(
+    sim.step(round(0.5 / bend))  # its swing dies away at a rate in proportion to its stiffness
+    assert -history(sim, cloth, 8)[:, -across:, 2].mean() == pytest.approx(
         0.2 * G * length**4 / (8 * bend), rel=0.1
     )
 

@@ -142,8 +142,9 @@ def test_a_stack_comes_to_rest_a_thickness_apart(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_cloth_on_cloth_sticks_or_slides_by_coulombs_law(method):
-    for degrees, seconds, expected in (20, 10, 0), (35, 1, 0.804):
-        slope = tp.Cloth(tp.grid((2.4, 0.6), (25, 7)), pins=range(175), friction=1)
+    for degrees, seconds, expected, cells in (20, 10, 0, 4), (35, 1, 0.804, 24):
+        mesh = tp.grid((cells / 10, 0.4), (cells + 1, 5))
+        slope = tp.Cloth(mesh, pins=range(len(mesh.vertices)), friction=1)
         rider = patch(6, position=(0, 0, 0.002), friction=0.25)
         tilt = np.radians(degrees)
         sim = simulate(slope, rider, gravity=(G * np.sin(tilt), 0, -G * np.cos(tilt)), method=method)

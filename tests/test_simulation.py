@@ -84,12 +84,13 @@ def test_building_and_closing_keeps_memory_flat():
         return int(Path("/proc/self/statm").read_text().split()[1])
 
     cloth, closed, sizes = patch(50), [], []
-    for _ in range(30):
+    for number in range(30):
         with simulate(tp.Ground(), cloth, substeps=1, iterations=1) as sim:
             sim.step()
         closed.append(sim)
-        sizes.append(resident_pages())
-    assert sizes[-1] < 1.05 * sizes[5]
+        if number in (5, 29):
+            sizes.append(resident_pages())
+    assert sizes[1] < 1.05 * sizes[0]
 
 
 @pytest.mark.core

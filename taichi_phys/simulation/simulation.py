@@ -223,8 +223,7 @@ class Simulation:
     def _advance(self) -> None:
         world = self._world
         try:
-            with interrupts_deferred():
-                state.make_room(world, (world.frame + 1) * world.dt)
+            state.make_room(world, (world.frame + 1) * world.dt)
             world.head_for_next_frame()
         except SceneError as error:
             raise SimulationError(f"{error} The run stopped at t = {self.time:.4g} s.") from None

@@ -10,6 +10,7 @@ import numpy as np
 
 from taichi_phys.arrays import Array, Floats, Ints
 from taichi_phys.collision.colliders import Poses
+from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.simulation.world import World
@@ -80,9 +81,10 @@ def make_room(world: World, until: float) -> None:
     """For all that the emitters will have added by a time."""
     if not world.is_built_for(world.sets, until):
         world.plan.swarms.rosters(until)  # refuses too many before anything is changed
-        state = read(world)
-        world.build(world.sets, until)
-        write(world, state)
+        with interrupts_deferred():
+            state = read(world)
+            world.build(world.sets, until)
+            write(world, state)
 
 
 def tear(world: World, triangles: list[Ints]) -> None:
