@@ -66,7 +66,7 @@ class ClothSystem(Material):
         )
         self._gases = [Gas(memory, parts[index][1], loads.ranges[index], loads) for index in filled if loads]
         self._spin_keepers = [
-            SpinKeeper(memory, points, span) for span, sheet in parts if spin.is_needed(sheet.cloth, items)
+            SpinKeeper(memory, points, span) for span, sheet in parts if spin.is_needed(sheet, items)
         ]
         tears = any(sheet.cloth.fabric.tear_strain for _, sheet in parts)
         self.tearing = Tearing(memory, parts, points, self.sewn) if tears else None
@@ -90,6 +90,8 @@ class ClothSystem(Material):
             state |= {f"cloth{index}.{name}_dampers": dampers[rows] for index, rows in enumerate(sweep.rows)}
         for index, (_, sheet) in enumerate(self._parts):
             state[f"cloth{index}.triangles"] = sheet.surface.triangles.astype(np.int32)
+            if sheet.repinned:
+                state[f"cloth{index}.repinned"] = np.array(list(sheet.repinned.items()), np.int32)
         return state | ({"seams.lengths": self.stitches.read_state()} if self.stitches else {})
 
     def write(self, state: dict[str, Array]) -> None:

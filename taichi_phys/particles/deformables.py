@@ -82,9 +82,12 @@ class Deformables:
         self.ties.hold(grips)
         self._fittings.hold(self.ties.fitted + self.scenery.fitted)
         self._borrow.run()
+        self.note_masses()
+        self._exempt()
+
+    def note_masses(self) -> None:
         for material in self.materials:
             material.note_masses()
-        self._exempt()
 
     def _exempt(self) -> None:
         """Let points pass through the bodies that they are tied to or buried in."""

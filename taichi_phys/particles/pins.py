@@ -16,9 +16,9 @@ class MovingPins:
     """Gives each such pin the velocity that takes it to its target in one frame."""
 
     def __init__(self, memory: Memory, points: Points, parts: Sequence[tuple[slice, PointSet]]) -> None:
-        driven = [(span, each) for span, each in parts if each.item.pin_motion]
+        driven = [(span, each) for span, each in parts if len(each.driven)]
         self._points, self._driven = points, [each for _, each in driven]
-        pins = np.concatenate([np.zeros(0, int), *(span.start + each.pins for span, each in driven)])
+        pins = np.concatenate([np.zeros(0, int), *(span.start + each.driven for span, each in driven)])
         self._pins = memory.upload(pins)
         self._targets = memory.zeros(2 * len(pins), 4)
         """Each pin's target as two rows: an anchor, and an offset from it."""

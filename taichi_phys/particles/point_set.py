@@ -53,6 +53,8 @@ class PointSet:
         self.item, self.rest, self.masses, self.skin = item, rest, masses, skin
         """`rest` is in the object's own axes."""
         self.pins = self.points_of(np.asarray(item.pins))
+        self.driven = self.pins if item.pin_motion else self.pins[:0]
+        """The pins that follow `pin_motion`."""
         self.inverse_masses = reciprocal(masses)
         self.inverse_masses[self.pins] = 0
 
@@ -72,7 +74,7 @@ class PointSet:
         return vertices
 
     def pin_targets(self, time: float) -> Floats:
-        """Where `pin_motion` puts each of `pins`."""
+        """Where `pin_motion` puts each of `driven`."""
         return pins_at(self.item, time)
 
     def to_vertices(self, of_points: Floats) -> Floats:

@@ -1,10 +1,11 @@
 """One cloth, turned into points and elements. NumPy only."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints
+from taichi_phys.arrays import Floats, Ints, reciprocal
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import bending, stretch
 from taichi_phys.particles.point_set import MOST_RATE_FOR_BLOWS, Burden, PointSet, Skin
@@ -18,12 +19,23 @@ LEAST_RADIUS = 0.005
 
 
 class Sheet(PointSet):
-    def __init__(self, cloth: Cloth, surface: Surface | None = None) -> None:
+    def __init__(
+        self, cloth: Cloth, surface: Surface | None = None, repinned: Mapping[int, bool] | None = None
+    ) -> None:
+        """`repinned` has the points that were pinned where they stood (True) or let go, while running."""
         self.cloth, self.surface = cloth, (surface := surface or cloth._surface)
         margin = cloth.fabric.thickness / 2
         radius = max(margin, LEAST_RADIUS * float(np.sqrt(np.median(surface.areas))))
         skin = Skin(surface.points, surface.triangles, surface.point_spreads, radius, margin)
         super().__init__(cloth, surface.points, cloth.fabric.density * surface.point_areas, skin)
+        self.repinned = dict(sorted((repinned or {}).items()))
+        self._is_as_described = ~np.isin(self.pins, list(self.repinned))
+        if self.repinned:
+            kept = self.pins[self._is_as_described]
+            self.pins = np.r_[kept, [point for point, is_pin in self.repinned.items() if is_pin]].astype(int)
+            self.driven = kept if cloth.pin_motion else kept[:0]
+            self.inverse_masses = reciprocal(self.masses)
+            self.inverse_masses[self.pins] = 0
         self.triangles = stretch.triangles(surface, cloth.fabric)
         self.hinges = bending.hinges(surface, cloth.fabric, np.isin(np.arange(len(self)), self.pins))
 
@@ -44,7 +56,13 @@ class Sheet(PointSet):
     def torn(self, triangles: Ints) -> "Sheet":
         if np.array_equal(triangles, self.surface.triangles):
             return self
-        return Sheet(self.cloth, self.cloth._surface.torn(triangles))
+        return Sheet(self.cloth, self.cloth._surface.torn(triangles), self.repinned)
+
+    def with_pins(self, repinned: Mapping[int, bool]) -> "Sheet":
+        return self if repinned == self.repinned else Sheet(self.cloth, self.surface, repinned)
+
+    def pin_targets(self, time: float) -> Floats:
+        return super().pin_targets(time)[self._is_as_described]
 
     def faces(self) -> Ints:
         """The mesh's faces, with the vertices that tearing has appended."""

@@ -69,13 +69,14 @@ class SoftSystem(Material):
         return [buffer for solver, _ in self._solvers for buffer in solver.changing]
 
     def reset(self) -> None:
-        starts = [self._put_at(part, solid.start_positions()) for part, solid in enumerate(self._solids)]
+        starts = [self.put_at(part, solid.start_positions()) for part, solid in enumerate(self._solids)]
         self.write({name: values for start in starts for name, values in start.items()})
 
     def calm(self, part: int, positions: Floats) -> None:
-        self.write(self.read() | self._put_at(part, positions))
+        self.write(self.read() | self.put_at(part, positions))
 
-    def _put_at(self, part: int, positions: Floats) -> dict[str, Array]:
+    def put_at(self, part: int, positions: Floats) -> dict[str, Array]:
+        """The state of one that was put there."""
         solid = self._solids[part]
         tets = solid.tets.measured(positions, solid.principal[1] if part in self._soft else None)
         return {f"soft{part}.tets": tets, f"soft{part}.guesses": guesses_at(positions)}

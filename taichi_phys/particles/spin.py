@@ -10,13 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from taichi_phys.motion.points import Points
+from taichi_phys.particles.sheet import Sheet
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import CHUNK, chunks
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import is_dynamic
-from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.objects import SceneItem
@@ -25,8 +25,9 @@ SUMS = 4
 """Rows for a chunk of points: Σm·r and Σm; Σm·r×Δ; and the diagonal and the rest of Σm·r·rᵀ."""
 
 
-def is_needed(cloth: Cloth, items: Sequence[SceneItem]) -> bool:
-    if np.size(cloth.pins) or any(isinstance(item, Attachment) and item.obj is cloth for item in items):
+def is_needed(sheet: Sheet, items: Sequence[SceneItem]) -> bool:
+    cloth = sheet.cloth
+    if len(sheet.pins) or any(isinstance(item, Attachment) and item.obj is cloth for item in items):
         return False
     return bool(cloth.pressure) or sum(isinstance(i, Deformable | Matter) or is_dynamic(i) for i in items) > 1
 

@@ -46,7 +46,7 @@ class Zones:
         """The first that was caught between bodies or fixed pins, and so may have been forced through."""
         self._is_driven = np.zeros(len(points.offsets), bool)
         for span, each in sets:
-            self._is_driven[span.start + each.pins] = each.item.pin_motion is not None
+            self._is_driven[span.start + each.driven] = True
         self._hold, self._clip = replay_of(points.record_hold), replay_of(shapes.record_clip)
 
     def grow(self) -> None:

@@ -55,6 +55,11 @@ def restore(world: World, path: Path) -> None:
         sheets = [_torn(sheet, stored[f"cloth{index}.triangles"]) for index, sheet in enumerate(whole)]
     except (KeyError, ValueError):
         raise SceneError(f"'{path}' is damaged: its triangles are not the scene's. Save it again.") from None
+    for index, sheet in enumerate(sheets):
+        pins = stored.get(f"cloth{index}.repinned", np.zeros((0, 2), np.int32))
+        if pins.shape[1:] != (2,) or pins.dtype != np.int32 or ((pins < 0) | (pins >= (len(sheet), 2))).any():
+            raise SceneError(f"'{path}' is damaged: its pins are not the scene's points. Save it again.")
+        sheets[index] = sheet.with_pins({point: bool(is_pin) for point, is_pin in pins.tolist()})
     for name, (shape, kind) in state.layout(world, sheets, time, stored).items():
         if name not in stored or (stored[name].shape, stored[name].dtype) != (shape, kind):
             raise SceneError(f"'{path}' is damaged: '{name}' is missing or misshapen. Save it again.")

@@ -56,9 +56,8 @@ def layout(
         rows |= swarm.rows_of(len(roster.all_slots(time)), stored)
     pairs = len(np.atleast_1d(stored.get("contacts.pairs", ())))
     rows |= {"contacts.pairs": pairs, "contacts.manifolds": pairs}
-    return {
-        name: ((rows.get(name, len(now)), *now.shape[1:]), now.dtype) for name, now in read_all(world).items()
-    }
+    fixed = {name: now for name, now in read_all(world).items() if not name.endswith(".repinned")}
+    return {name: ((rows.get(name, len(now)), *now.shape[1:]), now.dtype) for name, now in fixed.items()}
 
 
 def write(world: World, state: State) -> None:
@@ -102,6 +101,20 @@ def tear(world: World, triangles: list[Ints]) -> None:
             _part_lips(state[f"cloth{index}.anchors"], state[f"cloth{index}.offsets"], new, parents)
             positions = np.add(state[f"cloth{index}.anchors"], state[f"cloth{index}.offsets"], dtype=float)
             state[f"cloth{index}.bending_dampers"] = new.hinges.strains(positions)
+    write(world, state)
+
+
+def repin(world: World, index: int, point: int) -> None:
+    """Pin a point of a sheet where it is, or let it go if it is a pin."""
+    state, sheets = read(world), list(world.sheets)
+    old, name = sheets[index], f"cloth{index}"
+    sheets[index] = new = old.with_pins({**old.repinned, point: point not in old.pins})
+    if point in new.pins:
+        state[f"{name}.velocities"][point] = 0
+    if not np.array_equal(old.hinges.corners, new.hinges.corners):  # there are none within a clamp
+        positions = np.add(state[f"{name}.anchors"], state[f"{name}.offsets"], dtype=float)
+        state[f"{name}.bending_dampers"] = new.hinges.strains(positions)
+    world.build(with_sheets(world, sheets), world.time)
     write(world, state)
 
 

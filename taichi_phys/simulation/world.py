@@ -29,7 +29,8 @@ from taichi_phys.simulation.robots import Robots
 
 
 class World:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, whole_sets: list[PointSet] | None = None) -> None:
+        """`whole_sets` are another world's, with the same cloth, ropes and soft bodies."""
         self.described, scene = scene.objects, unfolded(scene)
         """What the user added. `objects` has the robots' parts after them."""
         self.scene, self.objects = scene, scene.objects
@@ -39,7 +40,7 @@ class World:
         self.wholes = np.array([*wholes, (-1, -1)])
         """For each object, and then for none: which of `described` it belongs to, and which link it is."""
         self.forces = [item for item in self.objects if isinstance(item, Influence)]
-        self.whole_sets = point_sets(self.objects)
+        self.whole_sets = whole_sets or point_sets(self.objects)
         """The cloth, ropes and soft bodies, as they are before any tear."""
         self.dt, self.plan = scene.solver.dt, Plan(scene, self.whole_sets)
         solids = [item for item in self.objects if isinstance(item, Solid)]
@@ -54,7 +55,7 @@ class World:
         self.memory, self.has_diverged = Memory(), False
         self.build(self.whole_sets, 0.0)
         self.reset()
-        if self.barrier:
+        if self.barrier and not whole_sets:
             self.barrier.tangles.warn()
 
     @property
