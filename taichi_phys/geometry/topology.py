@@ -21,6 +21,12 @@ def half_edges(faces: Ints) -> Ints:
     return np.column_stack([faces.ravel(), np.roll(faces, -1, axis=1).ravel()])
 
 
+def edges_of(triangles: Ints) -> Ints:
+    """Each once: its two ends, and the third corner of a triangle that it is on."""
+    pairs = half_edges(triangles)
+    return np.column_stack([pairs, np.roll(triangles, 1, axis=1).ravel()])[distinct_edges(pairs)]
+
+
 def edge_lengths(vertices: Floats, pairs: Ints) -> Floats:
     return lengths(vertices[pairs[:, 1]] - vertices[pairs[:, 0]])
 

@@ -1,12 +1,14 @@
 """The bodies of a picture, posed all at once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.collision.colliders import Poses
+from taichi_phys.geometry import topology
 from taichi_phys.render.palette import body_colors, contrast
 from taichi_phys.render.skins import looks_of
 from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic
@@ -63,6 +65,10 @@ class Bodies:
             first += len(look.paints)
         self.faces, self.paints = np.concatenate(faces), np.concatenate(paints)
         self.paints[:, :3] += np.concatenate(paleness)[:, None] * contrast(self.paints[:, :3])
+
+    @cached_property
+    def edges(self) -> Ints:
+        return topology.edges_of(self.faces)
 
     def carried(self, solids: Sequence[int]) -> Carried:
         """The vertices of some, from the body with the fewest up."""

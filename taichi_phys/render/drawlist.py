@@ -12,6 +12,7 @@ from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.strand import Strand
 from taichi_phys.render import clouds, forecast
 from taichi_phys.render.bodies import Bodies
+from taichi_phys.render.joint_frames import JointFrames
 from taichi_phys.render.palette import Palette
 from taichi_phys.render.ropes import Ropes
 from taichi_phys.render.spheres import NO_SPHERES, Spheres, spheres_of
@@ -101,13 +102,14 @@ class Model:
         surfaces = sum(not isinstance(each, Strand) for each in world.sets)
         colored = surfaces + sum(isinstance(item, Particles) for item in world.objects)
         self.bodies = Bodies(solids, first_color=colored)
-        self.struts = Struts([item for item in world.described if isinstance(item, Joint)], solids)
+        joints = [item for item in world.described if isinstance(item, Joint)]
+        self.struts, self.joint_frames = Struts(joints, solids), JointFrames(joints, solids)
         grounds = [solid for solid in solids if isinstance(solid, Ground)]
         self.ground = max(grounds, key=lambda ground: ground.height, default=None)
         self.floor_color = np.array(getattr(self.ground, "color", None) or FLOOR_COLOR)
-        self._surfaces = Surfaces(world.parts)
+        self.surfaces = Surfaces(world.parts)
         strands = [each for each in world.sets if isinstance(each, Strand)]
-        self._ropes = Ropes(strands) if strands else None
+        self.ropes = Ropes(strands) if strands else None
         start = world.clouds()
         kinds = [type(cloud.matter) for cloud in start]
         self._palettes = [
@@ -132,19 +134,19 @@ class Model:
         return snapshot
 
     def posed(self, snapshot: Snapshot) -> DrawList:
-        if snapshot.parts != self._surfaces.parts:
-            self._surfaces = Surfaces(snapshot.parts)
+        if snapshot.parts != self.surfaces.parts:
+            self.surfaces = Surfaces(snapshot.parts)
         for cloud, palette in zip(snapshot.clouds, self._palettes, strict=True):
             palette.adapt(cloud)
         spheres = spheres_of(snapshot.clouds, self._palettes)
         drawn = DrawList(
-            *self._surfaces.posed(snapshot.points), spheres, self._lines(snapshot), self._tubes(snapshot)
+            *self.surfaces.posed(snapshot.points), spheres, self._lines(snapshot), self._tubes(snapshot)
         ).with_triangles(*self.bodies.posed(snapshot.poses), self.bodies.paints, self.bodies.faces)
         return drawn.with_triangles(*self.struts.posed(snapshot.poses, snapshot.broken_joints))
 
     def _tubes(self, snapshot: Snapshot) -> Tubes | None:
         points = [snapshot.points[span] for span, each in snapshot.parts if isinstance(each, Strand)]
-        return self._ropes.posed(np.concatenate(points)) if self._ropes else None
+        return self.ropes.posed(np.concatenate(points)) if self.ropes else None
 
     def _lines(self, snapshot: Snapshot) -> Lines:
         parts = [

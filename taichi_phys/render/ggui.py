@@ -65,7 +65,7 @@ class Ggui:
         if len(corners):
             launch(_shade_corners, surfaces.ravel(), len(corners), *(view.eye - view.target), *view.light)
         layers, spheres = [surfaces], None
-        if len(scene.spheres.radii):
+        if len(scene.spheres.radii) or len(scene.lines.starts):
             spheres = self._spheres = self._spheres or SphereLayer(width, height)
         if view.floor and view.eye[2] > view.floor.height:
             casters = surfaces[:0] if spheres else surfaces  # the spheres' layer shades the floor for all

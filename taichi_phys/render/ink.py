@@ -52,7 +52,7 @@ class Ink:
         specks, count = len(stage.specks), len(stage.specks) + len(lines.starts)
         if not count:
             return
-        ends = [np.pad(end - view.target, ((0, 0), (0, 1))) for end in (lines.starts, lines.ends)]
+        ends = [np.column_stack([end - view.target, lines.lifts]) for end in (lines.starts, lines.ends)]
         memory.refill(self._lines, np.stack([*ends, lines.paints], axis=1).reshape(-1, 4))
         memory.refill(self._specks, stage.specks)
         memory.reserve(self._strokes, STROKE_ROWS * count)
@@ -106,9 +106,9 @@ def _lay_strokes(
     height: int,
     columns: int,
 ) -> None:
-    """`lines` has three rows for each: its ends and its paint."""
+    """`lines` has three rows for each: its ends, each with its lift, and its paint."""
     for index in range(count):
-        a, b, paint, thickness = Vec4(0.0), Vec4(0.0), Vec4(0.0), WIDTH
+        a, b, paint, thickness, nearer = Vec4(0.0), Vec4(0.0), Vec4(0.0), WIDTH, 1.0
         if index < speck_count:
             ball = balls[specks[index]]
             centre = projected(matrix, ball.xyz)
@@ -122,9 +122,10 @@ def _lay_strokes(
             row = 3 * (index - speck_count)
             a, b = projected(matrix, lines[row].xyz), projected(matrix, lines[row + 1].xyz)
             paint, thickness = lines[row + 2] * Vec4(1, 1, 1, LINE_INK), WIDTH * max(height / TALL, 1.0)
+            nearer = max(1 - lines[row].w / focal, 0.0)
         ends = Vec4(a.xy / max(a.w, near), b.xy / max(b.w, near))
         strokes[STROKE_ROWS * index + ENDS], strokes[STROKE_ROWS * index + PAINT] = ends, paint
-        strokes[STROKE_ROWS * index + FORM] = Vec4(a.z, b.z, thickness, 0.0)
+        strokes[STROKE_ROWS * index + FORM] = Vec4(nearer * a.z, nearer * b.z, thickness, 0.0)
         low, high = _bounds(ends, thickness, width, height)
         reaches[index] = reach(low, high, min(a.z, b.z) >= near, columns)
 

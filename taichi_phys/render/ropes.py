@@ -52,6 +52,11 @@ class Ropes:
         self._axes: Floats = np.zeros((len(owners), 3, 3))
         """Those of the last picture."""
 
+    def at_rings(self, of_points: Floats) -> Floats:
+        """From one value for each point of all the ropes."""
+        firsts = self._links + self._owners
+        return of_points[firsts] + self._shares[:, 0] * (of_points[firsts + 1] - of_points[firsts])
+
     def posed(self, points: Floats) -> Tubes:
         """`points` are those of all the ropes."""
         firsts = np.arange(len(self._link_owners)) + self._link_owners

@@ -1,6 +1,7 @@
 """Cloth and soft bodies as triangles, whose normals follow their points."""
 
 import itertools
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +37,20 @@ class Surfaces:
             paints.append(np.tile(np.append(color, cover.finish), (len(cover.sources), 1)))
         self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
 
+    def __len__(self) -> int:
+        return len(self._paints)
+
+    @cached_property
+    def edges(self) -> Ints:
+        return topology.edges_of(self._faces)
+
+    def at_vertices(self, of_points: Floats) -> Floats:
+        own = [each.to_vertices(of_points[span])[cover.sources] for span, each, cover in self._covered]
+        return np.concatenate([of_points[:0], *own])
+
     def posed(self, points: Floats) -> tuple[Floats, Floats, Floats, Ints]:
         """Positions, normals, paints and faces."""
-        own = [each.to_vertices(points[span])[cover.sources] for span, each, cover in self._covered]
-        positions = np.concatenate([np.zeros((0, 3)), *own])
+        positions = self.at_vertices(points)
         return positions, _smooth_normals(positions, self._faces), self._paints, self._faces
 
 

@@ -27,9 +27,11 @@ class Lines(NamedTuple):
     ends: Floats
     paints: Floats
     """Red, green, blue and opacity."""
+    lifts: Floats
+    """How far behind a surface each still shows, in the pixels that such a length would span."""
 
 
-NO_LINES = Lines(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, 4)))
+NO_LINES = Lines(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, 4)), np.zeros(0))
 
 
 class Trail:
@@ -76,7 +78,7 @@ class Trail:
         paints = palette.paints(head.ids[owners], velocities[spans + 1, owners])[span]
         ages = (time - times[spans][span] - durations[span] * sum(shares) / 2) / self._seconds
         paints[:, 3] = 1 - ages**2
-        return Lines(starts, ends, paints)
+        return Lines(starts, ends, paints, np.zeros(len(paints)))
 
 
 def _followed(cloud: Cloud) -> Cloud:

@@ -54,7 +54,14 @@ def worst_penetration(world: World) -> float:
 
     Meshes and heightfields have no inside for a point to be in. Pins and tied points may be anywhere.
     """
-    return max([0.0, *_overlaps_of_points(world), _overlap_of_bodies(world.rigid) if world.rigid else 0.0])
+    of_points = [float(depths.max()) for _, depths in _points_near_solids(world, 0.0)]
+    return max([0.0, *of_points, _overlap_of_bodies(world.rigid) if world.rigid else 0.0])
+
+
+def touching_points(world: World, within: float) -> Floats:
+    """Of those that `worst_penetration` measures, the ones whose gap to a solid is less than `within`."""
+    found = [points[depths > -within] for points, depths in _points_near_solids(world, within)]
+    return np.concatenate([np.zeros((0, 3)), *found])
 
 
 def _greatest(rows: Floats) -> Floats:
@@ -109,17 +116,17 @@ def _overlap_of_bodies(rigid: RigidSystem) -> float:
     return float(-gaps[np.arange(POINTS) < candidates[:, manifolds.COUNT, None]].min())
 
 
-def _overlaps_of_points(world: World) -> Iterator[float]:
-    """For each solid. The points are sorted along X, so that a body tests only a slab of them."""
+def _points_near_solids(world: World, within: float) -> Iterator[tuple[Floats, Floats]]:
+    """For each solid: some points, and their depths. Sorted along X, a body need test only a slab of them."""
     balls = np.concatenate([np.zeros((0, 4)), *_balls(world)]) if len(world.colliders) else np.zeros((0, 4))
     if not len(balls):
         return
     balls, (origins, orientations) = balls[np.argsort(balls[:, 0])], world.poses
-    along, thickest = balls[:, 0].copy(), balls[:, 3].max()
+    along, thickest = balls[:, 0].copy(), balls[:, 3].max() + within
     rotations, reaches = Rotation.from_quat(orientations).as_matrix(), dict[object, float]()
     for solid, origin, rotation in zip(world.colliders.solids, origins, rotations, strict=True):
         if not isinstance(solid, RigidBody):
-            yield float((origin[2] + balls[:, 3] - balls[:, 2]).max())
+            yield balls[:, :3], origin[2] + balls[:, 3] - balls[:, 2]
             continue
         if solid.shape not in reaches:
             reaches[solid.shape] = float(lengths(np.abs(bounds_of(solid.shape)).max(axis=0))) + thickest
@@ -127,7 +134,7 @@ def _overlaps_of_points(world: World) -> Iterator[float]:
         slab = balls[slice(*along.searchsorted([origin[0] - reach, origin[0] + reach]))]
         if len(near := slab[lengths(slab[:, :3] - origin) < reach]):
             places = np.einsum("px,xy->py", near[:, :3] - origin, rotation)
-            yield float((near[:, 3] - distances_to(solid.shape, places)).max())
+            yield near[:, :3], near[:, 3] - distances_to(solid.shape, places)
 
 
 def _balls(world: World) -> Iterator[Floats]:

@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError, SimulationError, warn
 from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
-from taichi_phys.rigid.readings import ContactPoints, contact_points
+from taichi_phys.rigid.readings import ContactPoints
 from taichi_phys.runtime.backend import init
 from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
 from taichi_phys.scene.attachment import Attachment
@@ -131,10 +130,7 @@ class Simulation:
         world = self._world
         if of is not None and not isinstance(of, Robot):
             checks.checked("contacts", "of", of, checks.instance_of(Solid, "a RigidBody, Ground or Robot"))
-        objects = world.solid_objects[world.rigid.pieces.bodies] if world.rigid else np.zeros(0, int)
-        is_wanted = None if of is None else np.isin(objects, self._numbers_of(of))
-        readings = world.rigid.contacts.readings() if world.rigid else []
-        return contact_points(readings, world.wholes[objects], world.dt, is_wanted)
+        return world.contacts(None if of is None else self._numbers_of(of))
 
     def raycast(
         self,

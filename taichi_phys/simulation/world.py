@@ -13,6 +13,7 @@ from taichi_phys.particles.particle_system import ParticleSystem
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm import Setting, Swarm
+from taichi_phys.rigid.readings import ContactPoints, contact_points
 from taichi_phys.rigid.system import RigidSystem
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.attachment import Attachment
@@ -85,6 +86,13 @@ class World:
 
     def point_positions(self) -> Floats:
         return self.deformables.points.read_positions() if self.deformables else np.zeros((0, 3))
+
+    def contacts(self, wanted: list[int] | None = None) -> ContactPoints:
+        """Of the last frame: all, or those of some objects."""
+        objects = self.solid_objects[self.rigid.pieces.bodies] if self.rigid else np.zeros(0, int)
+        is_wanted = None if wanted is None else np.isin(objects, wanted)
+        readings = self.rigid.contacts.readings() if self.rigid else []
+        return contact_points(readings, self.wholes[objects], self.dt, is_wanted)
 
     def build(self, sets: list[PointSet], until: float) -> None:
         """Make the systems anew, with room for what is emitted `until` then. They have no state yet."""
