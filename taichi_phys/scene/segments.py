@@ -1,13 +1,12 @@
 """Links that are fixed together, as one solid: what it collides as, weighs and looks like.
 
-Where a skeleton gives no shapes, rods from joint to joint stand in for them.
+Where a skeleton gives no shapes, those of stand_ins.py take their place.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, lengths
@@ -15,7 +14,7 @@ from taichi_phys.errors import SceneError
 from taichi_phys.geometry import bulk
 from taichi_phys.geometry.bulk import Bulk
 from taichi_phys.geometry.mesh import Mesh
-from taichi_phys.geometry.poses import carried, split
+from taichi_phys.geometry.poses import split
 from taichi_phys.scene.bodies import LAYERS
 from taichi_phys.scene.forms import form_of
 from taichi_phys.scene.heft import heft_of, total_mass
@@ -24,24 +23,21 @@ from taichi_phys.scene.shapes import (
     Capsule,
     Compound,
     ConvexHull,
-    Cylinder,
     Shape,
     Sphere,
     bounds_of,
     parts_of,
 )
 from taichi_phys.scene.skeleton import Skeleton
+from taichi_phys.scene.stand_ins import StandIns
 
 LINK_COLOR, JOINT_COLOR = (0.93, 0.55, 0.16), (0.22, 0.25, 0.3)
 
-GIRTH = 0.03
-"""A rod's radius, as a share of the longest way from the root to a link."""
-
-SLIM = 0.4
-"""Of that radius: a rod that only spans the gap between shapes."""
+SLIM = 0.7
+"""Of a rod's radius: one that only spans the gap between shapes."""
 
 SPECK = 0.02
-"""Of that radius: the shape of a segment that is meant to have nothing to collide by."""
+"""Of a rod's radius: the shape of a segment that is meant to have nothing to collide by."""
 
 
 class Visual(NamedTuple):
@@ -72,30 +68,25 @@ class Segment(NamedTuple):
 def segments_of(skeleton: Skeleton, color: Any) -> list[Segment]:
     """Each after the one that it hangs from. `color` is for links that have none."""
     tree, count = skeleton._tree, len(skeleton.links)
-    firsts, frames, ways = np.arange(count), np.tile(np.eye(4), (count, 1, 1)), np.zeros(count)
+    firsts, frames = np.arange(count), np.tile(np.eye(4), (count, 1, 1))
     for row, parent in enumerate(tree.parents[1:], 1):
-        ways[row] = ways[parent] + lengths(tree.origins[row, :3, 3])
         if skeleton.links[row].joint == "fixed":
             firsts[row], frames[row] = firsts[parent], frames[parent] @ tree.origins[row]
-    starts = frames[tree.parents[1:]]
-    bones = np.stack([starts[:, :3, 3], carried(starts, tree.origins[1:, :3, 3])], axis=1)
-    radius, segments = GIRTH * (ways.max() or 1.0), []
+    stand_ins, segments = StandIns(skeleton), []
     has_shapes = any(link.shape or link.visuals for link in skeleton.links)
     for first in np.unique(firsts):
         rows = np.flatnonzero(firsts == first).tolist()
         links = [(skeleton.links[row], frames[row]) for row in rows]
-        own_bones = bones[firsts[tree.parents[1:]] == first]
         if has_shapes and all(_is_mere_frame(link) for link, _ in links):
-            segments.append(Segment(rows, links, *_speck([], radius)))
+            segments.append(Segment(rows, links, *_speck([], stand_ins.radius)))
         else:
-            segments.append(Segment(rows, links, *_shaped(links, own_bones, radius, color or LINK_COLOR)))
+            segments.append(Segment(rows, links, *_shaped(rows, links, stand_ins, color or LINK_COLOR)))
     return segments
 
 
 def _shaped(
-    links: list[tuple[Link, Floats]], bones: Floats, radius: float, color: Any
+    rows: list[int], links: list[tuple[Link, Floats]], stand_ins: StandIns, color: Any
 ) -> tuple[Compound, list[Visual], Sequence[int]]:
-    """`bones` are the ends of the lines from its links to their children."""
     solids = [(_convex(link), *split(frame)) for link, frame in links if link.shape]
     is_dressed = any(link.visuals for link, _ in links)
     visuals = [
@@ -103,20 +94,30 @@ def _shaped(
         for link, frame in links
         for shape, paint in link.visuals or ([(link.shape, None)] if link.shape and not is_dressed else [])
     ]
-    first = links[0][0]
     if not solids and is_dressed:
-        return _speck(visuals, radius)
+        return _speck(visuals, stand_ins.radius)
+    limbs = [
+        Visual(Compound([(Compound([part]), *split(frame))]), link.color or links[0][0].color or color)
+        for row, (link, frame) in zip(rows, links, strict=True)
+        if not link.visuals
+        for part in stand_ins.limbs(row, SLIM if solids else 1.0, has_lump=not solids or len(rows) == 1)
+    ]
     if not solids:
-        hub, rods = _hub(first, radius), list(_rods(bones, radius))
-        visuals = [Visual(Compound([hub]), JOINT_COLOR)] + [
-            Visual(Compound([r]), first.color or color) for r in rods
-        ]
-        return Compound([hub, *rods]), visuals, ()
-    low, high = bounds_of(shape := Compound(solids)) + [[-radius], [radius]]
-    if not is_dressed:
-        loose = bones[((bones < low) | (bones > high)).any(axis=(1, 2))]
-        visuals += [Visual(Compound([rod]), JOINT_COLOR) for rod in _rods(loose, SLIM * radius)]
-    return shape, visuals, ()
+        visuals = [Visual(Compound([stand_ins.hub(rows[0])]), JOINT_COLOR), *limbs]
+        return Compound([visual.shape for visual in visuals]), visuals, ()
+    shape = Compound(solids)
+    return shape, visuals + [limb for limb in limbs if _spans_a_gap(limb.shape, shape)], ()
+
+
+def _spans_a_gap(limb: Shape | Mesh, shape: Compound) -> bool:
+    """Whether some of a capsule is well clear of the box round each part."""
+    (part,) = parts_of(limb)
+    capsule = part.shape
+    assert isinstance(capsule, Capsule)
+    line = part.position + np.outer(np.linspace(-0.5, 0.5, 9), capsule.length * part.rotation[:, 2])
+    low, high = np.array([bounds_of(Compound([each])) for each in parts_of(shape)]).swapaxes(0, 1)
+    gaps = lengths(line[:, None] - line[:, None].clip(low, high)).min(axis=1)
+    return bool(gaps.max() > capsule.radius)
 
 
 def _is_mere_frame(link: Link) -> bool:
@@ -136,19 +137,3 @@ def _convex(link: Link) -> Compound:
         return Compound([(ConvexHull(s) if isinstance(s, Mesh) else s, *pose) for s, *pose in parts])
     except SceneError as error:
         raise SceneError(f"{checks.label(link)}: its shape has no hull to collide by. {error}") from None
-
-
-def _hub(link: Link, radius: float) -> tuple[Any, ...]:
-    if link.joint in ("revolute", "continuous"):
-        return Cylinder(1.3 * radius, 2.6 * radius), (0, 0, 0), _z_along(np.asarray(link.axis))
-    return (Sphere(1.3 * radius),)
-
-
-def _rods(bones: Floats, radius: float) -> Iterator[tuple[Any, ...]]:
-    for start, end in bones:
-        if (length := float(lengths(end - start))) > radius:
-            yield Capsule(radius, length), (start + end) / 2, _z_along(end - start)
-
-
-def _z_along(direction: Floats) -> Floats:
-    return Rotation.align_vectors([direction], [(0, 0, 1)])[0].as_quat()
