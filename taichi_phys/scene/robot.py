@@ -14,6 +14,7 @@ from taichi_phys.geometry.poses import pose_of
 from taichi_phys.scene.bodies import RigidBody, Solid, check_motion, layer, layers, motion_at
 from taichi_phys.scene.objects import SceneItem, SceneObject
 from taichi_phys.scene.robot_parts import Parts, parts_of_robot
+from taichi_phys.scene.shapes import Compound, bounds_of
 from taichi_phys.scene.skeleton import Skeleton
 
 Posture: TypeAlias = ArrayLike | Mapping[str, float]
@@ -79,6 +80,19 @@ class Robot(SceneObject):
     def link(self, name: str) -> RigidBody:
         """The body of a link, for an Attachment, a joint or `sim[...]`. Links fixed together share one."""
         return self._parts.body_of[self.skeleton._index(checks.label(self), name)]
+
+    @property
+    def bounds(self) -> Floats:
+        """The lowest and the highest corner of a box round it at the start, m: to stand it on a floor."""
+        return bounds_of(
+            Compound(
+                [
+                    (shape, body.position, body.orientation)
+                    for body in self._parts.bodies
+                    for shape in (body.shape, *(visual.shape for visual in body.visuals))
+                ]
+            )
+        )
 
     @property
     def _needs(self) -> tuple[SceneItem, ...]:
