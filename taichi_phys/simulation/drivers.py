@@ -87,11 +87,13 @@ class Driver:
         return course
 
     def aim_motors(self, course: Course) -> None:
-        """A mimic joint goes by where its leader really is."""
+        """A mimic joint goes by where its leader really is, and lets go no sooner than that does."""
         if self._rigid and self._rigid.joints and self._servos:
             starts, moves = self.course.q[self._columns], (course.q - self.course.q)[self._columns]
             if self._is_mimic.any():
-                starts = np.where(self._is_mimic, self.reading().q[self._columns], starts)
+                leaders = self.reading().q[self._columns]
+                left = np.clip(starts + moves - leaders, np.minimum(moves, 0), np.maximum(moves, 0))
+                starts, moves = np.where(self._is_mimic, [leaders, left], [starts, moves])
             tops = np.where(self._is_mimic, np.inf, self.robot.skeleton.max_speeds[self._columns])
             aims = zip(
                 self._multipliers * starts + self._offsets, self._multipliers * moves, tops, strict=True
