@@ -11,6 +11,7 @@ import taichi_phys as tp
 HERE = Path(__file__).parent
 MOMENTS = {
     "playground": 0.6,
+    "stack": 11.0,
     "wrecking_ball": 1.22,
     "hammock": 0.5,
     "float": 0.55,
@@ -34,6 +35,7 @@ MOMENTS = {
     "sandpile": 3.0,
     "tear": 1.5,
     "double_pendulum": 2.0,
+    "robot": 0.4,
 }
 """s."""
 WIDTH, HEIGHT, COLUMNS = 480, 320, 4
