@@ -61,7 +61,7 @@ USED      its iterations so far
 LEAST     its least squared error, and MARK what that was when its progress was last checked
 CAUTION   rises with each step that does harm, and falls with each that does not
 SETBACKS  how many in a row have done harm
-SETTLING  1 once it has slowed down, and only the nearest pose is left to find
+SETTLING  1 once it has slowed down, and only the nearest pose is left to find; 2 once it seems at rest
 """
 
 TRY, LASTING = Rows(USED.first, SETTLING.end), Rows(GOAL.first, SETTLING.end)

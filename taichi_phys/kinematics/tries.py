@@ -47,9 +47,9 @@ FIRST, NUDGED = range(2)
 NUDGE = 0.05
 """rad."""
 
-WIDENING = 0.1
-"""If q0 is within LOYALTY of the target, restarts are drawn from round it, in a range that grows by this
-much each time, rad. So a jump that cannot be avoided is a short one."""
+WIDENING, WIDEST = 0.1, 1.5
+"""If q0 is within LOYALTY of the target, that is being followed. Restarts are then drawn from round the
+first answer, in a range that grows by this much each time, up to that, rad."""
 
 SLOW, AT_REST = 0.8, 1 - 1e-5
 """The shares of the squared error that a window leaves, in a try that has slowed down or come to rest."""
@@ -141,13 +141,17 @@ def _judge(block: Template, method: Template, counts: Template, measures: Templa
         least, setbacks = block.get(rows.LEAST, lane), block.get(rows.SETBACKS, lane)
         has_gained = (cost <= least) | (setbacks > 1)
         is_stuck, least = (cost == least) & (setbacks == 0), min(least, cost)
-        used, was_settling = block.get(rows.USED, lane), block.get(rows.SETTLING, lane) > 0
+        used, settling = block.get(rows.USED, lane), block.get(rows.SETTLING, lane)
         is_due = is_stuck | (used == method.window * ti.floor((used + 0.5) / method.window))
         mark = ti.select(is_stuck, least, block.get(rows.MARK, lane))
         is_slow = is_due & (least > SLOW * mark)
         attempt = block.get(rows.ATTEMPT, lane)
         is_restart = (attempt > NUDGED) & (attempt <= NUDGED + restarts)
-        is_spent = (is_slow & is_restart) | (is_due & was_settling & (least > AT_REST * mark))
+        is_at_rest = is_due & (least > AT_REST * mark)  # twice, since setbacks alone may fill one window
+        is_spent = (is_slow & is_restart) | (is_at_rest & (settling > 1))
+        settling = ti.select(
+            is_at_rest, settling + 1, ti.select(is_due & (is_slow | (settling > 0)), 1.0, settling)
+        )
         has_ended = (has_arrived | is_spent | (used >= iterations)) & (block.get(rows.TARGET, lane) < targets)
         caution = block.get(rows.CAUTION, lane) * ti.select(has_gained, 0.5, 4.0)
         block.put(rows.MISS, lane, miss, turn)
@@ -159,7 +163,7 @@ def _judge(block: Template, method: Template, counts: Template, measures: Templa
         block.put(rows.MARK, lane, ti.select(is_due, least, mark))
         block.put(rows.CAUTION, lane, min(max(caution, 1e-3), 1e6))
         block.put(rows.SETBACKS, lane, ti.select(has_gained, 0.0, setbacks + 1))
-        block.put(rows.SETTLING, lane, ti.select(was_settling | is_slow, 1.0, 0.0))
+        block.put(rows.SETTLING, lane, settling)
 
 
 @func
@@ -199,7 +203,7 @@ def _move_on(block: Template, lane: int, task: Template) -> None:
     block.put(rows.GOAL, lane, goals[2 * target].xyz)
     block.put(rows.GOAL_TURN, lane, goals[2 * target + 1])
     is_following = block.get(rows.OPENING, lane) < measures[LOYALTY] ** 2
-    spread = ti.select(is_following, WIDENING * attempt, UNLIMITED)
+    spread = ti.select(is_following, min(WIDENING * attempt, WIDEST), UNLIMITED)
     for coordinate in rolled(block.count):
         value, limits = answers[target * (block.count + 1) + coordinate], block.coordinates[coordinate]
         if FIRST < attempt < last:
