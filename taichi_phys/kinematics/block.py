@@ -93,6 +93,8 @@ class Block:
     weight: Template
     """The length that an error of a radian counts as. Zero for targets that are points."""
 
+    _is_taichi_function = False  # as for a macro
+
     @macro
     def get(self, rows: Rows, lane: Template) -> Template:
         parts = [element(self.cells, at(row, lane)) for row in range(rows.first, rows.end)]

@@ -35,7 +35,7 @@ LEAST_DAMPING = 1e-6
 """As a share of the trace of J·Jᵀ. Less would be lost in f32."""
 
 LONGEST_STEP = 1.0
-"""rad. The linear model says little beyond it."""
+"""rad. The linear model says little beyond it. Only a slide can mend an error that is longer."""
 
 RELAXATION = 0.9
 """Steepest descent zigzags if each step goes all the way to the lowest point (Raydan and Svaiter 2002)."""
@@ -60,7 +60,7 @@ def transpose_step(block: Template) -> None:
 def _damped(gram: Template, error: Template, caution: float) -> Template:
     """Levenberg and Marquardt's."""
     pull = _solved(gram, DAMPING * caution * _size(error), error)
-    return pull * min(LONGEST_STEP / _length_of_step(gram, pull), 1.0)
+    return pull * min(max(LONGEST_STEP, _size(error)) / _length_of_step(gram, pull), 1.0)
 
 
 @func
@@ -76,7 +76,7 @@ def _downhill(gram: Template, error: Template, caution: float) -> Template:
 def _dogleg(gram: Template, error: Template, caution: float) -> Template:
     """The pseudo-inverse's step. Near a singularity that is too long, and bends downhill (Powell 1970)."""
     full, short = _solved(gram, 0.0, error), _downhill(gram, error, caution)
-    room = LONGEST_STEP / (1 + caution) - _length_of_step(gram, short)
+    room = max(LONGEST_STEP, _size(error)) / (1 + caution) - _length_of_step(gram, short)
     return short + (full - short) * min(max(room, 0.0) / _length_of_step(gram, full - short), 1.0)
 
 

@@ -7,12 +7,11 @@ import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.geometry.poses import quaternions_of
-from taichi_phys.kinematics import tries
 from taichi_phys.kinematics.aiming_steps import GAP, GAP_TURN, ccd_step, fabrik_step
 from taichi_phys.kinematics.block import stored_rows
 from taichi_phys.kinematics.chain import Chain, positions_of
 from taichi_phys.kinematics.jacobian_steps import PULL, damped_step, pseudoinverse_step, transpose_step
-from taichi_phys.kinematics.tries import Method
+from taichi_phys.kinematics.search_kernel import Method, work_through
 from taichi_phys.kinematics.units import FARTHEST, TURN_WEIGHT, drawn_in, scrambled, windings
 from taichi_phys.runtime import backend, lanes
 from taichi_phys.runtime.language import ti
@@ -128,6 +127,6 @@ class _Searcher:
             recorder = Recorder()
             tables = self._joints, self._coordinates, self._counts, self._measures
             buffers = *tables, self._goals, self._answers, self._storage, self._unfinished
-            recorder.add("search", tries.work_through, method, *buffers, nanoseconds=1, serial=serial)
+            recorder.add("search", work_through, method, *buffers, nanoseconds=1, serial=serial)
             self._replays[method, serial] = recorder.finish()
         return self._replays[method, serial]
