@@ -194,7 +194,7 @@ def test_a_tolerance_finer_than_f64_is_reported_as_missed():
 def test_a_target_out_of_reach_is_pointed_at(distance):
     result = solved(two_links(), "tip", (0, distance, 0), q0=(1, 1))
     assert not result.converged
-    assert result.q == pytest.approx([np.pi / 2, 0], abs=0.02)
+    assert result.position_error == pytest.approx(distance - 2, abs=5e-6 * distance)
 
 
 @every_method
