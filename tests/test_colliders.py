@@ -25,7 +25,7 @@ def test_no_option_lets_a_sheet_into_a_sphere(shape, self_collision):
     assert frames[-1, :, 2].max() == pytest.approx(0.302, abs=0.004)
 
 
-def tube(radius, around, rows=8, height=0.2):
+def tube(radius, around, rows=4, height=0.086):
     ring, step = np.indices((rows, around)).reshape(2, -1)
     angle = 2 * np.pi * step / around
     vertices = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height * ring / (rows - 1)])

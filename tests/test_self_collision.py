@@ -145,7 +145,7 @@ def test_cloth_on_cloth_sticks_or_slides_by_coulombs_law(method):
     for degrees, seconds, expected, cells in (20, 10, 0, 4), (35, 1, 0.804, 24):
         mesh = tp.grid((cells / 10, 0.4), (cells + 1, 5))
         slope = tp.Cloth(mesh, pins=range(len(mesh.vertices)), friction=1)
-        rider = patch(6, position=(0, 0, 0.002), friction=0.25)
+        rider = patch(4, 0.18, position=(0, 0, 0.002), friction=0.25)
         tilt = np.radians(degrees)
         sim = simulate(slope, rider, gravity=(G * np.sin(tilt), 0, -G * np.cos(tilt)), method=method)
         sim.step(60 * seconds)

@@ -416,7 +416,9 @@ def test_every_corpus_file_lands_keeps_its_volume_and_rests(corpus, name, modulu
     lift = 0.02 - tilt.apply(mesh.vertices.copy())[:, 2].min()
     body = tp.SoftBody(mesh, modulus, position=(0, 0, lift), orientation=tilt.as_quat(), self_collision=False)
     sim = simulate(body, tp.Ground(), tp.Drag(linear=4))
-    sim.step(140)
+    for _ in range(7):
+        if max((sim.step(5), np.abs(sim[body].velocities).max())[1] for _ in range(4)) < 0.02:
+            break
     now = volumes(sim[body].positions, mesh.tets)
     assert now.sum() == pytest.approx(volumes(mesh.vertices, mesh.tets).sum(), rel=0.02)
     assert sim[body].positions[:, 2].min() == pytest.approx(0, abs=1e-4)

@@ -39,6 +39,8 @@ class _Launch:
     work: Work
     serial: bool | None
     binaries: dict[bool, Binary] = field(default_factory=dict)
+    on_cpu: bool = field(default_factory=backend.on_cpu)
+    """Asked once, since `form` may be called in every substep."""
 
     def form(self) -> bool | None:
         """Whether to run serially; None if there is nothing to do."""
@@ -47,7 +49,7 @@ class _Launch:
             return None
         if self.serial is not None:
             return self.serial
-        return nanoseconds < THREADED_NANOSECONDS and backend.on_cpu()
+        return nanoseconds < THREADED_NANOSECONDS and self.on_cpu
 
     def binary(self, serial: bool) -> Binary:
         if serial not in self.binaries:
@@ -60,7 +62,7 @@ class _Launch:
         values = [value.storage if isinstance(value, Buffer) else value for value in self.arguments]
         if all(value is not None for value in values):
             compile_form = compile_kernel if callable(self.work) else compile_spare
-            for serial in {False, backend.on_cpu()} if self.serial is None else {self.serial}:
+            for serial in {False, self.on_cpu} if self.serial is None else {self.serial}:
                 compile_form(self.kernel, serial, *values)
 
 
