@@ -189,14 +189,14 @@ def test_following_passes_through_a_wrist_singularity():
 
 
 def test_two_links_that_start_straight_bend_stretch_or_rest_on_their_limit():
-    bent, stretched = nearest_solution(two_links(), "tip", np.array([X, 3 * X]), np.zeros(2))
-    assert np.abs(bent) == pytest.approx(np.radians([60, 120]))
-    assert stretched == pytest.approx([0, 0])
-    held = two_links(elbow=(-np.pi / 2, np.pi / 2))
-    q = nearest_solution(held, "tip", X, np.zeros(2))
-    assert held.pose(q, "tip")[:3, 3] == pytest.approx(np.sqrt(2) * X, abs=1e-4)
-    for start in q, -q:
-        assert nearest_solution(held, "tip", X, start) == pytest.approx(start, abs=1e-4)
+    free = tp.solve_ik(two_links(), "tip", [X, 3 * X], "analytic")
+    assert np.abs(free.q) == pytest.approx(np.radians([[60, 120], [0, 0]]))
+    assert (free.converged.tolist(), free.position_error[1]) == ([True, False], pytest.approx(1))
+    arm = two_links(elbow=(-np.pi / 2, np.pi / 2))
+    held = tp.solve_ik(arm, "tip", X, "analytic")
+    assert (held.converged, held.position_error) == (False, pytest.approx(np.sqrt(2) - 1))
+    for start in held.q, -held.q:
+        assert tp.solve_ik(arm, "tip", X, "analytic", start).q == pytest.approx(start, abs=1e-4)
 
 
 def test_a_pole_picks_the_side_of_an_elbow_that_cannot_swivel():
