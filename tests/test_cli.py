@@ -10,8 +10,8 @@ import pytest
 from helpers import ROOT, is_red, read_video
 
 import taichi_phys as tp
-from taichi_phys.cli import scene_files
 from taichi_phys.cli.app import main
+from taichi_phys.inputs import scene_files
 from taichi_phys.render import renderers
 from taichi_phys.runtime import backend as backends
 

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import imageio_ffmpeg
 
 from taichi_phys import __version__
-from taichi_phys.cli import scene_files
+from taichi_phys.inputs import scene_files
 from taichi_phys.render.renderers import ggui_obstacle
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.vulkan_devices import vulkan_devices

@@ -10,8 +10,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from taichi_phys.cli import scene_files
 from taichi_phys.errors import SceneError, SimulationError, count_of
+from taichi_phys.inputs import scene_files
 
 
 def run(

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys import checks
 from taichi_phys.arrays import Floats
-from taichi_phys.cli.tables import Row, Table, read_table
 from taichi_phys.errors import warn
 from taichi_phys.geometry.poses import pose_of
+from taichi_phys.inputs.tables import Row, Table, read_table
 
 POINT, QUATERNION, ANGLES = ("x", "y", "z"), ("qx", "qy", "qz", "qw"), ("roll", "pitch", "yaw")
 UNNAMED = {3: POINT, 6: POINT + ANGLES, 7: POINT + QUATERNION}

@@ -24,6 +24,9 @@ CURES = {
     "vulkan": "Install your GPU's Vulkan driver (Debian and Ubuntu: libvulkan1 and mesa-vulkan-drivers).",
 }
 
+CACHE = 512 * 2**20
+"""Bytes of kernels to keep. Ours alone, on two back ends, would overflow Taichi's own 100 MB."""
+
 _is_cpu: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 _started_here: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -104,7 +107,7 @@ def _start(backend: str, may_fall_back: bool) -> None:
             # Without fast math, NaN can be detected and sums keep their order.
             # Taichi's own flow analysis takes a third of the compile time, and LLVM or the driver redoes it.
             options = {"fast_math": False, "cfg_optimization": False, "log_level": "critical"}
-            ti.init(ARCHES[backend], enable_fallback=False, **options)
+            ti.init(ARCHES[backend], enable_fallback=False, offline_cache_max_size_of_files=CACHE, **options)
         _started_here.add(program())
         _check_cache(program().config())
     except RuntimeError as error:

@@ -1,0 +1,1 @@
+"""What users hand to the commands: scene files and tables."""
