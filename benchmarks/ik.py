@@ -36,7 +36,7 @@ def race(rounds: int) -> list[Row]:
             )
             row = _row(f"ik: {arm}, {engine.name}, {batch:,} a call", list(runs))
             row = row._replace(measured=f"{row.measured}, {ratio:.2f}×")
-            is_met = target and ratio >= target and all(Reading(*run["quality"][0]).passes for run in runs)
+            is_met = ratio >= (target or 0) and all(Reading(*run["quality"][0]).passes for run in runs)
             rows.append(row._replace(target=f"≥ {target}×", met=is_met) if target else row)
     return rows
 

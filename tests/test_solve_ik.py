@@ -325,7 +325,7 @@ def test_iterations_and_restarts_bound_the_search():
         ({"iterations": 0}, "iterations must be a whole number of 1 or more"),
         ({"restarts": -1}, "restarts must be a whole number"),
         ({"seed": 0.5}, "seed must be a whole number"),
-        ({"pole": (0, 1, 0)}, "method='dls' takes no pole"),
+        ({"pole": (0, 1, 0)}, "pole would do nothing"),
         ({"method": "analytic", "pole": (0, 1)}, "pole must be a point"),
         ({"method": "analytic", "restarts": 3}, "restarts would do nothing"),
     ],

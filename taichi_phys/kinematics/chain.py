@@ -91,7 +91,7 @@ class Chain:
             arms = frames[:, :3, 3] - frames[own, :3, 3]
             swung = np.flatnonzero(lengths(arms - np.outer(arms @ axis, axis)) > 1e-6 * self.reach)
             table[own, 2:] = swung[swung < own].max(initial=0), swung[swung > own].min(initial=count)
-        table[-1, 0] = 1 / max(np.count_nonzero(lengths(tree.origins[1:, :3, 3])), 1)
+        table[-1, 0] = 1 / max(int(np.count_nonzero(lengths(tree.origins[1:, :3, 3]))), 1)
         return table
 
     def nearest_turns(self, values: Floats, near: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Runs the iterative methods on the device, for a batch of targets at a time."""
 
+import math
 import weakref
 from typing import Any, NamedTuple
 
@@ -44,8 +45,8 @@ _searchers: "weakref.WeakKeyDictionary[Any, _Searcher]" = weakref.WeakKeyDiction
 
 class Effort(NamedTuple):
     method: Method
-    position_tolerance: float
-    rotation_tolerance: float
+    tolerances: Floats
+    """A column of two: m, and rad."""
     iterations: int
     restarts: int
     seed: int
@@ -66,14 +67,11 @@ def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> tup
     goals[:, 0, :3] = drawn_in((positions_of(targets) - chain.origin) / chain.reach)
     goals[:, 1] = quaternions_of(targets[:, :3, :3]) if are_poses else (0, 0, 0, 1)
     # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
-    tolerances = effort.position_tolerance / chain.reach, effort.rotation_tolerance if are_poses else FARTHEST
+    (near,), (aligned,) = effort.tolerances.tolist()
+    tolerances = near / chain.reach, aligned if are_poses else FARTHEST
     aims = [min(max(0.99 * each - chain.rounding, chain.rounding), FARTHEST) for each in tolerances]
-    measures = [
-        *aims,
-        TURN_WEIGHT * are_poses,
-        LOYALTY if effort.follows else chain.blur,
-        TURN_WEIGHT * chain.blur,
-    ]
+    loyalty = LOYALTY if effort.follows else chain.blur
+    measures = [*aims, TURN_WEIGHT * are_poses, loyalty, TURN_WEIGHT * chain.blur]
     rounded = np.zeros((len(starts), starts.shape[1] + 1), np.float32)
     rounded[:, :-1] = (starts - windings(starts, chain.is_endless)) / chain.units
     searcher = _searchers.pop(backend.program(), None) or _Searcher()  # one that is interrupted is dropped
@@ -94,7 +92,7 @@ class _Searcher:
         self._storage = memory.zeros(0, lanes.CPU_WIDTH)
         self._chain: Chain | None = None
         self._replays: dict[tuple[Method, bool], Replay] = {}
-        self._threads = ti.cfg.cpu_max_num_threads
+        self._on_cpu, self._threads = backend.on_cpu(), ti.cfg.cpu_max_num_threads
 
     def run(
         self, chain: Chain, goals: Floats, starts: Floats, measures: list[float], effort: Effort
@@ -105,17 +103,16 @@ class _Searcher:
             memory.refill(self._joints, chain.joint_table)
             memory.refill(self._coordinates, chain.coordinate_table)
             self._chain = chain
-        workers = max(min(targets // TARGETS_PER_THREAD, self._threads), 1) if backend.on_cpu() else targets
-        memory.reserve(
-            self._storage, -(-workers * lanes.width() // lanes.CPU_WIDTH) * stored_rows(coordinates)
-        )
+        workers = max(min(targets // TARGETS_PER_THREAD, self._threads), 1) if self._on_cpu else targets
+        groups = workers if self._on_cpu else math.ceil(workers / lanes.CPU_WIDTH)
+        memory.reserve(self._storage, groups * stored_rows(coordinates))
         memory.refill(self._goals, goals)
         memory.refill(self._answers, starts.ravel())
         memory.refill(self._measures, np.array(measures))
-        rounds = max((CPU_LAUNCH if backend.on_cpu() else GPU_LAUNCH) // (joints + coordinates), 1)
+        rounds = max((CPU_LAUNCH if self._on_cpu else GPU_LAUNCH) // (joints + coordinates), 1)
         sizes = [targets, workers, joints, coordinates, rounds]
         limits = [effort.iterations, effort.restarts, scrambled(effort.seed)]
-        replay, resumes = self._replay(effort.method, workers == 1 and backend.on_cpu()), False
+        replay, resumes = self._replay(effort.method, workers == 1 and self._on_cpu), False
         while not resumes or self._unfinished.take_flag():
             memory.refill(self._counts, np.array([*sizes, resumes, *limits]))
             replay.run()

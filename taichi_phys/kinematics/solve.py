@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, dots, in_rows
+from taichi_phys.arrays import Floats, in_rows
 from taichi_phys.errors import SceneError
 from taichi_phys.kinematics import bends, search
 from taichi_phys.kinematics.chain import Chain, chain_to
@@ -43,7 +43,14 @@ def solve_ik(
     checks.checked(OWNER, "method", method, checks.one_of(*search.METHODS, "analytic"))
     near = checks.checked(OWNER, "position_tolerance", position_tolerance, checks.positive)
     aligned = checks.checked(OWNER, "rotation_tolerance", rotation_tolerance, checks.positive)
-    effort = _effort(method, near, aligned, iterations, restarts, seed, pole, follows=q0 is not None)
+    if method == "analytic":
+        seeded = checks.checked(OWNER, "seed", seed, checks.whole(0)) or None
+        _refuse_idle(method, iterations=iterations, restarts=restarts, seed=seeded)
+        effort = None
+    else:
+        _refuse_idle(method, pole=pole)
+        counts, tolerances = _counts(method, iterations, restarts, seed), np.array([[near], [aligned]])
+        effort = search.Effort(search.METHODS[method], tolerances, *counts, follows=q0 is not None)
     wanted = checks.checked(OWNER, "targets", targets, points_or_poses)
     starts = skeleton._home if q0 is None else skeleton._within_limits(OWNER, "q0", q0)
     poles = checks.checked(OWNER, "pole", pole, checks.optional(_points))
@@ -51,9 +58,8 @@ def solve_ik(
     batch = _batch_of(wanted.shape[: -len(each)], starts, poles)
     wanted, q = in_rows(wanted, batch, each), in_rows(starts, batch, starts.shape[-1:]).copy()
     if not effort:
-        q = nearest_solution(
-            skeleton, link, wanted, q, None if poles is None else in_rows(poles, batch, (3,))
-        )
+        poles = None if poles is None else in_rows(poles, batch, (3,))
+        q = nearest_solution(skeleton, link, wanted, q, poles)
     errors, size = np.zeros((2, len(q))), search.batch_size(chain) if effort else BATCH
     for start in range(0, len(q), size):
         rows = slice(start, start + size)
@@ -69,60 +75,31 @@ def _solved(
     """The coordinates, and a row each of the errors in position and in rotation."""
     if effort is None or not len(chain.columns):
         return values, chain.errors(values, wanted)
-    tolerances = np.array([[effort.position_tolerance], [effort.rotation_tolerance]])
     found, first_errors = search.search(chain, wanted, values, effort)
-    errors = polished_errors(chain, found, wanted, tolerances)
+    errors = polished_errors(chain, found, wanted, effort.tolerances)
     if effort.follows and len(rows := bends.cramped(chain, values, found, first_errors)):
-        starts, moves = values[rows], found[rows] - values[rows]
-        opposite = (starts - moves).clip(chain.low, chain.high)
-        others, _ = search.search(chain, wanted[rows], opposite, effort._replace(restarts=0))
-        misses = polished_errors(chain, others, wanted[rows], tolerances)
-        is_as_good = (misses <= np.maximum(errors[:, rows], tolerances)).all(axis=0)
-        is_taken = is_as_good & (dots(others - starts, moves) < 0)
-        found[rows[is_taken]], errors[:, rows[is_taken]] = others[is_taken], misses[:, is_taken]
+        found[rows], errors[:, rows] = bends.reversed_if_as_good(
+            chain, wanted[rows], values[rows], found[rows], errors[:, rows], effort
+        )
     return found, errors
 
 
-def _effort(
-    method: str,
-    near: float,
-    aligned: float,
-    iterations: object,
-    restarts: object,
-    seed: object,
-    pole: object,
-    follows: bool,
-) -> search.Effort | None:
-    """None for the closed forms."""
-    if method == "analytic":
-        given = {
-            "iterations": iterations,
-            "restarts": restarts,
-            "seed": None if np.array_equal(seed, 0) else seed,
-        }
-        if idle := [field for field, value in given.items() if value is not None]:
-            raise SceneError(
-                f"{OWNER}: method='analytic' does not search, so {idle[0]} would do nothing. Leave it out."
-            )
-        return None
-    if pole is not None:
-        raise SceneError(
-            f"{OWNER}: method={method!r} takes no pole. Give method='analytic', or leave pole out."
-        )
+def _counts(method: str, iterations: object, restarts: object, seed: object) -> tuple[int, int, int]:
     known = search.METHODS[method]
-    return search.Effort(
-        known,
-        near,
-        aligned,
-        known.iterations
-        if iterations is None
-        else checks.checked(OWNER, "iterations", iterations, checks.whole(1, 10**6)),
-        known.restarts
-        if restarts is None
-        else checks.checked(OWNER, "restarts", restarts, checks.whole(0, 10**6)),
+    iterations = known.iterations if iterations is None else iterations
+    restarts = known.restarts if restarts is None else restarts
+    return (
+        checks.checked(OWNER, "iterations", iterations, checks.whole(1, 10**6)),
+        checks.checked(OWNER, "restarts", restarts, checks.whole(0, 10**6)),
         checks.checked(OWNER, "seed", seed, checks.whole(0)),
-        follows,
     )
+
+
+def _refuse_idle(method: str, **options: object) -> None:
+    for field, value in options.items():
+        if value is not None:
+            cure = "Leave it out" + ", or give method='analytic'" * (field == "pole")
+            raise SceneError(f"{OWNER}: with method={method!r}, {field} would do nothing. {cure}.")
 
 
 def _points(value: object) -> Floats:
