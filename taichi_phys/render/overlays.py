@@ -38,7 +38,7 @@ MARK, ARROW, AXIS = 0.04, 0.5, 0.4
 """Of a typical body's diagonal: half a contact's cross, the greatest force's line, and a frame's axis."""
 
 TOUCHING = 0.002
-"""Of the diagonal of the largest thing that is made of points: a gap that is none, and a quarter of its mark."""
+"""Of the diagonal of the largest thing made of points: a gap that is none, and a quarter of its mark."""
 
 CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 BOX_EDGES = np.array(

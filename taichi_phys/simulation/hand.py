@@ -36,7 +36,8 @@ class Hand:
     def __init__(self, sim: Simulation) -> None:
         self._sim = sim
         self._hold: Hold | None = None
-        self._target, self._frame = np.zeros(3), 0
+        self._target: Floats = np.zeros(3)
+        self._frame = 0
         sim.raycast((0, 0, 0), (0, 0, 1))  # so that the first grab waits for no compiler
 
     @property
@@ -143,7 +144,7 @@ class Hand:
     def _free_point_at(self, picked: Pick) -> tuple[int, int] | None:
         """The index of a set, and of its nearest point that can be moved."""
         world = self._sim._world
-        index = [each.item for each in world.sets].index(picked.item)
+        index = next(index for index, each in enumerate(world.sets) if each.item is picked.item)
         free = np.flatnonzero(free_points(world, index))
         gaps = lengths(world.point_positions()[world.parts[index][0]][free] - picked.point)
         return (index, int(free[gaps.argmin()])) if len(free) else None
