@@ -89,7 +89,7 @@ def foot(mesh: tp.Mesh) -> Vectors:
 
 
 def moved(mesh: tp.Mesh, origin: Vectors, scale: float) -> tp.Mesh:
-    return tp.Mesh((mesh.vertices - origin) * scale, mesh.faces, uvs=mesh.uvs)
+    return mesh.with_vertices((mesh.vertices - origin) * scale)
 
 
 def top_of_each_piece(mesh: tp.Mesh) -> NDArray[np.intp]:

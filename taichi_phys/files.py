@@ -11,6 +11,8 @@ from taichi_phys.errors import SceneError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+STAGING_PREFIX = ".taichi-phys-"
+
 
 def as_path(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
@@ -49,7 +51,7 @@ class Staging:
         try:
             if not target.parent.is_dir():
                 raise SceneError(f"Cannot write '{target}': there is no folder '{target.parent}'. Create it.")
-            self.folder = Path(tempfile.mkdtemp(prefix=".taichi-phys-", dir=self._destination))
+            self.folder = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=self._destination))
         except OSError as error:
             raise SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.") from None
 

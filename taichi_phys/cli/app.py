@@ -49,7 +49,8 @@ def run(
             "--output",
             "-o",
             metavar="FILE",
-            help="An .mp4, .webm, .gif or .png. May be repeated.",
+            help="Pictures: .mp4, .webm, .gif, .png. Exports: .usd, .usda, .usdc, .obj, .ply, .vtk, .vtu, "
+            ".pvd, .npz, .csv. May be repeated.",
             show_default="SCENE.mp4",
         ),
     ] = None,
@@ -62,11 +63,16 @@ def run(
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
     backend: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")] = "auto",
     renderer: Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")] = "auto",
+    checkpoint_every: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Simulated time between checkpoints, kept beside the first output."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint.")] = False,
 ) -> None:
-    """Run a scene, and write a video or frames."""
+    """Run a scene, and write videos, frames, or results for other tools."""
     from taichi_phys.cli.run import run
 
-    run(scene, output or [], settings or [], seconds, fps, size, backend, renderer)
+    run(scene, output or [], settings or [], seconds, fps, size, backend, renderer, checkpoint_every, resume)
 
 
 def _option(metavar: str, help: str, default: str | bool = False) -> Any:

@@ -1,17 +1,23 @@
 """taichi-phys run."""
 
 import contextlib
+import hashlib
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from taichi_phys.errors import SceneError, SimulationError, count_of
+from taichi_phys.files import as_path, read_bytes
 from taichi_phys.inputs import scene_files
+
+if TYPE_CHECKING:
+    from taichi_phys.scene.scene import Scene
 
 
 def run(
@@ -23,29 +29,49 @@ def run(
     size: str,
     backend: str,
     renderer: str,
+    checkpoint_every: float | None,
+    resume: bool,
 ) -> None:
     sides = sides_of(size)
     path = scene_files.find(name)
     scene = scene_files.build(path, settings)
 
+    from taichi_phys.output.journal import Journal
     from taichi_phys.output.record import Film
     from taichi_phys.simulation.simulation import Simulation
 
-    started = time.perf_counter()
-    film = Film(outputs or [f"{path.stem}.mp4"], seconds, fps, sides, renderer)
-    try:
-        with film, scene_files.blaming(path, SimulationError), Simulation(scene, backend) as sim:
-            with _progress(path.stem, film.frames) as advance:
-                film.shoot(sim, advance)
-            took = time.perf_counter() - started
+    started, outputs = time.perf_counter(), outputs or [Path(f"{path.stem}.mp4")]
+    with Film(outputs, seconds, fps, sides, renderer) as film:
+        journal = None
+        if resume or checkpoint_every is not None:
+            terms = {"--seconds": seconds, "--fps": fps, **_origin_of_forces(scene, path, settings)}
+            journal = Journal(as_path(outputs[0]), checkpoint_every, resume, terms)
+        try:
+            with (
+                scene_files.blaming(path, SimulationError),
+                Simulation(scene, backend) as sim,
+                journal or contextlib.nullcontext(),
+                _progress(path.stem, film.frames) as advance,
+            ):
+                film.shoot(sim, advance, journal)
+                took = time.perf_counter() - started
             print(
                 f"{seconds:g} s in {count_of(film.frames, 'frame')} took {took:.1f} s "
                 f"on {sim.backend}, with {count_of(sim.solver.substeps or 0, 'substep')} a step.",
                 file=sys.stderr,
             )
-    finally:
-        for recording in film.recordings:
-            print(recording.path)
+        finally:
+            for output in film.published:
+                print(output)
+
+
+def _origin_of_forces(scene: "Scene", path: Path, settings: list[str]) -> dict[str, object]:
+    """A checkpoint knows a Force's function only by its name, so what it came from must not change."""
+    from taichi_phys.scene.forces import Force
+
+    if not any(isinstance(item, Force) for item in scene.objects):
+        return {}
+    return {"--set": sorted(settings), "the scene file": hashlib.sha256(read_bytes(path)).hexdigest()[:16]}
 
 
 def sides_of(size: str) -> tuple[int, int]:

@@ -1,7 +1,8 @@
 """Triangle meshes."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -25,6 +26,8 @@ class Mesh:
     """Triangles as vertex indices, (m, 3)."""
     uvs: Floats | None
     """Texture coordinates of each corner of each face, (m, 3, 2). May be given per vertex, (n, 2)."""
+    _polygons: Polygons = field(init=False)
+    """The faces as they were given."""
 
     def __init__(
         self, vertices: ArrayLike, faces: ArrayLike | Iterable[Sequence[int]], *, uvs: ArrayLike | None = None
@@ -35,6 +38,13 @@ class Mesh:
         corner_uvs = checked("Mesh", "uvs", uvs, lambda given: _per_corner(given, len(points), indices))
         polygons = Polygons(sizes, indices, corner_uvs)
         _fill(self, points, polygons, triangulate(points, polygons))
+
+    def with_vertices(self, vertices: ArrayLike) -> "Mesh":
+        """The same polygons and texture coordinates, on other positions."""
+        points = checked("with_vertices", "vertices", vertices, checks.points(len(self.vertices)))
+        mesh = copy.copy(self)
+        vars(mesh).update(vertices=read_only(points))
+        return mesh
 
     def __repr__(self) -> str:
         return f"Mesh({len(self.vertices)} vertices, {len(self.faces)} faces)"

@@ -1,1 +1,1 @@
-"""Videos and image sequences."""
+"""Videos, and results for other tools."""

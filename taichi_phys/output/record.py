@@ -1,55 +1,54 @@
-"""Running a simulation into a video."""
+"""Running a simulation into videos and exports."""
 
 import contextlib
-import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.arrays import Pixels
+from taichi_phys.errors import SceneError
 from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
-from taichi_phys.output.writers import open_writer
+from taichi_phys.output.exports import EXPORTERS
+from taichi_phys.output.exports.cast import Cast
+from taichi_phys.output.exports.exporter import Exporter
+from taichi_phys.output.journal import Journal
+from taichi_phys.output.moments import Source, moments
+from taichi_phys.output.recording import Recording
+from taichi_phys.output.targets import Target, reporting_disk_errors
+from taichi_phys.output.writers import PICTURE_SUFFIXES, Writer, open_writer
 from taichi_phys.render import renderers
 from taichi_phys.render.drawlist import Model, Snapshot
 from taichi_phys.render.framing import Framing
 from taichi_phys.simulation.simulation import Simulation
 
 LARGEST_SIDE = 8192
-ROUNDING = 1e-6
-"""Of a frame: a time this close to a frame's end is that frame's end."""
-
-
-@dataclass(frozen=True)
-class Recording:
-    path: Path
-    """For PNG frames, the pattern of their names."""
-    frames: int
-    fps: float
 
 
 def record(
     sim: Simulation,
-    path: PathLike,
+    path: PathLike | Iterable[PathLike],
     seconds: float,
     fps: float = 30,
     size: ArrayLike = (1280, 720),
     renderer: str = "auto",
 ) -> Recording:
-    """Advance by `seconds`, and write what happens as .mp4, .webm, .gif or numbered .png files.
+    """Advance by `seconds`, and write what happens to one path or several. The suffix picks the format.
 
-    Frame k shows the time k / fps, interpolated where that falls inside a step. `renderer` is 'ggui',
-    'raster', or 'auto' for GGUI where Vulkan works. A failure leaves an existing file as it was, and
+    Pictures are .mp4, .webm, .gif or numbered .png files. For other tools there are .usd, .usda and .usdc;
+    numbered .obj, .ply, .vtk and .vtu (or .pvd) files; trajectories in .npz; and energy and momentum in .csv.
+
+    Frame k of each shows the time k / fps, interpolated where that falls inside a step. `renderer` is 'ggui',
+    'raster', or 'auto' for GGUI where Vulkan works. A failure leaves existing files as they were, and
     Ctrl-C leaves the frames so far.
     """
     checks.checked("record", "sim", sim, checks.instance_of(Simulation, "a Simulation"))
-    with Film([path], seconds, fps, size, renderer) as film:
+    with Film(checks.one_or_several(path), seconds, fps, size, renderer) as film:
         film.shoot(sim)
-    return film.recordings[0]
+    return Recording(tuple(film.published), film.frames, film.fps, Path.cwd())
 
 
 class Film(contextlib.ExitStack):
@@ -66,71 +65,80 @@ class Film(contextlib.ExitStack):
         )
         self._size = width, height
         self._renderer = checks.checked("record", "renderer", renderer, checks.one_of(*renderers.NAMES))
-        renderers.require(self._renderer)
         self.frames = max(round(self.seconds * self.fps), 1)
-        self.recordings: list[Recording] = []
+        self.published: list[Path] = []
         """What was written, once `shoot` has returned or been interrupted."""
-        files = [as_path(path) for path in paths]
-        if len({os.path.realpath(file) for file in files}) < len(files):
-            raise SceneError("The same output is named twice. Drop one.")
-        self._writers = []
+        if not paths:
+            raise SceneError("record: path is empty. Name at least one file.")
         with contextlib.ExitStack() as opened:
-            for file in files:
-                self._writers.append(open_writer(file, self.fps, self._size))
-                opened.callback(self._writers[-1].discard)
+            self._targets: list[Target] = []
+            for path in paths:
+                self._targets.append(self._open(as_path(path)))
+                opened.callback(self._targets[-1].discard)
+            if len({os.path.realpath(target.claim) for target in self._targets}) < len(paths):
+                raise SceneError("The same output is named twice. Drop one.")
+            self._writers = [target for target in self._targets if isinstance(target, Writer)]
+            self._exporters = [target for target in self._targets if isinstance(target, Exporter)]
+            if self._writers:
+                renderers.require(self._renderer)
             self.push(opened.pop_all())
 
-    def shoot(self, sim: Simulation, on_frame: Callable[[], object] = lambda: None) -> None:
+    def shoot(
+        self, sim: Simulation, on_frame: Callable[[], object] = lambda: None, journal: Journal | None = None
+    ) -> None:
+        """With a journal, `sim` must be at its start."""
         model = Model(sim._world)
-        framing = Framing(sim._world, model, aspect=self._size[0] / self._size[1])
-        renderer = renderers.open_renderer(self._renderer, sim.backend, *self._size)
-        self.callback(renderer.close)
+        if not (self._writers or journal):
+            model.trails.clear()
+        if self._exporters:
+            cast = Cast(sim._world, model, self.fps)
+            with reporting_disk_errors():
+                for exporter in self._exporters:
+                    exporter.begin(cast)
+        draw = self._camera(sim, model) if self._writers else None
+        if journal:
+            source: Source = journal.open(sim, [target.staging.folder for target in self._targets])
+        else:
+            source = Source(sim, {name for exporter in self._exporters for name in exporter.readings})
         written = 0
         try:
-            for snapshot in _snapshots(sim, model, self.frames, self.fps, self.seconds):
-                with interrupts_deferred(), _reporting_disk_errors():
-                    frame = renderer.draw(model.posed(snapshot), framing.view(snapshot))
-                    for writer in self._writers:
-                        writer.write(frame)
+            for moment in moments(source, model, self.frames, self.fps, self.seconds):
+                with interrupts_deferred(), reporting_disk_errors():
+                    if draw:
+                        picture = draw(moment.snapshot)
+                        for writer in self._writers:
+                            writer.write(picture)
+                    for exporter in self._exporters:
+                        exporter.write(moment)
                     written += 1
                 on_frame()
         except KeyboardInterrupt:
+            if journal:
+                journal.save()
             if written:
-                self._finish(written, interrupted=True)
+                self._finish(interrupted=True)
             raise
-        self._finish(written, interrupted=False)
+        self._finish(interrupted=False)
 
-    def _finish(self, frames: int, interrupted: bool) -> None:
-        with interrupts_deferred(), _reporting_disk_errors():
-            for writer in self._writers:  # all of them first, so that if one fails, none is replaced
-                writer.seal()
-            for writer in self._writers:
-                self.recordings.append(Recording(writer.publish(interrupted), frames, self.fps))
+    def _open(self, path: Path) -> Target:
+        if (suffix := path.suffix.lower()) in PICTURE_SUFFIXES:
+            return open_writer(path, self.fps, self._size)
+        if suffix in EXPORTERS:
+            return EXPORTERS[suffix](path)
+        raise SceneError(
+            f"Cannot write '{path}': its suffix names no format. "
+            f"Use {', '.join(PICTURE_SUFFIXES)} for pictures, or {', '.join(EXPORTERS)} for other tools."
+        )
 
+    def _camera(self, sim: Simulation, model: Model) -> Callable[[Snapshot], Pixels]:
+        framing = Framing(sim._world, model, aspect=self._size[0] / self._size[1])
+        renderer = renderers.open_renderer(self._renderer, sim.backend, *self._size)
+        self.callback(renderer.close)
+        return lambda snapshot: renderer.draw(model.posed(snapshot), framing.view(snapshot))
 
-def _snapshots(sim: Simulation, model: Model, frames: int, fps: float, seconds: float) -> Iterator[Snapshot]:
-    """The state at each video frame's time. Afterwards the simulation runs on to `seconds`."""
-    dt, stepped = sim.solver.dt, 0
-    earlier = latest = model.note(Snapshot.of(sim._world))
-    for frame in range(frames):
-        due = frame / fps / dt
-        if (ahead := math.ceil(due - ROUNDING) - stepped) > 0:
-            # Reading the state is dear, so it is skipped where neither a frame nor a trail needs it.
-            needed = ahead if model.trails else 1 if stepped + ahead - due < ROUNDING else min(ahead, 2)
-            sim.step(ahead - needed)
-            for _ in range(needed):
-                sim.step()
-                earlier, latest = latest, model.note(Snapshot.of(sim._world))
-            stepped += ahead
-        yield latest if stepped - due < ROUNDING else latest.towards(earlier, stepped - due)
-    sim.step(max(round(seconds / dt) - stepped, 0))
-
-
-@contextlib.contextmanager
-def _reporting_disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SimulationError(
-            f"Cannot write the output: {error}. Check the folder and its free space."
-        ) from None
+    def _finish(self, interrupted: bool) -> None:
+        with interrupts_deferred(), reporting_disk_errors():
+            for target in self._targets:  # all of them first, so that if one fails, none is replaced
+                target.seal()
+            for target in self._targets:
+                self.published.append(target.publish(interrupted))

@@ -1,19 +1,18 @@
-"""Streams frames to a video or to numbered images. The target changes only when a writer publishes."""
+"""Streams frames to a video or to numbered images."""
 
+import abc
 import contextlib
-import re
 import subprocess
 from fractions import Fraction
 from pathlib import Path
-from typing import Protocol
 
 import imageio.v3 as imageio
 import imageio_ffmpeg
 import numpy as np
 
 from taichi_phys.arrays import Pixels
-from taichi_phys.errors import SceneError, SimulationError, count_of, warn
-from taichi_phys.files import Staging, require_replaceable
+from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.output.targets import Numbered, Target
 
 BT709 = (
     "-pix_fmt yuv420p -vf scale=out_color_matrix=bt709,"
@@ -32,20 +31,12 @@ FASTEST_GIF = 50
 """Frames a second. Players slow a faster GIF down to 10."""
 
 FFMPEG_CURE = "Reinstall imageio-ffmpeg, or use .png."
-FRAME_NUMBER = re.compile(r"%0?(\d*)d|#+")
+PICTURE_SUFFIXES = *ENCODERS, ".png"
 
 
-class Writer(Protocol):
+class Writer(Target, abc.ABC):
+    @abc.abstractmethod
     def write(self, frame: Pixels) -> None: ...
-
-    def seal(self) -> None:
-        """Complete the result, still out of sight."""
-
-    def publish(self, interrupted: bool) -> Path:
-        """Put the result in place, and return its path. Part of a run never replaces an existing output."""
-
-    def discard(self) -> None:
-        """Clean up. It is safe after `publish`."""
 
 
 def open_writer(path: Path, fps: float, size: tuple[int, int]) -> Writer:
@@ -75,18 +66,12 @@ def _find_ffmpeg() -> str:
         raise SimulationError(f"There is no ffmpeg. {FFMPEG_CURE}") from None
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f"{path.stem}.partial{path.suffix}")
-
-
-class _Video:
+class _Video(Writer):
     def __init__(self, path: Path, fps: float, size: tuple[int, int]) -> None:
-        self._path, self._fps, suffix = path, fps, path.suffix.lower()
-        self._size = size
-        self._program = _find_ffmpeg()
-        self._padding = [side % 2 if suffix == ".mp4" else 0 for side in size]  # H.264 needs even sides
-        self._staging = Staging(path)
-        self._file = self._staging.folder / f"video{suffix}"
+        self._fps, self._size, self._program = fps, size, _find_ffmpeg()
+        super().__init__(path)
+        is_even = self._file.suffix == ".mp4"  # H.264 needs even sides
+        self._padding = [side % 2 if is_even else 0 for side in size]
         self._ffmpeg: subprocess.Popen[bytes] | None = None
 
     def write(self, frame: Pixels) -> None:
@@ -104,18 +89,13 @@ class _Video:
         if self._ffmpeg.returncode or not self._file.exists():
             raise self._failure(self._ffmpeg)
 
-    def publish(self, interrupted: bool) -> Path:
-        path = _beside(self._path) if interrupted and self._path.exists() else self._path
-        self._staging.publish(self._file, path.name)
-        return path
-
     def discard(self) -> None:
         if self._ffmpeg is not None and self._ffmpeg.stdin is not None:
             self._ffmpeg.kill()
             self._ffmpeg.wait()
             with contextlib.suppress(OSError):
                 self._ffmpeg.stdin.close()
-        self._staging.discard()
+        super().discard()
 
     def _start(self) -> subprocess.Popen[bytes]:
         width, height = np.add(self._size, self._padding)
@@ -138,52 +118,15 @@ class _Video:
 
     @property
     def _log(self) -> Path:
-        return self._staging.folder / "ffmpeg.log"
+        return self.staging.folder / "ffmpeg.log"
 
     def _failure(self, ffmpeg: subprocess.Popen[bytes]) -> SimulationError:
         status = ffmpeg.wait()
         lines = self._log.read_text(errors="replace").strip().splitlines()
         reason = lines[0] if lines else f"exit status {status}"
-        return SimulationError(
-            f"ffmpeg failed to write '{self._path}' ({reason}). Check the free disk space."
-        )
+        return SimulationError(f"ffmpeg failed to write '{self.path}' ({reason}). Check the free disk space.")
 
 
-class _Frames:
-    """`shot.png` gives shot_0000.png and so on. `%03d` or `###` in the name places the number."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path if FRAME_NUMBER.search(path.stem) else path.with_stem(f"{path.stem}_####")
-        require_replaceable(_numbered(self._path, 0))
-        self._staging, self._count = Staging(path), 0
-
+class _Frames(Numbered, Writer):
     def write(self, frame: Pixels) -> None:
-        imageio.imwrite(self._staged(self._count), frame, compress_level=3)
-        self._count += 1
-
-    def seal(self) -> None:
-        """Each frame is whole as soon as it is written."""
-
-    def publish(self, interrupted: bool) -> Path:
-        would_replace = _numbered(self._path, 0).exists()
-        path = _beside(self._path) if interrupted and would_replace else self._path
-        for index in range(self._count):
-            self._staging.publish(self._staged(index), _numbered(path, index).name)
-        if (stale := _numbered(path, self._count)).exists():
-            warn(
-                f"'{stale}' and those after it are from an earlier run; "
-                f"this one has {count_of(self._count, 'frame')}."
-            )
-        return path
-
-    def discard(self) -> None:
-        self._staging.discard()
-
-    def _staged(self, index: int) -> Path:
-        return self._staging.folder / f"{index}.png"
-
-
-def _numbered(pattern: Path, index: int) -> Path:
-    *_, place = FRAME_NUMBER.finditer(pattern.stem)
-    digits = len(place[0]) if place[1] is None else int(place[1] or 0)
-    return pattern.with_stem(f"{pattern.stem[: place.start()]}{index:0{digits}}{pattern.stem[place.end() :]}")
+        imageio.imwrite(self._next_file(), frame, compress_level=3)

@@ -47,6 +47,8 @@ class Bodies:
         colors = {index: bodies[index].color for index in shown}
         plain = [index for index in shown if colors[index] is None and _is_loose(bodies[index])]
         colors |= zip(plain, body_colors(first_color + len(plain))[first_color:], strict=True)
+        self.colors = colors
+        """Of those that are drawn. None leaves a body the colours of its parts."""
 
         shown.sort(key=lambda index: len(self.vertices[index]))
         self._points = self.carried(shown)

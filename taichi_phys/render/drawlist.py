@@ -112,7 +112,7 @@ class Model:
         self.ropes = Ropes(strands) if strands else None
         start = world.clouds()
         kinds = [type(cloud.matter) for cloud in start]
-        self._palettes = [
+        self.palettes = [
             Palette(
                 cloud.matter,
                 kinds[:index].count(kinds[index]) + surfaces * isinstance(cloud.matter, Particles),
@@ -136,9 +136,9 @@ class Model:
     def posed(self, snapshot: Snapshot) -> DrawList:
         if snapshot.parts != self.surfaces.parts:
             self.surfaces = Surfaces(snapshot.parts)
-        for cloud, palette in zip(snapshot.clouds, self._palettes, strict=True):
+        for cloud, palette in zip(snapshot.clouds, self.palettes, strict=True):
             palette.adapt(cloud)
-        spheres = spheres_of(snapshot.clouds, self._palettes)
+        spheres = spheres_of(snapshot.clouds, self.palettes)
         drawn = DrawList(
             *self.surfaces.posed(snapshot.points), spheres, self._lines(snapshot), self._tubes(snapshot)
         ).with_triangles(*self.bodies.posed(snapshot.poses), self.bodies.paints, self.bodies.faces)
@@ -150,7 +150,7 @@ class Model:
 
     def _lines(self, snapshot: Snapshot) -> Lines:
         parts = [
-            trail.lines(snapshot.time, snapshot.clouds[index], self._palettes[index])
+            trail.lines(snapshot.time, snapshot.clouds[index], self.palettes[index])
             for index, trail in self.trails.items()
         ]
         return Lines(*map(np.concatenate, zip(NO_LINES, *parts, strict=True)))

@@ -47,26 +47,31 @@ class Look(NamedTuple):
 
 def looks_of(bodies: Sequence[RigidBody]) -> list[Look]:
     """Bodies of equal shapes share one."""
-    shapes = [visual.shape for body in bodies for visual in _outfit(body)]
-    radii = (getattr(part.shape, "radius", 0.0) for shape in shapes for part in parts_of(shape))
-    fineness = ROUND_TRIANGLES / (sum(radii) or 1.0)
-    keys = [(_identity(body.shape), is_dynamic(body)) for body in bodies]
+    fineness = fineness_for(bodies)
+    keys = [(identity_of(body.shape), is_dynamic(body)) for body in bodies]
     looks = {key: _joined(body, fineness) for key, body in dict(zip(keys, bodies, strict=True)).items()}
     return [looks[key] for key in keys]
 
 
-def _outfit(body: RigidBody) -> Sequence[Visual]:
+def fineness_for(bodies: Sequence[RigidBody]) -> float:
+    """The triangles that a round shape gets for each metre of its radius."""
+    shapes = [visual.shape for body in bodies for visual in outfit_of(body)]
+    radii = (getattr(part.shape, "radius", 0.0) for shape in shapes for part in parts_of(shape))
+    return ROUND_TRIANGLES / (sum(radii) or 1.0)
+
+
+def outfit_of(body: RigidBody) -> Sequence[Visual]:
     return getattr(body, "visuals", None) or [Visual(body.shape, None)]
 
 
-def _identity(shape: Shape | Mesh) -> object:
+def identity_of(shape: Shape | Mesh) -> object:
     is_simple = isinstance(shape, Sphere | Capsule | Cylinder | Box)
     return (type(shape), *vars(shape).values()) if is_simple else shape
 
 
 def _joined(body: RigidBody, fineness: float) -> Look:
     placed, first, rolls = [], 0, is_dynamic(body) and not isinstance(body, RobotLink)
-    for part, color in ((part, color) for shape, color in _outfit(body) for part in parts_of(shape)):
+    for part, color in ((part, color) for shape, color in outfit_of(body) for part in parts_of(shape)):
         skin, paints, paleness = _look(part.shape, fineness, rolls)
         if color is not None:
             paints[:, :3] = color
@@ -81,7 +86,7 @@ def _look(shape: Shape | Mesh, fineness: float, rolls: bool) -> Look:
     if isinstance(shape, Heightfield):
         skin, colors = terrain.land(shape)
         return Look(skin, np.column_stack([colors, np.full(len(colors), EARTH)]), np.zeros(len(colors)))
-    skin = _skin(shape, fineness)
+    skin = skin_of(shape, fineness)
     is_pale = np.zeros(len(skin.vertices), bool)
     if rolls and isinstance(shape, Sphere | Cylinder):
         sides = skin.vertices[skin.faces].sum(axis=1)[:, : 3 if isinstance(shape, Sphere) else 2] > 0
@@ -89,7 +94,7 @@ def _look(shape: Shape | Mesh, fineness: float, rolls: bool) -> Look:
     return Look(skin, np.tile((*STILL_COLOR, SOLID), (len(is_pale), 1)), PALER * is_pale)
 
 
-def _skin(shape: Shape | Mesh, fineness: float) -> Skin:
+def skin_of(shape: Shape | Mesh, fineness: float) -> Skin:
     def segments(radius: float) -> int:
         """A ball has about their square in triangles. So shared out, all facets sag alike."""
         return min(max(4 * int(math.sqrt(fineness * radius) / 4), FEWEST_SEGMENTS), SEGMENTS)
