@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from taichi_phys.scene.springs import Springs
     from taichi_phys.scene.urdf import load_urdf
     from taichi_phys.simulation.simulation import Simulation
+    from taichi_phys.viewer.view import view
 
 __version__ = "0.1.0"
 
@@ -97,6 +98,7 @@ __all__ = [
     "solve_goals",
     "solve_ik",
     "tet_box",
+    "view",
 ]
 
 # Names load on first use, so that describing a scene, or asking for --help, does not import Taichi.
@@ -129,6 +131,7 @@ _HOMES = {
     "scene.shapes": ["Box", "Capsule", "Compound", "ConvexHull", "Cylinder", "Heightfield", "Sphere"],
     "scene.joints": ["BallJoint", "DistanceJoint", "FixedJoint", "HingeJoint", "Motor", "SliderJoint"],
     "simulation.simulation": ["Simulation"],
+    "viewer.view": ["view"],
 }
 
 

@@ -56,7 +56,7 @@ FOCUS = 1.5
 
 
 class Framing:
-    def __init__(self, world: World, model: Model, aspect: float) -> None:
+    def __init__(self, world: World, model: Model, aspect: float, ignores_camera: bool = False) -> None:
         self._world, self._model = world, model
         self._slopes = math.tan(Camera.fov / 2) / MARGIN * np.array([aspect, 1])
         self._is_in_space = _is_in_space(world, model)
@@ -103,7 +103,8 @@ class Framing:
             framed.append(np.column_stack([landing[:, :2], np.full(len(landing), self._floor)]))
         self._reach = self._shown = self._reach_of(np.concatenate(framed))
         self._time = start.time
-        self._chosen = world.scene.camera and self._focused(world.scene.camera, action.mean(axis=0))
+        camera = None if ignores_camera else world.scene.camera
+        self._chosen = camera and self._focused(camera, action.mean(axis=0))
         colors = [cloud.matter.color for cloud in start.clouds]
         is_dark = any(isinstance(color, tuple) and max(color) < DARKEST_STAR for color in colors)
         self._sky = NIGHT if self._is_in_space and not is_dark else SKY

@@ -3,14 +3,14 @@
 import sys
 from typing import Any
 
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Array
 from taichi_phys.runtime.language import Template, Vec4, func, ti
 
 VERTEX_FLOATS, NORMAL, COLOR = 12, 3, 8
 """A position, a normal (or a sphere's radius), texture coordinates, then red, green, blue and opacity."""
 
 
-def described(vertices: Floats | None) -> Any:
+def described(vertices: Array | None) -> Any:
     return sys.modules["taichi.ui.utils"].get_field_info(vertices)
 
 
