@@ -15,6 +15,19 @@ from taichi_phys.interrupts import termination_as_interrupt
 
 FAILED, BAD_INPUT, INTERRUPTED, TERMINATED = 1, 2, 128 + signal.SIGINT, 128 + signal.SIGTERM
 
+SceneName = Annotated[
+    str,
+    typer.Argument(
+        metavar="SCENE", help="A .py file that defines build(), or a name that 'taichi-phys info' lists."
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
+]
+Size = Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")]
+Backend = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")]
+
 app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -27,7 +40,7 @@ def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Simulate a scene and record it, or solve a robot's inverse kinematics."""
+    """Record a scene or play with it, or solve a robot's inverse kinematics."""
     if version:
         print(__version__)
         raise typer.Exit
@@ -37,12 +50,7 @@ def root(
 
 @app.command()
 def run(
-    scene: Annotated[
-        str,
-        typer.Argument(
-            metavar="SCENE", help="A .py file that defines build(), or a name that 'taichi-phys info' lists."
-        ),
-    ],
+    scene: SceneName,
     output: Annotated[
         list[Path] | None,
         typer.Option(
@@ -55,13 +63,10 @@ def run(
         ),
     ] = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="Simulated time.")] = 3,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
-    ] = None,
+    settings: Settings = None,
     fps: Annotated[float, typer.Option(metavar="RATE", help="Frames a second of the output.")] = 30,
-    size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
-    backend: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")] = "auto",
+    size: Size = "1280x720",
+    backend: Backend = "auto",
     renderer: Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")] = "auto",
     checkpoint_every: Annotated[
         float | None,
@@ -78,6 +83,20 @@ def run(
 def _option(metavar: str, help: str, default: str | bool = False) -> Any:
     """One that may be left unset."""
     return typer.Option(metavar=metavar, help=help, show_default=default)
+
+
+@app.command()
+def view(
+    scene: SceneName,
+    settings: Settings = None,
+    size: Size = "1280x720",
+    paused: Annotated[bool, typer.Option("--paused", help="Start paused.")] = False,
+    backend: Backend = "auto",
+) -> None:
+    """Play with a scene in a window. Saving its file reloads it."""
+    from taichi_phys.cli.view import view
+
+    view(scene, settings or [], size, paused, backend)
 
 
 @app.command(cls=NumberLists)
