@@ -11,7 +11,7 @@ import taichi_phys as tp
 HERE = Path(__file__).parent
 MOMENTS = {
     "playground": 0.6,
-    "stack": 11.0,
+    "stack": 11.95,
     "wrecking_ball": 1.22,
     "hammock": 0.5,
     "float": 0.55,

@@ -15,12 +15,14 @@ SIDE, OPEN, SHUT = 0.07, 0.055, 0.028
 
 # A place is a bearing and a distance from the arm, and a twist from that bearing: rad, m and rad.
 PLACES = (-0.55, 0.6, 0.4), (-0.78, 0.47, -0.3), (-0.8, 0.66, -0.4), (-1.0, 0.55, 0.2)
-TOWER, BYPASS, TWIST = (0.72, 0.58), (0.0, 0.4, 0.0), 0.2
+TOWER, MIDWAY, TWIST = (0.72, 0.58), (0.0, 0.505, 0.0), 0.2
+"""The way through MIDWAY would run into the pillar. It is `avoid` that bends it round."""
+
 COLORS = "#2f7fc1", "#3aa99a", "#f2c14e", "#d9534f"
 
 
 def build(boxes: int = 4, mass: float = 0.3, friction: float = 0.8) -> tp.Scene:
-    """A box takes 3 s, and has `mass`, kg. Only friction holds it, between fingers that squeeze with 40 N."""
+    """A box takes about 3 s, and has `mass`, kg. Only friction holds it, between fingers that squeeze with 40 N."""
     if boxes not in range(1, len(PLACES) + 1):
         raise tp.SceneError(f"stack: boxes must be from 1 to {len(PLACES)}, not {boxes}.")
     scene = tp.Scene(camera=tp.Camera((1.8, 0.36, 1.0), look_at=(0.25, 0, 0.25)))
@@ -41,6 +43,7 @@ def build(boxes: int = 4, mass: float = 0.3, friction: float = 0.8) -> tp.Scene:
         target=lambda time: {"grip": plan(time)[-1]},
         dynamic=True,
         avoid=pillar,
+        clearance=0.04,  # with room for the box in its hand
         friction=friction,
     )
     scene.add(arm)
@@ -55,16 +58,16 @@ def _plan(boxes: int) -> Callable[[float], NDArray[np.float64]]:
     for level, place in enumerate(PLACES[:boxes]):
         tower, low, top = (*TOWER, TWIST * level), SIDE / 2, SIDE * (level + 0.5) + 0.001
         steps += [  # seconds to get there, and where
-            (0.45, *place, low + 0.11, OPEN),
-            (0.25, *place, low, OPEN),
-            (0.15, *place, low, SHUT),
-            (0.22, *place, low + 0.1, SHUT),
-            (0.45, *BYPASS, (low + top) / 2 + 0.13, SHUT),
-            (0.45, *tower, top + 0.06, SHUT),
+            (0.52, *place, low + 0.11, OPEN),
+            (0.22, *place, low, OPEN),
+            (0.13, *place, low, SHUT),
+            (0.2, *place, low + 0.1, SHUT),
+            (0.52, *MIDWAY, (low + top) / 2 + 0.13, SHUT),
+            (0.52, *tower, top + 0.06, SHUT),
             (0.23, *tower, top, SHUT),
-            (0.15, *tower, top, OPEN),
+            (0.13, *tower, top, OPEN),
             (0.2, *tower, top + 0.08, OPEN),
-            (0.45, *BYPASS, (low + top) / 2 + 0.14, OPEN),
+            (0.52, *MIDWAY, (low + top) / 2 + 0.14, OPEN),
         ]
     steps[-1:] = (0.8, *home), (0.1, *home)
     table = np.array(steps)

@@ -112,6 +112,29 @@ def test_an_elbow_makes_way_for_a_ball_that_comes_by_and_then_settles():
     assert np.abs(q - before).max() < 2e-3
 
 
+@pytest.mark.parametrize("weight", [1, 1e4])
+def test_a_hand_that_follows_a_target_through_a_ball_goes_round_it(weight):
+    centre, q = np.array([0.68, 0, 0]), tp.solve_goals(tp.Reach(ARM, "hand", (0.6, -0.4, 0)), rest=HANGING).q
+    misses = []
+    for y in np.linspace(-0.4, 0.6, 40).clip(max=0.4):
+        goals = [tp.Reach(ARM, "hand", (0.6, y, 0), weight=weight), tp.Reach(ARM, "elbow", UNDER)]
+        ball = tp.Sphere(0.1), centre
+        result = tp.solve_goals(goals[: 1 + (weight > 1)], q, HANGING, [ball], clearance=CLEARANCE, dt=1 / 30)
+        q = result.q
+        misses.append(result.position_error[0])
+        assert to_ball(bones(q), centre).min() > RADIUS + CLEARANCE
+    assert max(misses) > 0.08 and misses[-1] < 1e-4
+
+
+@pytest.mark.core
+def test_a_step_of_following_brakes_before_the_floor():
+    slider = tp.Link("slider", joint="prismatic", limits=(-1, 1), max_speed=50, shape=tp.Sphere(0.1))
+    goal = tp.Reach(tp.Skeleton([tp.Link("base"), slider]), "slider", (0, 0, -0.2))
+    result = tp.solve_goals(goal, [0.5], obstacles=[tp.Ground()], clearance=0.05, dt=0.1, iterations=8)
+    assert result.q == pytest.approx([0.15 + 0.35 * np.exp(-1.2)], abs=1e-3)
+    assert result.clear and not result.converged
+
+
 CLOUD = np.random.default_rng(0).normal(size=(40, 3))
 
 

@@ -74,6 +74,17 @@ def test_an_elbow_keeps_clear_of_a_body_that_comes_near_while_the_hand_holds():
     assert sim[reach].position_error < 1e-4
 
 
+def test_an_arm_halts_at_a_post_and_takes_no_detour_through_it():
+    bar = tp.Link("bar", joint="revolute", limits=(-2, 2))
+    skeleton = tp.Skeleton([tp.Link("base"), bar, tp.Link("tip", position=(1, 0, 0))])
+    post = tp.RigidBody(tp.Sphere(0.1), position=(0.8, 0, 0), static=True)
+    robot = tp.Robot(skeleton, q=[-0.6], avoid=post, clearance=0.05)
+    sim = simulate(robot, post, reach := tp.Reach(robot, "tip", (0.8, 0.6, 0)))
+    sim.step(90)
+    assert -0.8 * np.sin(sim[robot].q[0]) == pytest.approx(0.16, abs=0.01)
+    assert sim[reach].position_error > 0.7
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_a_checkpoint_replays_a_robot_with_what_was_assigned(dynamic, tmp_path):
     def scene(length=0.5):

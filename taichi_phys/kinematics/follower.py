@@ -24,6 +24,7 @@ class Follower:
     ) -> None:
         """The goals' own targets are not read. An obstacle that is None is the plane z = 0 of its pose."""
         self._solver = GoalSolver(memory, skeleton, goals, obstacles, clearance, Effort())
+        self._no_targets = [None] * len(goals)
 
     def follow(
         self,
@@ -38,6 +39,10 @@ class Follower:
         batch = [None if target is None else target[None] for target in targets]
         solved: Floats = self._solver.solve(q[None], batch, rest[None], dt, dodges=False)[0][0]
         return solved
+
+    def gap(self, q: Floats) -> float:
+        """From the links to the nearest obstacle, where those were last put, m."""
+        return float(self._solver.solve(q[None], self._no_targets, None, 1.0, dodges=False)[1][0])
 
     def errors(self, q: Floats, targets: Sequence[Floats | None]) -> tuple[Floats, Floats]:
         """Each goal's, in m and in rad. Zero for one that is off."""

@@ -2,7 +2,7 @@
 
 Levenberg and Marquardt's method meets them. To spend the spare freedom, weak springs towards the rest
 posture and stiff ones away from obstacles are added, weakened in stages, and taken off. The last stage
-feels the goals alone, so nothing else costs them any accuracy.
+feels the goals alone, so nothing else costs them any accuracy. Only a dodge has no such stage.
 """
 
 from taichi_phys.kinematics.goal_springs import MISS, pull_to_goals, pull_to_rest, push_from_obstacles
@@ -10,7 +10,7 @@ from taichi_phys.kinematics.goal_step import MOST_CAUTION, take_step
 from taichi_phys.kinematics.goal_work import DAMPING, MATRICES, PULL, STEP, place_joints
 from taichi_phys.runtime.language import Template, func, rolled, ti
 
-SEARCH, EASE, CREEP, PROBE, DRIFT, RETRY = range(6)
+SEARCH, EASE, CREEP, PROBE, DRIFT, RETRY, DODGE = range(7)
 """Kinds of descent. The first three make a full solve, and the others a step of following.
 
 SEARCH  for the goals alone, from afar
@@ -19,6 +19,7 @@ CREEP   does so more gently, where that has lost the goals
 PROBE   one step, which shows the limbs that have nowhere to go
 DRIFT   spends a little of the spare freedom
 RETRY   for the goals alone, from nearby
+DODGE   gives up as much of the goals as it takes to keep clear of obstacles
 """
 
 STAGES, FIRST_EASE, EASE_RATIO = 3, 1e-2, 0.08
@@ -27,7 +28,11 @@ STAGES, FIRST_EASE, EASE_RATIO = 3, 1e-2, 0.08
 CREEP_EASE, DRIFT_EASE, DRIFT_ITERATIONS = 2e-4, 1e-3, 10
 """A creep or a drift has one such stage."""
 
-PADDING = 0.005
+DODGE_STAGES, DODGE_RATIO, DODGE_EASE = 5, 4.0, 1e-2
+"""Obstacles start as firm as the heaviest goal, and stiffen in each stage. Stiff from the start, they would
+throw balls in and out of touch for ever. The ease keeps the bumps of the balls from shaking a wrist."""
+
+PADDING, DODGE_PADDING = 0.005, 0.001
 """Balls are pushed this far beyond the clearance, since their springs give a little."""
 
 FINE, STILL = 0.02, 1e-5
@@ -43,13 +48,21 @@ LEAST_CAUTION = 0.1
 """Times the damping."""
 
 Outcome = ti.types.struct(worst=float, gap=float, is_still=int)
-"""The greatest error in tolerances, the least gap to an obstacle, and whether it came to a stop."""
+"""The greatest error in tolerances, the least gap to an obstacle (for a probe, before its step), and
+whether it came to a stop."""
 
 
 @func
-def descend(work: Template, aims: Template, scenery: Template, kind: int, iterations: int) -> Template:
+def descend(
+    work: Template, aims: Template, scenery: Template, kind: int, iterations: int, berth: float
+) -> Template:
+    """`berth` is the gap that a dodge keeps."""
     outcome = Outcome()
     stages, ease = int(kind == DRIFT), DRIFT_EASE
+    room, firmness = scenery.clearance + PADDING, 1.0
+    if kind == DODGE:
+        stages, ease = DODGE_STAGES, DODGE_EASE
+        room, firmness = max(berth, scenery.clearance + DODGE_PADDING), scenery.firmness
     if kind == EASE:
         stages, ease = STAGES, FIRST_EASE
     if kind == CREEP:
@@ -58,6 +71,8 @@ def descend(work: Template, aims: Template, scenery: Template, kind: int, iterat
         is_easing, most = stage < stages, ti.select(kind == PROBE, 1, iterations)
         if is_easing and kind == DRIFT:
             most = DRIFT_ITERATIONS
+        if not is_easing and kind == DODGE:
+            most = 0
         caution, moved, gain = ti.select(kind == SEARCH, 0.2, 1.0), 1.0, 0.0
         for iteration in rolled(most + 1):
             is_curved = (kind != SEARCH) & (iteration >= PLAIN_ITERATIONS)
@@ -70,9 +85,8 @@ def descend(work: Template, aims: Template, scenery: Template, kind: int, iterat
                 is_done |= outcome.worst < FINE
                 if iteration % PATIENCE == 0:
                     is_done |= not _has_progressed(aims, iteration == 0)
-            if is_easing != is_done and kind != PROBE:
-                room = scenery.clearance + PADDING
-                outcome.gap = push_from_obstacles(work, scenery, room, is_easing, is_curved)
+            if ti.select(kind == PROBE, iteration == 0, is_easing != is_done):
+                outcome.gap = push_from_obstacles(work, scenery, room, is_easing * firmness, is_curved)
             if is_done:
                 break
             if is_easing:
@@ -80,7 +94,10 @@ def descend(work: Template, aims: Template, scenery: Template, kind: int, iterat
             if gain > 0:
                 caution = _adapted(work, caution, gain, is_curved)
             moved, gain, caution = take_step(work, caution)
-        ease *= EASE_RATIO
+        if kind == DODGE:
+            firmness *= DODGE_RATIO
+        else:
+            ease *= EASE_RATIO
     return outcome
 
 

@@ -1,6 +1,16 @@
 """Several goals on one tree: a thread for each problem, which chooses its descents and keeps the best."""
 
-from taichi_phys.kinematics.goal_descent import CREEP, DRIFT, EASE, PADDING, PROBE, RETRY, SEARCH, descend
+from taichi_phys.kinematics.goal_descent import (
+    CREEP,
+    DODGE,
+    DRIFT,
+    EASE,
+    PADDING,
+    PROBE,
+    RETRY,
+    SEARCH,
+    descend,
+)
 from taichi_phys.kinematics.goal_springs import MISS, Aims, Scenery
 from taichi_phys.kinematics.goal_work import BAND, BOX, COLUMN, LIMB, PARENT, RANGE, STEP, Q, Work
 from taichi_phys.runtime.language import (
@@ -21,7 +31,7 @@ from taichi_phys.runtime.scalars import random
 PROBLEMS, COLUMNS, GOALS, BALLS, OBSTACLES, ITERATIONS, RESTARTS, SEED, FOLLOWS = range(COUNTS := 9)
 """The `counts`."""
 
-POSITION_TOLERANCE, ROTATION_TOLERANCE, CLEARANCE = range(3)
+POSITION_TOLERANCE, ROTATION_TOLERANCE, CLEARANCE, FIRMNESS, BRAKING = range(MEASURES := 5)
 """The `measures`."""
 
 DONE = -1
@@ -62,7 +72,17 @@ def solve(
         _solve_one(
             Work(ids, joints, wishes, frames, values, problem, rows, columns),
             Aims(targets, problem, goals, tolerances),
-            Scenery(balls, carriers, obstacles, trees, counts[BALLS], counts[OBSTACLES], measures[CLEARANCE]),
+            Scenery(
+                balls,
+                carriers,
+                obstacles,
+                trees,
+                counts[BALLS],
+                counts[OBSTACLES],
+                measures[CLEARANCE],
+                measures[FIRMNESS],
+                measures[BRAKING],
+            ),
             counts,
             answers,
         )
@@ -78,23 +98,26 @@ def _solve_one(
     """
     values = ti.static(work.values)
     q, best = work.line(Q), work.problem * (work.columns + aims.count + 1)
-    for column in rolled(work.columns):
-        values[q + column], values[work.line(STEP) + column] = work.wish(BOX, column).z, 0.0
+    _start_afresh(work)
     kind, tries = ti.select(counts[FOLLOWS], PROBE, SEARCH), 0
     least_miss, least_lack, is_raw = 3e38, 0.0, False
+    berth, kept_gap = 0.0, 0.0
     while kind != DONE:
-        outcome = descend(work, aims, scenery, kind, counts[ITERATIONS])
+        outcome = descend(work, aims, scenery, kind, counts[ITERATIONS], berth)
         miss, lack = _total_miss(work, aims), max(scenery.clearance - outcome.gap, 0.0)
         blur, has_eased = ROUNDING * (miss + 0.2) * (miss > 0), (kind == EASE) | (kind == CREEP)
         # Of two that miss by as much: the clearer, or else the first that has spent its spare freedom.
         slack = PADDING * (least_lack > 0)
         is_clearer = (kind != RETRY) & (lack < least_lack - slack * (lack > 0))
         wins_tie = is_clearer | (has_eased & is_raw & (lack <= least_lack + slack))
-        if kind != PROBE and (miss < least_miss - blur or (miss <= least_miss + blur and wins_tie)):
+        is_better = (miss < least_miss - blur) | ((miss <= least_miss + blur) & wins_tie)
+        if kind == DODGE or (kind != PROBE and is_better):
+            kept_gap = outcome.gap
             least_miss, least_lack, is_raw = min(miss, least_miss), lack, not has_eased
             _keep(work, aims, answers, outcome.gap)
         is_last = tries >= counts[RESTARTS]
         if kind == PROBE:
+            berth = scenery.clearance + scenery.braking * max(outcome.gap - scenery.clearance, 0.0)
             _start_drift(work, aims)
             kind = DRIFT
         elif kind == DRIFT and miss > 0 and outcome.is_still:
@@ -107,11 +130,21 @@ def _solve_one(
                 values[q + column] = answers[best + column]
             _nudge(work)
             kind = ti.select(kind == EASE, CREEP, EASE)
+        elif counts[FOLLOWS] and kind != DODGE and kept_gap < berth:
+            _start_afresh(work)
+            kind = DODGE
         elif counts[FOLLOWS] or is_last or least_miss + least_lack == 0:
             kind = DONE
         else:
             kind, tries = SEARCH, tries + 1
             _restart(work, aims, counts[SEED] + tries * work.columns, miss == 0)
+
+
+@func
+def _start_afresh(work: Template) -> None:
+    for column in rolled(work.columns):
+        work.values[work.line(Q) + column] = work.wish(BOX, column).z
+        work.values[work.line(STEP) + column] = 0.0
 
 
 @func

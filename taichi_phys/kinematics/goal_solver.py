@@ -1,5 +1,6 @@
 """Runs the kernel for several goals."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from taichi_phys.arrays import Floats
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.poses import quaternions_of
 from taichi_phys.kinematics import goal_kernel
-from taichi_phys.kinematics.goal_kernel import COUNTS, MET
+from taichi_phys.kinematics.goal_kernel import COUNTS, MEASURES, MET
 from taichi_phys.kinematics.goal_rig import Rig
 from taichi_phys.kinematics.goal_springs import ORIENTATION, POINT, TARGET
 from taichi_phys.kinematics.goal_wishes import Wishes
@@ -26,6 +27,9 @@ ITERATIONS, RESTARTS = 100, 200
 
 HEAVIEST = 1e8
 """Of the lightest weight. In f32, more would make no difference."""
+
+BRAKING_RATE = 12.0
+"""While following, the gap beyond the clearance closes no faster than this, 1/s."""
 
 NANOSECONDS = 10_000
 """For each column of a problem."""
@@ -56,7 +60,12 @@ class GoalSolver:
         self.obstacles = Obstacles(memory, obstacles, rig.reach)
         self._memory, self._effort, self._wishes = memory, effort, Wishes(skeleton, rig.reach)
         self._weights, self._columns = np.array([goal.weight for goal in goals]), len(skeleton.limits)
-        measures = effort.position_tolerance / rig.reach, effort.rotation_tolerance, clearance / rig.reach
+        self._margins = (
+            effort.position_tolerance / rig.reach,
+            effort.rotation_tolerance,
+            clearance / rig.reach,
+        )
+        self._measures = memory.zeros(MEASURES)
         columns = capacity * self._columns
         self._counts, self._key = memory.zeros(COUNTS, dtype=int), scrambled(effort.seed)
         self._answers = memory.zeros(columns + capacity * (len(goals) + 1))
@@ -67,7 +76,8 @@ class GoalSolver:
             "goals",
             goal_kernel.solve,
             self._counts,
-            *map(memory.upload, (np.array(measures), rig.ids, rig.joints, rig.balls, rig.carriers)),
+            self._measures,
+            *map(memory.upload, (rig.ids, rig.joints, rig.balls, rig.carriers)),
             self.obstacles.table,
             self.obstacles.trees,
             self._targets,
@@ -125,6 +135,8 @@ class GoalSolver:
         aims[:, :, POINT, 3] = weights
         sizes = count, self._columns, len(weights), len(self.rig.balls), len(self.obstacles)
         self._counts.write(np.array([*sizes, effort.iterations, effort.restarts, self._key, dt is not None]))
+        braking = math.exp(-BRAKING_RATE * (dt or 0))
+        self._measures.write(np.array([*self._margins, weights.max(initial=1), braking]))
         self._memory.fill_start(self._targets, aims.reshape(-1, 4))
         self._memory.fill_start(self._table, wishes.reshape(-1, 4))
         self._replay.run()

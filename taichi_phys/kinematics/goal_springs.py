@@ -71,6 +71,10 @@ class Scenery:
     ball_count: Template
     obstacle_count: Template
     clearance: Template
+    firmness: Template
+    """The weight of an obstacle's push as a dodge starts."""
+    braking: Template
+    """The share of the gap beyond the clearance that must be left after a step of following."""
 
 
 @func
@@ -131,12 +135,14 @@ def pull_to_rest(work: Template, weight: float) -> None:
 
 
 @func
-def push_from_obstacles(work: Template, scenery: Template, room: float, pushes: int, is_curved: int) -> float:
-    """Each ball that has less room. If none is to be pushed, it returns the least gap instead."""
+def push_from_obstacles(
+    work: Template, scenery: Template, room: float, weight: float, is_curved: int
+) -> float:
+    """Each ball that has less room. With no weight, it returns the least gap instead."""
     balls, carriers, obstacles, trees = ti.static(
         scenery.balls, scenery.carriers, scenery.obstacles, scenery.trees
     )
-    least = 1e9
+    least, pushes = 1e9, weight > 0
     for ball in rolled(scenery.ball_count):
         own, radius = work.frame(carriers[ball]), balls[ball].w
         centre = work.frames[own + PLACE].xyz + rotated(work.frames[own + TURN], balls[ball].xyz)
@@ -146,6 +152,6 @@ def push_from_obstacles(work: Template, scenery: Template, room: float, pushes: 
             least = min(least, distance - radius)
             if pushes and distance < furthest:
                 miss = (furthest - distance) * normal
-                spring = Spring(point=centre, miss=miss, along=outer(normal, normal), weight=1.0)
+                spring = Spring(point=centre, miss=miss, along=outer(normal, normal), weight=weight)
                 add_spring(work, carriers[ball], spring, is_curved)
     return least

@@ -37,6 +37,7 @@ class Course(NamedTuple):
 class Pilot:
     def __init__(self, memory: Memory, robot: Robot, goals: Sequence[Goal]) -> None:
         self._speeds = top_speeds(robot.skeleton)
+        self._clearance = robot.clearance if robot.avoid else None
         self.follower = None
         if goals:
             from taichi_phys.kinematics.follower import Follower
@@ -60,8 +61,18 @@ class Pilot:
                 mode = HALTED
                 if course.mode != HALTED:
                     detour = self.follower.follow(q, targets, rest, obstacles, None)
-                    mode = DETOUR if self._meets(detour, targets) else HALTED
+                    is_way_out = self._meets(detour, targets) and self._is_clear(q, detour, dt)
+                    mode = DETOUR if is_way_out else HALTED
         return Course(q, (q - course.q) / dt, mode, detour)
+
+    def _is_clear(self, q: Floats, detour: Floats, dt: float) -> bool:
+        """Whether each frame of the way keeps the clearance, or as much of it as there is now."""
+        assert self.follower is not None
+        if self._clearance is None:
+            return True
+        frames = int((np.abs(detour - q) / (self._speeds * dt)).max()) + 2
+        least = min(self._clearance, self.follower.gap(q)) - MET
+        return all(self.follower.gap(step) >= least for step in np.linspace(q, detour, frames))
 
     def _meets(self, q: Floats, targets: Sequence[Floats | None]) -> bool:
         assert self.follower is not None
