@@ -210,6 +210,19 @@ def color(value: object) -> tuple[float, ...]:
     return parts
 
 
+def color_or_colors(count: int) -> Callable[[Any], tuple[float, ...] | Floats]:
+    """One, or a list of `count`."""
+
+    def check(value: Any) -> tuple[float, ...] | Floats:
+        if not (is_sequence(value) and any(isinstance(each, str) or is_sequence(each) for each in value)):
+            return color(value)
+        if len(value) != count:
+            raise Invalid(f"must be one colour, or one for each of the {count} vertices, not {len(value)}.")
+        return read_only(np.array([*map(color, value)]))
+
+    return check
+
+
 def numbers_array(value: Any) -> Floats:
     try:
         array = np.asarray(value)

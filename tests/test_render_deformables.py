@@ -124,3 +124,18 @@ def test_what_starts_over_a_pinned_cloth_is_expected_to_stay_on_it(x, is_caught)
     jelly = tp.SoftBody(tp.tet_box((0.1, 0.1, 0.1), (1, 1, 1)), 1e4, position=(x, 0, 2))
     for item in ball, jelly, tp.Particles([(x, 0, 2)], mass=0.01):
         assert (Shot(net, item).view.floor is not None) == is_caught
+
+
+def test_thick_cloth_is_drawn_as_a_closed_slab_of_its_thickness():
+    scene = drawn(Shot(patch(9, 1.0, fabric=tp.Fabric(thickness=0.01), position=(0, 0, 1))))
+    assert trimesh.Trimesh(scene.positions, scene.faces, process=False).is_volume
+    assert volume(scene) == pytest.approx(0.01 + 4 * np.pi * 0.005**2 / 2, rel=0.01)
+
+
+def test_each_vertex_of_cloth_may_have_its_own_colour():
+    mesh = tp.grid((1, 1), (4, 4))
+    colors = np.where(mesh.vertices[:, 0] > 0, "red", "blue")
+    scene = drawn(Shot(tp.Cloth(mesh, fabric=tp.Fabric(thickness=0.01), color=colors)))
+    assert np.array_equal(scene.paints[:, 0], scene.positions[:, 0] > 0)
+    with pytest.raises(tp.SceneError, match="one for each of the 16 vertices, not 15"):
+        tp.Cloth(mesh, color=colors[1:])

@@ -14,6 +14,10 @@ from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.render.palette import COLORS, FABRIC, SOLID
+from taichi_phys.render.slabs import Slab
+
+THICK = 0.005
+"""Of its size: cloth that is thinner than this is drawn as its bare mesh."""
 
 
 class Cover(NamedTuple):
@@ -21,6 +25,17 @@ class Cover(NamedTuple):
     """The user's vertex that each of its own lies on."""
     faces: Ints
     finish: float
+    slab: Slab | None = None
+    """What is drawn in its place."""
+
+    def spread(self, values: Floats) -> Floats:
+        """From its own vertices to those that are drawn."""
+        return values[self.slab.sources] if self.slab else values
+
+    def posed(self, vertices: Floats) -> tuple[Floats, Floats]:
+        points = vertices[self.sources]
+        normals = _smooth_normals(points, self.faces)
+        return self.slab.posed(points, normals) if self.slab else (points, normals)
 
 
 class Surfaces:
@@ -32,9 +47,11 @@ class Surfaces:
         faces: list[Ints] = [np.zeros((0, 3), int)]
         paints: list[Floats] = [np.zeros((0, 4))]
         for (_, each, cover), default in zip(self._covered, itertools.cycle(COLORS)):
-            color = np.asarray(default if each.item.color is None else each.item.color, float)
-            faces.append(sum(map(len, paints)) + cover.faces)
-            paints.append(np.tile(np.append(color, cover.finish), (len(cover.sources), 1)))
+            colors = np.asarray(default if each.item.color is None else each.item.color, float)
+            own = np.full((len(cover.sources), 4), cover.finish)
+            own[:, :3] = _of_points(each, colors) if isinstance(each, Sheet) and colors.ndim > 1 else colors
+            faces.append(sum(map(len, paints)) + (cover.slab or cover).faces)
+            paints.append(cover.spread(own))
         self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
 
     def __len__(self) -> int:
@@ -45,13 +62,17 @@ class Surfaces:
         return topology.edges_of(self._faces)
 
     def at_vertices(self, of_points: Floats) -> Floats:
-        own = [each.to_vertices(of_points[span])[cover.sources] for span, each, cover in self._covered]
+        own = [
+            cover.spread(each.to_vertices(of_points[span])[cover.sources])
+            for span, each, cover in self._covered
+        ]
         return np.concatenate([of_points[:0], *own])
 
     def posed(self, points: Floats) -> tuple[Floats, Floats, Floats, Ints]:
         """Positions, normals, paints and faces."""
-        positions = self.at_vertices(points)
-        return positions, _smooth_normals(positions, self._faces), self._paints, self._faces
+        own = [cover.posed(each.to_vertices(points[span])) for span, each, cover in self._covered]
+        positions, normals = map(np.concatenate, zip(np.zeros((2, 0, 3)), *own, strict=True))
+        return positions, normals, self._paints, self._faces
 
 
 def _cover(each: Sheet | SoftSolid) -> Cover:
@@ -59,10 +80,19 @@ def _cover(each: Sheet | SoftSolid) -> Cover:
     surface = each.surface if isinstance(each, Sheet) else surface_of(Mesh(each.body._vertices, each.faces))
     vertices = np.unique(surface.point_of_vertex, return_index=True)[1]
     if isinstance(each, Sheet):
-        return Cover(vertices, topology.wound_alike(surface.points, surface.triangles), FABRIC)
+        faces, thickness = topology.wound_alike(surface.points, surface.triangles), each.cloth.fabric.thickness
+        slab = Slab(faces, len(vertices), thickness) if thickness >= THICK * surface.extent else None
+        return Cover(vertices, faces, FABRIC, slab)
     outwards = topology.wound_outwards(surface.points, surface.triangles)
     points, faces = primitives.cut_at_creases(surface.points, outwards)
     return Cover(vertices[points], faces, SOLID)
+
+
+def _of_points(sheet: Sheet, colors: Floats) -> Floats:
+    """From those of the mesh's vertices. A tear leaves each triangle its own."""
+    surface, painted = sheet.surface, np.zeros((len(sheet), 3))
+    painted[surface.triangles] = colors[sheet.cloth.mesh.faces[surface.face_of_triangle]]
+    return painted
 
 
 def _smooth_normals(points: Floats, faces: Ints) -> Floats:

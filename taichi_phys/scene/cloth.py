@@ -64,8 +64,8 @@ class Cloth(Deformable):
     _surface: Surface = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         checks.check_fields(self, mesh=checks.instance_of(Mesh, "a Mesh, from grid() or load_mesh()"))
+        super().__post_init__()
         self._check_vertex_fields()
         checks.check_fields(
             self,
@@ -87,3 +87,6 @@ class Cloth(Deformable):
     @property
     def _vertices(self) -> Floats:
         return self.mesh.vertices
+
+    def _checked_color(self, value: object) -> object:
+        return checks.color_or_colors(len(self._vertices))(value)

@@ -32,8 +32,7 @@ class Matter(SceneObject):
         checks.check_fields(self, positions=_positions)
         checks.check_fields(self, velocities=checks.optional(checks.vector_or_points(len_of(self))))
 
-    @staticmethod
-    def _checked_color(value: object) -> object:
+    def _checked_color(self, value: object) -> object:
         return value if isinstance(value, str) and value == BY_SPEED else checks.color(value)
 
     def _each(self, check: Callable[[Any], float]) -> Callable[[Any], Any]:

@@ -34,8 +34,7 @@ class SceneObject(SceneItem):
         super().__post_init__()
         checks.check_fields(self, color=checks.optional(self._checked_color), friction=checks.non_negative)
 
-    @staticmethod
-    def _checked_color(value: object) -> object:
+    def _checked_color(self, value: object) -> object:
         return checks.color(value)
 
 
