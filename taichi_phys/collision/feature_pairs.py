@@ -8,7 +8,7 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import spacing
 from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
 from taichi_phys.collision.paths import Paths, between
-from taichi_phys.collision.soup import FACE, SLACK, Soup
+from taichi_phys.collision.soup import FACE, SLACK, TIED, Soup
 from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of, owned_pairs
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime.language import (
@@ -278,6 +278,8 @@ def _search(
                 apart = spacing.OF_REST_DISTANCE * nearest(_polygon_from(rest, ids, quad), quad)[0]
                 loose = spacing.OF_SLACK * (a.z + b.z)
                 thickness = min(widest, apart if apart > spacing.COINCIDENT * loose else loose)
+            if triangles[4 * one + 3] & triangles[4 * other + 3] & TIED:
+                thickness *= spacing.PINCHED
             zone = ti.Vector([zones[ids[k]] for k in ti.static(range(4))])
             if gap <= spacing.COINCIDENT * thickness or (zone[0] > 0 and (zone == zone[0]).all()):
                 continue
@@ -293,6 +295,8 @@ def _search(
                     distance, normal, s, t = present
                 site = Vec4(s - 2 * quad, t, RECOVERY * max(thickness, 2 * margin), 0.0)
                 place, arm = starts[pair] + ti.math.popcnt(found), (weights_at(site) @ offsets).xyz
+                # Beside a pin, the free points must go further than the contact does, and so no faster.
+                site.z *= min(2 - abs(weights_at(site)).dot(ti.cast(offsets[:, 3] == 0, float)), 1.0)
                 height = normal.dot(Vec3(1.0, s, t) @ start)
                 kept = min(height, thickness) if expected else spacing.CLEARED * thickness
                 points[place] = ids

@@ -17,6 +17,9 @@ from taichi_phys.runtime.memory import Memory
 FIRST_VERTEX, FIRST_EDGE, FACE, TANGLED = 1 << 0, 1 << 3, 1 << 6, 1 << 7
 """A triangle's traits: three bits for the corners that it owns, three for the edges, and these two."""
 
+TIED, HOLDS = 1 << 8, 1 << 9
+"""Two more: it has a point in an attachment; it is of a body in one."""
+
 SLACK = 0.15
 """Of its edges' length: how far a point may stray from its expected path before pairs are found again."""
 
@@ -87,9 +90,17 @@ class Soup:
 
     def tangle(self, tangled: Flags) -> None:
         """Two triangles that each have one of these points do not collide."""
+        self._mark(TANGLED, tangled)
+
+    def tie(self, tied: Flags, holding: Flags) -> None:
+        """Nor does a triangle that has one of the first points with one that has one of the second."""
+        self._mark(TIED, tied)
+        self._mark(HOLDS, holding)
+
+    def _mark(self, trait: int, points: Flags) -> None:
         slots = self.read_slots()
-        slots[:, 3] &= ~TANGLED
-        slots[tangled[slots[:, :3]].any(axis=1), 3] |= TANGLED
+        slots[:, 3] &= ~trait
+        slots[points[slots[:, :3]].any(axis=1), 3] |= trait
         self.triangles.write(slots.ravel())
 
 

@@ -11,6 +11,9 @@ FLOOR = 0.1
 CLEARED = 0.3
 """Of its thickness: how far apart a pair is put that would have gone below the floor."""
 
+PINCHED = 0.25
+"""Of the thickness, between two triangles that are tied: a gripper may hold layers pressed together."""
+
 COINCIDENT = 0.01
 """Of its thickness: a pair that begins this close has no side to be kept on, as along a fresh tear."""
 

@@ -10,7 +10,7 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import bvh
 from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.paths import Paths
-from taichi_phys.collision.soup import FACE, FIRST_EDGE, TANGLED, Soup
+from taichi_phys.collision.soup import FACE, FIRST_EDGE, HOLDS, TANGLED, TIED, Soup
 from taichi_phys.collision.spacing import FLOOR, MARGIN, centre_of, widest_thickness
 from taichi_phys.runtime.language import (
     LANES,
@@ -113,7 +113,8 @@ def owned_pairs(ours: int, theirs: int) -> int:
     mask = ti.select(theirs & FACE, ours & 7, 0) | ti.select(ours & FACE, theirs & 7, 0) << 3
     for edge in ti.static(range(3)):
         mask |= ti.select(ours & FIRST_EDGE << edge, theirs >> 3 & 7, 0) << 6 + 3 * edge
-    return ti.select(ours & theirs & TANGLED, 0, mask)
+    is_held = (ours | theirs) & (TIED | HOLDS) == TIED | HOLDS
+    return ti.select(ours & theirs & TANGLED | is_held, 0, mask)
 
 
 @func

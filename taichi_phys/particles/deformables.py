@@ -96,7 +96,7 @@ class Deformables:
         marks[passing] = colliders.marks[solids[passing]]
         self.contacts.ignore(marks)
         if self.barrier:
-            self.barrier.tangles.tied = passing, solids[passing]
+            self.barrier.tangles.tie(passing, self.ties.with_other_links(solids[passing]))
             self.barrier.tangles.leaving = self.ties.idle_solids
 
     def head_for(self, time: float) -> None:

@@ -41,8 +41,7 @@ class Tangles:
         self._first_points = [span.start for span, _ in sets] + [part.first_point for part in scenery.parts]
         self._pose = replay_of(lambda recorder: scenery.record_poses(recorder, points, scenery.count, 0, 1.0))
         self._crossed = np.zeros((0, 2, 3), int)
-        self.tied = np.zeros(0, int), np.zeros(0, int)
-        """The points and the solids of attachments, which pass through each other likewise."""
+        self._is_tied = np.zeros(len(labels), bool)
         self.leaving: list[int] = []
         """The solids of attachments that hold nothing."""
         self.flags: tuple[Flags, Flags]
@@ -52,7 +51,6 @@ class Tangles:
         """Go on from wherever things are. What `was_placed` exactly on a surface is given a side."""
         count = self._points.count
         points, solids = self._scenery.engulfed(self._points.read_positions() + self._inwards())
-        points[self.tied[0]], solids[self.tied[1]] = True, True
         for span in self._crushed(self._sets):
             points[span] = True
         for may_lift in was_placed, False:
@@ -67,6 +65,13 @@ class Tangles:
         points[crossed[crossed < count]] = True
         solids[self._scenery.solid_of_point[crossed[crossed > count] - count - 1]] = True
         self._flag(points, solids)
+
+    def tie(self, points: Ints, solids: Sequence[int]) -> None:
+        """The triangles round these points pass through these solids, and still meet each other."""
+        self._is_tied, count = np.isin(np.arange(len(self._labels)), points), self._points.count
+        self._search.soup.tie(
+            self._is_tied, np.pad(np.isin(self._scenery.solid_of_point, solids), (count + 1, 0))
+        )
 
     def heal(self) -> None:
         """After a frame: let solids collide again that have regained their shape, or left what they held."""
@@ -85,7 +90,9 @@ class Tangles:
         return self._search.survey()
 
     def warn(self) -> None:
-        owners = np.searchsorted(self._first_points, self._crossed[:, :, 0], "right") - 1
+        """Things that are tied at one place are meant to meet there."""
+        crossed = self._crossed[~self._is_tied[self._crossed].any(axis=2).all(axis=1)]
+        owners = np.searchsorted(self._first_points, crossed[:, :, 0], "right") - 1
         made = [index for index, (_, each) in enumerate(self._sets) if each.skin.is_made]
         owners = owners[(owners[:, 0] != owners[:, 1]) | ~np.isin(owners[:, 0], made)]
         pairs = list(

@@ -1,6 +1,6 @@
 """The attachments of a system's objects, as points."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from taichi_phys.scene import shapes
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.objects import SceneItem
+from taichi_phys.scene.unfolding import whole_of
 
 SHALLOW = 0.01
 """Of its distance from the body's origin: a point that is no deeper than this is on the surface."""
@@ -59,7 +60,12 @@ class Ties:
     def idle_solids(self) -> list[int]:
         """Those that have attachments, and hold nothing now."""
         idle = {tie.body for tie in self.points} - {tie.body for tie in self.grips}
-        return [self._colliders.numbers[body] for body in idle]
+        return self.with_other_links(self._colliders.numbers[body] for body in idle)
+
+    def with_other_links(self, solids: Iterable[int]) -> list[int]:
+        """A whole robot holds what one link does: its fingers shut on points that cannot give way."""
+        wholes = {whole_of(self._colliders.solids[solid]) for solid in solids}
+        return [number for solid, number in self._colliders.numbers.items() if whole_of(solid) in wholes]
 
     def hold(self, grips: Grips) -> None:
         self.grips = {tie: grips[tie] for tie in self.points if tie in grips}

@@ -80,7 +80,10 @@ def _cover(each: Sheet | SoftSolid) -> Cover:
     surface = each.surface if isinstance(each, Sheet) else surface_of(Mesh(each.body._vertices, each.faces))
     vertices = np.unique(surface.point_of_vertex, return_index=True)[1]
     if isinstance(each, Sheet):
-        faces, thickness = topology.wound_alike(surface.points, surface.triangles), each.cloth.fabric.thickness
+        faces, thickness = (
+            topology.wound_alike(surface.points, surface.triangles),
+            each.cloth.fabric.thickness,
+        )
         slab = Slab(faces, len(vertices), thickness) if thickness >= THICK * surface.extent else None
         return Cover(vertices, faces, FABRIC, slab)
     outwards = topology.wound_outwards(surface.points, surface.triangles)
