@@ -1,11 +1,14 @@
 """Every kind of object in one world.
 
 A ball on a rope swings through strings of beads, and knocks a jelly onto a sheet where sand is falling.
-Beside that, water turns a wheel over a basin in which a block floats.
+An arm shakes one corner of the sheet. Beside that, water turns a wheel over a basin in which a block floats.
 """
+
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
 
@@ -58,20 +61,35 @@ def _add_beads(scene: tp.Scene) -> None:
 
 def _add_sheet(scene: tp.Scene, seconds: float) -> None:
     points = 13
-    mesh, corners = (
-        tp.grid((SHEET, SHEET), (points, points)),
-        [0, points - 1, points * (points - 1), points**2 - 1],
-    )
+    mesh, corners = tp.grid((SHEET, SHEET), (points, points)), [0, points - 1, points * (points - 1)]
     fabric = tp.Fabric(density=1.2, stretch=2500, shear=80, bend=1e-4, thickness=0.006, damping=0.01)
-    scene.add(
-        tp.Cloth(
-            mesh, position=(0, 0, SHEET_HEIGHT), fabric=fabric, pins=corners, color="#d9584a", name="sheet"
-        )
+    place = 0, 0, SHEET_HEIGHT
+    sheet = scene.add(
+        tp.Cloth(mesh, position=place, fabric=fabric, pins=corners, color="#d9584a", name="sheet")
     )
+    scene.add(tp.Attachment(sheet, [points**2 - 1], _add_arm(scene, mesh.vertices[-1] + place).link("tool")))
     for x, y, _ in 1.02 * mesh.vertices[corners]:
         _add_fixture(scene, tp.Capsule(0.01, SHEET_HEIGHT), (x, y, SHEET_HEIGHT / 2))
     sand = scene.add(tp.Grains([], np.linspace(0.007, 0.01, 7), name="sand"))
     scene.add(tp.Emitter(sand, (0.03, 0, 0.75), (0, 0, -0.8), 150, stop=seconds))
+
+
+def _add_arm(scene: tp.Scene, corner: ArrayLike) -> tp.Robot:
+    """It starts with its fingers shut on that corner."""
+    base, turn = (
+        np.array([0.94, 0.56, 0.3]),
+        Rotation.from_euler("zyz", (90, -140, 45), degrees=True).as_quat(),
+    )
+    _add_fixture(scene, tp.Box((0.24, 0.24, base[2])), base * (1, 1, 0.5), STONE)
+
+    def shake(time: float) -> tuple[ArrayLike, ArrayLike]:
+        return corner + np.array([-0.05, -0.05, 0.2]) * np.sin(2.4 * time) ** 2, turn
+
+    skeleton = tp.load_urdf(Path(__file__).with_name("arm.urdf"))
+    start = tp.solve_goals(tp.Reach(skeleton, "tool", (corner - base, turn)), q0=[-2.8, 0, 0, 0, 0, 0, 0.003])
+    arm = scene.add(tp.Robot(skeleton, base, q=start.q, name="arm"))
+    scene.add(tp.Reach(arm, "tool", shake))
+    return arm
 
 
 def _add_mill(scene: tp.Scene, seconds: float) -> None:

@@ -82,7 +82,7 @@ def test_many_threads_stay_within_the_budget_of_triangles():
 
 
 def test_a_soft_box_keeps_flat_faces_as_it_turns():
-    shot = Shot(patch(position=(9, 0, 0)), tp.SoftBody(tp.tet_box((1, 2, 3), (2, 2, 2)), 1e4))
+    shot = Shot(patch(size=1, position=(9, 0, 0)), tp.SoftBody(tp.tet_box((1, 2, 3), (2, 2, 2)), 1e4))
     turn = Rotation.from_rotvec((0.3, 0.5, 0.7))
     scene = drawn(shot, turn.apply(shot.start.points))
     positions, normals = (turn.inv().apply(part[16:]) for part in scene[:2])

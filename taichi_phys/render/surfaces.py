@@ -16,8 +16,8 @@ from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.render.palette import COLORS, FABRIC, SOLID
 from taichi_phys.render.slabs import Slab
 
-THICK = 0.005
-"""Of its size: cloth that is thinner than this is drawn as its bare mesh."""
+SLAB_THICKNESSES = 0.005, 0.1
+"""Of its size. Thinner cloth would look no different, and thicker would be a lump: both are bare meshes."""
 
 
 class Cover(NamedTuple):
@@ -84,7 +84,8 @@ def _cover(each: Sheet | SoftSolid) -> Cover:
             topology.wound_alike(surface.points, surface.triangles),
             each.cloth.fabric.thickness,
         )
-        slab = Slab(faces, len(vertices), thickness) if thickness >= THICK * surface.extent else None
+        least, most = np.multiply(SLAB_THICKNESSES, surface.extent)
+        slab = Slab(faces, len(vertices), thickness) if least <= thickness <= most else None
         return Cover(vertices, faces, FABRIC, slab)
     outwards = topology.wound_outwards(surface.points, surface.triangles)
     points, faces = primitives.cut_at_creases(surface.points, outwards)
