@@ -12,6 +12,7 @@ HERE = Path(__file__).parent
 MOMENTS = {
     "playground": 0.6,
     "stack": 11.95,
+    "fold": 2.3,
     "wrecking_ball": 1.22,
     "hammock": 0.5,
     "float": 0.55,

@@ -60,7 +60,7 @@ def test_fingers_that_squeeze_held_cloth_do_not_shake_it():
 
 
 def test_layers_that_are_held_together_do_not_pass_through_each_other():
-    lower, upper = (patch(position=(0, 0, z)) for z in (0, 0.002))
+    lower, upper = patch(), patch(position=(0, 0, 0.002), velocity=(0, 0, -1))
     body = tp.RigidBody(tp.Sphere(0.01), position=(0, 0, 1), static=True)
     ties = [tp.Attachment(lower, range(16), body), tp.Attachment(upper, [0, 3, 4, 7, 8, 11, 12, 15], body)]
     sim = simulate(body, lower, upper, *ties)
