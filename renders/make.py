@@ -1,4 +1,4 @@
-"""Draws gallery.jpg: one moment of each of twenty-four shipped scenes."""
+"""Draws gallery.jpg: one moment of each of twenty-eight shipped scenes."""
 
 import runpy
 import tempfile
@@ -13,6 +13,7 @@ MOMENTS = {
     "playground": 0.6,
     "stack": 11.95,
     "fold": 2.3,
+    "walker": 2.3,
     "wrecking_ball": 1.22,
     "hammock": 0.5,
     "float": 0.55,

@@ -22,7 +22,7 @@ COLORS = "#2f7fc1", "#3aa99a", "#f2c14e", "#d9534f"
 
 
 def build(boxes: int = 4, mass: float = 0.3, friction: float = 0.8) -> tp.Scene:
-    """A box takes about 3 s, and has `mass`, kg. Only friction holds it, between fingers that squeeze with 40 N."""
+    """A box takes about 3 s, and has `mass`, kg. Only friction holds it, in a grip of 40 N."""
     if boxes not in range(1, len(PLACES) + 1):
         raise tp.SceneError(f"stack: boxes must be from 1 to {len(PLACES)}, not {boxes}.")
     scene = tp.Scene(camera=tp.Camera((1.8, 0.36, 1.0), look_at=(0.25, 0, 0.25)))

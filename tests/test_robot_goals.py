@@ -74,8 +74,9 @@ def test_an_elbow_keeps_clear_of_a_body_that_comes_near_while_the_hand_holds():
     assert sim[reach].position_error < 1e-4
 
 
-def test_an_arm_halts_at_a_post_and_takes_no_detour_through_it():
-    bar = tp.Link("bar", joint="revolute", limits=(-2, 2))
+@pytest.mark.parametrize("speed", [1, 12, 60])
+def test_an_arm_halts_at_a_post_and_neither_jumps_it_nor_takes_a_detour_through_it(speed):
+    bar = tp.Link("bar", joint="revolute", limits=(-2, 2), max_speed=speed)
     skeleton = tp.Skeleton([tp.Link("base"), bar, tp.Link("tip", position=(1, 0, 0))])
     post = tp.RigidBody(tp.Sphere(0.1), position=(0.8, 0, 0), static=True)
     robot = tp.Robot(skeleton, q=[-0.6], avoid=post, clearance=0.05)

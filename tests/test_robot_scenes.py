@@ -25,11 +25,12 @@ def test_the_arm_stacks_boxes_and_nothing_touches_the_pillar():
         assert sim[box].position == pytest.approx(place, abs=1e-3)
 
 
-def test_a_box_that_is_too_heavy_for_friction_stays_down():
+@pytest.mark.parametrize(("mass", "is_lifted"), [(3, True), (7, False)])
+def test_only_friction_holds_a_box(mass, is_lifted):
     """Two fingers with 40 N and a friction of 0.8 bear 6.5 kg."""
-    sim = tp.Simulation(scene := stack.build(boxes=1, mass=7))
+    sim = tp.Simulation(scene := stack.build(boxes=1, mass=mass))
     sim.step(66)
-    assert sim[every(scene, tp.RigidBody)[1]].position[2] < stack.SIDE
+    assert (sim[every(scene, tp.RigidBody)[1]].position[2] > 0.1) == is_lifted
 
 
 def check_the_show(frames, **settings):

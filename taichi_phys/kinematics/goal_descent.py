@@ -10,7 +10,7 @@ from taichi_phys.kinematics.goal_step import MOST_CAUTION, take_step
 from taichi_phys.kinematics.goal_work import DAMPING, MATRICES, PULL, STEP, place_joints
 from taichi_phys.runtime.language import Template, func, rolled, ti
 
-SEARCH, EASE, CREEP, PROBE, DRIFT, RETRY, DODGE = range(7)
+SEARCH, EASE, CREEP, PROBE, DRIFT, RETRY, GLANCE, DODGE = range(8)
 """Kinds of descent. The first three make a full solve, and the others a step of following.
 
 SEARCH  for the goals alone, from afar
@@ -19,6 +19,7 @@ CREEP   does so more gently, where that has lost the goals
 PROBE   one step, which shows the limbs that have nowhere to go
 DRIFT   spends a little of the spare freedom
 RETRY   for the goals alone, from nearby
+GLANCE  no step: the gap somewhere on the way, lest a fast link jump an obstacle
 DODGE   gives up as much of the goals as it takes to keep clear of obstacles
 """
 
@@ -29,8 +30,11 @@ CREEP_EASE, DRIFT_EASE, DRIFT_ITERATIONS = 2e-4, 1e-3, 10
 """A creep or a drift has one such stage."""
 
 DODGE_STAGES, DODGE_RATIO, DODGE_EASE = 5, 4.0, 1e-2
-"""Obstacles start as firm as the heaviest goal, and stiffen in each stage. Stiff from the start, they would
-throw balls in and out of touch for ever. The ease keeps the bumps of the balls from shaking a wrist."""
+"""Obstacles stiffen in each stage. Stiff from the start, they would throw balls in and out of touch for
+ever. The ease keeps the bumps of the balls from shaking a wrist."""
+
+DODGE_STRIDE = 0.02
+"""The longest step of a dodge, and about the deepest that the goals pull a ball in its first stage."""
 
 PADDING, DODGE_PADDING = 0.005, 0.001
 """Balls are pushed this far beyond the clearance, since their springs give a little."""
@@ -59,10 +63,10 @@ def descend(
     """`berth` is the gap that a dodge keeps."""
     outcome = Outcome()
     stages, ease = int(kind == DRIFT), DRIFT_EASE
-    room, firmness = scenery.clearance + PADDING, 1.0
+    room, firmness, stride = scenery.clearance + PADDING, 1.0, 3e38
     if kind == DODGE:
-        stages, ease = DODGE_STAGES, DODGE_EASE
-        room, firmness = max(berth, scenery.clearance + DODGE_PADDING), scenery.firmness
+        stages, ease, stride = DODGE_STAGES, DODGE_EASE, DODGE_STRIDE
+        room = max(berth, scenery.clearance + DODGE_PADDING)
     if kind == EASE:
         stages, ease = STAGES, FIRST_EASE
     if kind == CREEP:
@@ -71,7 +75,7 @@ def descend(
         is_easing, most = stage < stages, ti.select(kind == PROBE, 1, iterations)
         if is_easing and kind == DRIFT:
             most = DRIFT_ITERATIONS
-        if not is_easing and kind == DODGE:
+        if not is_easing and kind >= GLANCE:
             most = 0
         caution, moved, gain = ti.select(kind == SEARCH, 0.2, 1.0), 1.0, 0.0
         for iteration in rolled(most + 1):
@@ -79,6 +83,8 @@ def descend(
             _clear(work)
             place_joints(work)
             outcome.worst = pull_to_goals(work, aims, is_curved)
+            if kind == DODGE and stage + iteration == 0:
+                firmness = _first_firmness(aims, scenery.firmness)
             outcome.is_still = moved < STILL
             is_done = (iteration == most) | outcome.is_still
             if kind == SEARCH:
@@ -93,12 +99,21 @@ def descend(
                 pull_to_rest(work, ease)
             if gain > 0:
                 caution = _adapted(work, caution, gain, is_curved)
-            moved, gain, caution = take_step(work, caution)
+            moved, gain, caution = take_step(work, caution, stride)
         if kind == DODGE:
             firmness *= DODGE_RATIO
         else:
             ease *= EASE_RATIO
     return outcome
+
+
+@func
+def _first_firmness(aims: Template, heaviest: float) -> float:
+    """Enough to hold a ball against goals that lie far beyond the obstacle."""
+    cost = 0.0
+    for goal in rolled(aims.count):
+        cost += aims.targets[aims.start(goal) + MISS].y
+    return max(heaviest, ti.sqrt(heaviest * cost) / DODGE_STRIDE)
 
 
 @func

@@ -5,6 +5,7 @@ from taichi_phys.kinematics.goal_descent import (
     DODGE,
     DRIFT,
     EASE,
+    GLANCE,
     PADDING,
     PROBE,
     RETRY,
@@ -101,7 +102,7 @@ def _solve_one(
     _start_afresh(work)
     kind, tries = ti.select(counts[FOLLOWS], PROBE, SEARCH), 0
     least_miss, least_lack, is_raw = 3e38, 0.0, False
-    berth, kept_gap = 0.0, 0.0
+    berth, kept_gap, tightest, gone = 0.0, 0.0, 0.0, 0.0
     while kind != DONE:
         outcome = descend(work, aims, scenery, kind, counts[ITERATIONS], berth)
         miss, lack = _total_miss(work, aims), max(scenery.clearance - outcome.gap, 0.0)
@@ -111,13 +112,17 @@ def _solve_one(
         is_clearer = (kind != RETRY) & (lack < least_lack - slack * (lack > 0))
         wins_tie = is_clearer | (has_eased & is_raw & (lack <= least_lack + slack))
         is_better = (miss < least_miss - blur) | ((miss <= least_miss + blur) & wins_tie)
-        if kind == DODGE or (kind != PROBE and is_better):
+        if kind == DODGE or (kind != PROBE and kind != GLANCE and is_better):
             kept_gap = outcome.gap
             least_miss, least_lack, is_raw = min(miss, least_miss), lack, not has_eased
             _keep(work, aims, answers, outcome.gap)
         is_last = tries >= counts[RESTARTS]
+        if (kind == PROBE) | (kind == GLANCE):
+            gone += max(outcome.gap, PADDING)  # so far, no ball can touch anything
+        may_dodge = counts[FOLLOWS] & (kind != DODGE)
         if kind == PROBE:
             berth = scenery.clearance + scenery.braking * max(outcome.gap - scenery.clearance, 0.0)
+            tightest = min(outcome.gap, scenery.clearance) - PADDING
             _start_drift(work, aims)
             kind = DRIFT
         elif kind == DRIFT and miss > 0 and outcome.is_still:
@@ -130,9 +135,11 @@ def _solve_one(
                 values[q + column] = answers[best + column]
             _nudge(work)
             kind = ti.select(kind == EASE, CREEP, EASE)
-        elif counts[FOLLOWS] and kind != DODGE and kept_gap < berth:
+        elif may_dodge and (kept_gap < berth or (kind == GLANCE and outcome.gap < tightest)):
             _start_afresh(work)
             kind = DODGE
+        elif may_dodge and _go_towards(work, answers, best, gone) > gone + kept_gap:
+            kind = GLANCE
         elif counts[FOLLOWS] or is_last or least_miss + least_lack == 0:
             kind = DONE
         else:
@@ -145,6 +152,18 @@ def _start_afresh(work: Template) -> None:
     for column in rolled(work.columns):
         work.values[work.line(Q) + column] = work.wish(BOX, column).z
         work.values[work.line(STEP) + column] = 0.0
+
+
+@func
+def _go_towards(work: Template, answers: Template, best: int, gone: float) -> float:
+    """So far from the start to the best answer. Returns the whole way: no ball goes further than that."""
+    way = 1e-30
+    for column in rolled(work.columns):
+        way += abs(answers[best + column] - work.wish(BOX, column).z)
+    for column in rolled(work.columns):
+        start = work.wish(BOX, column).z
+        work.values[work.line(Q) + column] = start + min(gone / way, 1.0) * (answers[best + column] - start)
+    return way
 
 
 @func

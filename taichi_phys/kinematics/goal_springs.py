@@ -72,7 +72,7 @@ class Scenery:
     obstacle_count: Template
     clearance: Template
     firmness: Template
-    """The weight of an obstacle's push as a dodge starts."""
+    """The heaviest goal's weight, which is the least that an obstacle's push has in a dodge."""
     braking: Template
     """The share of the gap beyond the clearance that must be left after a step of following."""
 

@@ -19,7 +19,7 @@ MOST_CAUTION = 100.0
 
 
 @func
-def take_step(work: Template, caution: float) -> Template:
+def take_step(work: Template, caution: float, stride: float) -> Template:
     """Returns the furthest that a joint went, the work that the pull did, and the caution that it took.
 
     The step goes as far as the first bound, holds that joint, and goes on with the others.
@@ -50,7 +50,7 @@ def take_step(work: Template, caution: float) -> Template:
             values[held + blocked] = 1.0
     strides, moved, gain = 1.0, 0.0, 0.0
     for column in rolled(work.columns):
-        strides = max(strides, abs(values[step + column]) / work.wish(RANGE, column).z)
+        strides = max(strides, abs(values[step + column]) / min(work.wish(RANGE, column).z, stride))
     for column in rolled(work.columns):
         box, before = work.wish(BOX, column), values[q + column]
         after = ti.math.clamp(before + values[step + column] / strides, box.x, box.y)

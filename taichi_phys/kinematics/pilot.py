@@ -17,6 +17,9 @@ MET = 1e-3
 STALLED = 1e-3
 """rad/s or m/s: joints that are slower have come to a halt."""
 
+GLANCE = 0.02
+"""rad or m: how far a joint goes between two looks for obstacles along a detour."""
+
 FOLLOWING, HALTED, DETOUR = range(3)
 """HALTED is short of its goals, with no better configuration found."""
 
@@ -61,18 +64,18 @@ class Pilot:
                 mode = HALTED
                 if course.mode != HALTED:
                     detour = self.follower.follow(q, targets, rest, obstacles, None)
-                    is_way_out = self._meets(detour, targets) and self._is_clear(q, detour, dt)
+                    is_way_out = self._meets(detour, targets) and self._is_clear(q, detour)
                     mode = DETOUR if is_way_out else HALTED
         return Course(q, (q - course.q) / dt, mode, detour)
 
-    def _is_clear(self, q: Floats, detour: Floats, dt: float) -> bool:
-        """Whether each frame of the way keeps the clearance, or as much of it as there is now."""
+    def _is_clear(self, q: Floats, detour: Floats) -> bool:
+        """Whether all of the way keeps the clearance, or as much of it as there is now."""
         assert self.follower is not None
         if self._clearance is None:
             return True
-        frames = int((np.abs(detour - q) / (self._speeds * dt)).max()) + 2
+        glances = int(np.abs(detour - q).max() / GLANCE) + 2
         least = min(self._clearance, self.follower.gap(q)) - MET
-        return all(self.follower.gap(step) >= least for step in np.linspace(q, detour, frames))
+        return all(self.follower.gap(step) >= least for step in np.linspace(q, detour, glances))
 
     def _meets(self, q: Floats, targets: Sequence[Floats | None]) -> bool:
         assert self.follower is not None

@@ -56,7 +56,7 @@ def solve_goals(
     """Joint values that meet all the goals, or share the miss by weight. See docs/goals.md.
 
     Spare freedom keeps `clearance` (m) from the obstacles, and goes to `rest`, or else stays near `q0`.
-    With `dt` (s) it is one step of following from `q0`, within the joints' speeds, and the clearance comes first.
+    With `dt` (s) it is one step of following from `q0`, at the joints' speeds, and clearance comes first.
     """
     wanted = checks.checked(OWNER, "goals", goals, _goals)
     skeleton, clearance = (

@@ -91,7 +91,7 @@ class Tangles:
 
     def warn(self) -> None:
         """Things that are tied at one place are meant to meet there."""
-        crossed = self._crossed[~self._is_tied[self._crossed].any(axis=2).all(axis=1)]
+        crossed = self._crossed[~np.all(self._is_tied[self._crossed].any(axis=2), axis=1)]
         owners = np.searchsorted(self._first_points, crossed[:, :, 0], "right") - 1
         made = [index for index, (_, each) in enumerate(self._sets) if each.skin.is_made]
         owners = owners[(owners[:, 0] != owners[:, 1]) | ~np.isin(owners[:, 0], made)]
