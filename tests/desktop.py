@@ -64,6 +64,7 @@ class User:
         self.viewer, self.window = viewer, wait_for(lambda: window_of(os.getpid()))
         self._inputs, read = [], viewer.window.read
         viewer.window.read = lambda: self._inputs.append(read()) or self._inputs[-1]
+        self.meanwhile = viewer.tick
         viewer.load({})
         self.move_to(np.subtract(viewer.window.size, (20, 150)))
 
@@ -72,11 +73,11 @@ class User:
         return self.viewer.playback.sim
 
     def until(self, condition):
-        return wait_for(condition, self.viewer.tick)
+        return wait_for(condition, self.meanwhile)
 
     def look_on(self, ticks=3):
         for _ in range(ticks):
-            self.viewer.tick()
+            self.meanwhile()
 
     def do(self, *words, until):
         """Until the window has reported an input that meets the condition."""
@@ -130,7 +131,7 @@ class User:
         self.look_on(2)
         self.until(lambda: self.viewer.screen.grain == SHARP)
         left, _, width, height = self.viewer.layout.picture
-        expected = self.viewer.screen.composed(self.viewer.playback, self.viewer.layout)
+        expected = self.viewer.screen.composed(self.viewer.layout)
         part = slice(height // 3, height - 2), slice(left + 2, left + width)
         self.until(lambda: np.abs(self.pixels()[part].astype(int) - expected[part]).max() <= 2)
         return self.pixels()[part].astype(int)

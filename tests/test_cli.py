@@ -245,8 +245,10 @@ def test_an_error_in_a_motion_is_status_1_with_its_line(command):
     assert err[-1].startswith("error: mine.py:4: ZeroDivisionError")
 
 
-def test_info_lists_vulkan_ggui_and_the_scenes(command, vulkan):
+def test_info_lists_vulkan_ggui_and_the_scenes(command, vulkan, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
     status, out, err = command("info")
+    assert re.search(r"window +missing. There is no display", out) or sys.platform != "linux"
     assert (status, err) == (0, [])
     assert re.search(r"taichi +1\.7\.4", out)
     assert re.search(r"vulkan +available: \S", out)

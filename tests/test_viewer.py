@@ -16,6 +16,7 @@ import taichi_phys as tp
 from taichi_phys.cli import watched_scene
 from taichi_phys.cli.watched_scene import WatchedScene
 from taichi_phys.errors import warn
+from taichi_phys.runtime.interludes import interludes
 from taichi_phys.viewer.camera import Lens, OrbitCamera
 from taichi_phys.viewer.clock import Clock
 from taichi_phys.viewer.controls import Controls
@@ -71,9 +72,9 @@ def test_the_time_shown_follows_the_wall_whatever_the_display_does(gaps, slowing
 def test_a_slow_scene_takes_one_step_a_picture_and_knows_its_pace():
     wall = [0.0]
     clock = Clock(now=lambda: wall[0])
-    for _ in range(20):
+    for elapsed in [0.02] + [0.2] * 20:
         before = wall[0]
-        for _ in clock.steps(0.2, DT):
+        for _ in clock.steps(elapsed, DT):
             wall[0] += 0.2
         assert wall[0] - before == pytest.approx(0.2)
     assert clock.pace == pytest.approx(DT / 0.2)
@@ -81,8 +82,31 @@ def test_a_slow_scene_takes_one_step_a_picture_and_knows_its_pace():
     assert not list(clock.steps(0.2, DT)) and clock.behind == 0
 
 
+def test_a_light_scene_keeps_up_with_the_wall_although_pictures_are_slow():
+    wall, elapsed, steps = [0.0], 0.0, 0
+    clock = Clock(now=lambda: wall[0])
+    for _ in range(30):
+        before = wall[0]
+        for _ in clock.steps(elapsed, DT):
+            wall[0], steps = wall[0] + 0.4 * DT, steps + 1
+        wall[0] += 0.15
+        elapsed = wall[0] - before
+    assert clock.pace is None and steps * DT == pytest.approx(before, abs=DT)
+
+
 def test_steps_of_a_day_do_not_take_a_day():
     assert len(list(Clock(now=lambda: 0.0).steps(0.5, 86_400))) == 5
+
+
+def test_interludes_come_within_a_step_and_leave_it_as_it_would_be():
+    cloth = patch(pins=[0])
+    with simulate(cloth) as sim, simulate(cloth) as alone, simulate(cloth) as other:
+        times = []
+        with interludes(lambda: (times.append(sim.time), len(times) < 4 and other.step()), period=0):
+            sim.step()
+        alone.step()
+        assert times.count(0) > sim.solver.substeps and other.time == pytest.approx(3 * DT)
+        assert np.array_equal(sim[cloth].positions, alone[cloth].positions)
 
 
 class Grabber:
@@ -121,21 +145,23 @@ MIDDLE = np.add(LAYOUT.picture[:2], np.divide(LAYOUT.picture.size, 2))
 def test_what_a_drag_does_is_settled_where_it_starts(start, held, kind):
     camera, hand, end = OrbitCamera(), Grabber(), MIDDLE + (30, -20)
     controls, eye = Controls(camera), camera.view.eye
-    controls.handle(Input(np.array(start), ((held[0], True),), frozenset(held)), LAYOUT, hand, DT)
-    controls.handle(Input(end, (), frozenset(held)), LAYOUT, hand, DT)
+    press = Input(np.array(start), ((held[0], True),), frozenset(held))
+    assert controls.needs_hand(press, LAYOUT) == (held == ["LMB"] and kind != "panel")
+    controls.handle(press, LAYOUT, hand)
+    controls.handle(Input(end, (), frozenset(held)), LAYOUT, hand)
     assert controls.drag.kind == kind
     assert np.array_equal(camera.view.eye, eye) == (kind in ("grab", "panel"))
     if kind == "grab":
         shown = Lens(camera.view, LAYOUT.picture.size).pixels_of(hand.goal[None])[0]
         assert shown + LAYOUT.picture[:2] == pytest.approx(end)
-    controls.handle(Input(end, ((held[0], False),)), LAYOUT, hand, DT)
+    controls.handle(Input(end, ((held[0], False),)), LAYOUT, hand)
     assert controls.drag is None and hand.held is None
 
 
 def test_keys_and_clicks_within_one_slow_frame_all_count():
     changes = tuple((key, went_down) for key in ("n", "LMB", "n") for went_down in (True, False))
     controls, hand = Controls(OrbitCamera()), Grabber()
-    assert controls.handle(Input(MIDDLE, changes), LAYOUT, hand, 2.0) == ["n", "n"]
+    assert controls.handle(Input(MIDDLE, changes), LAYOUT, hand) == ["n", "n"]
     assert controls.drag is None and hand.held is None
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from helpers import NO_VULKAN, environment, is_red, python, read_video
 from PIL import Image
 
 import taichi_phys as tp
+from taichi_phys.cli.info import report
 from taichi_phys.cli.watched_scene import WatchedScene
 from taichi_phys.viewer import markers
 from taichi_phys.viewer.panel import COLORS
@@ -187,6 +189,24 @@ def test_an_ik_target_is_dragged_and_the_arm_follows(open_window):
     assert dot == pytest.approx(user.pixel_of(target), abs=2)
 
 
+def test_in_the_middle_of_a_long_step_the_camera_moves_and_a_reset_waits(open_window, monkeypatch):
+    user = open_window()
+    hand, first, seen = user.viewer.playback.hand, middle_of(is_red(user.picture())), []
+
+    def step_for_as_long_as_it_takes():
+        user.meanwhile = user.sim.step
+        user.drag((600, 60), (680, 60), button=3)
+        user.until(lambda: abs(middle_of(is_red(user.pixels()[:, 290:]))[0] - first[0] - 80) < 20)
+        user.press("r")
+        seen.append(user.sim.time)
+        user.meanwhile = user.viewer.tick
+
+    monkeypatch.setattr(hand, "step", step_for_as_long_as_it_takes)
+    user.press("n")
+    user.until(lambda: user.viewer.notices.errors or (seen and user.sim.time == 0))
+    assert not user.viewer.notices.errors and seen[0] > 0
+
+
 def test_sliders_change_the_scene_and_not_the_camera(open_window):
     user = open_window()
     user.press("n")
@@ -297,10 +317,24 @@ def test_view_returns_when_the_window_is_closed_and_the_simulation_goes_on(tmp_p
     assert (process.returncode, out.strip()) == (0, "2.0"), err
 
 
+def test_escape_cuts_a_build_short(tmp_path, display):
+    (tmp_path / "mine.py").write_text(CURTAIN.replace("return scene", "tp.Simulation(scene).step(10**9)"))
+    command = "-m", "taichi_phys", "view", "mine.py", "--size", "720x480", "--backend", "cpu"
+    with started(*command, cwd=tmp_path, display=display) as (process, window):
+        wait_for(lambda: pixels_of(window).any())
+        xdotool("mousemove", "--window", window, 700, 60, "key", "Escape")
+        _, err = process.communicate(timeout=DEADLINE)
+    assert process.returncode == 0, err
+
+
 def test_without_vulkan_one_line_says_what_to_install(display):
     done = python("-m", "taichi_phys", "view", "drape", DISPLAY=display, **NO_VULKAN)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and "mesa-vulkan-drivers" in line and "taichi-phys run" in line
+
+
+def test_info_says_that_the_window_can_open():
+    assert re.search(r"Viewer\n +window +available", report())
 
 
 def test_a_display_that_would_crash_ggui_is_refused(monkeypatch):

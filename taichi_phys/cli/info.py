@@ -10,11 +10,12 @@ from taichi_phys.inputs import scene_files
 from taichi_phys.render.renderers import ggui_obstacle
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.vulkan_devices import vulkan_devices
+from taichi_phys.viewer.window import window_obstacle
 
 
 def report() -> str:
     best = backend.best()
-    obstacle = ggui_obstacle(best)
+    obstacle, no_window = ggui_obstacle(best), window_obstacle(best)
     sections = {
         "Versions": {
             "taichi-phys": __version__,
@@ -27,6 +28,7 @@ def report() -> str:
             "ggui": f"missing. {obstacle}" if obstacle else "available (auto)",
             "raster": "available" + " (auto)" * bool(obstacle),
         },
+        "Viewer": {"window": f"missing. {no_window}" if no_window else "available"},
     }
     lines = []
     for title, rows in sections.items():

@@ -12,6 +12,7 @@ import numpy as np
 
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.fingerprint import fingerprint, source_lines
+from taichi_phys.runtime.interludes import current_interludes
 from taichi_phys.runtime.labels import Label, Refusal
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer
@@ -33,6 +34,8 @@ class Binary(NamedTuple):
 
 
 def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
+    if interludes := current_interludes():
+        interludes.offer()
     function: Any = kernel._primal  # type: ignore[attr-defined]
     with _quick_front_end():
         key = function.ensure_compiled(*samples_of(arguments))

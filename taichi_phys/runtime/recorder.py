@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.compiler import Binary, cache_is_cold, compile_kernel
+from taichi_phys.runtime.interludes import Interludes, current_interludes
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer, element_type
 from taichi_phys.runtime.spares import compile_spare
@@ -26,6 +27,8 @@ THREADED_NANOSECONDS = 400_000
 
 Work: TypeAlias = float | Callable[[], float]
 """The nanoseconds that a launch would take on one CPU core; a function, if that changes from run to run."""
+
+_Prepared: TypeAlias = Callable[[Interludes | None], None]
 
 _spent: ContextVar[Counter[str] | None] = ContextVar("spent", default=None)
 _in_one_form: "weakref.WeakSet[_Launch]" = weakref.WeakSet()
@@ -138,7 +141,7 @@ class _Batch:
         arguments = (value for launch in distinct for value in launch.arguments)
         self._buffers = list(dict.fromkeys(value for value in arguments if isinstance(value, Buffer)))
         self._versions: list[int] = []
-        self._prepared: dict[tuple[bool | None, ...], Callable[[], None]] = {}
+        self._prepared: dict[tuple[bool | None, ...], _Prepared] = {}
 
     def run(self) -> None:
         if (spent := _spent.get()) is not None:
@@ -148,7 +151,7 @@ class _Batch:
         forms = tuple(launch.form() for launch in self._varying)
         if forms not in self._prepared:
             self._prepared[forms] = _prepare([binary for _, binary in self._chosen()])
-        self._prepared[forms]()
+        self._prepared[forms](current_interludes())
 
     def _chosen(self) -> list[tuple[str, Binary]]:
         forms = {launch: launch.form() for launch in dict.fromkeys(self._launches)}
@@ -156,30 +159,34 @@ class _Batch:
         return [(launch.stage, launch.binary(form)) for launch, form in chosen if form is not None]
 
     def _profile(self, spent: Counter[str]) -> None:
-        chosen, program = self._chosen(), backend.program()
+        chosen, program, interludes = self._chosen(), backend.program(), current_interludes()
         runs = {key: _prepare([binary]) for key, binary in {id(b): b for _, b in chosen}.items()}
         for stage, binary in chosen:
             started = time.perf_counter_ns()
-            runs[id(binary)]()
+            runs[id(binary)](None)
             program.synchronize()
             spent[stage] += time.perf_counter_ns() - started
+            if interludes:
+                interludes.offer()
 
 
-def _prepare(binaries: list[Binary]) -> Callable[[], None]:
+def _prepare(binaries: list[Binary]) -> _Prepared:
     if not binaries:
-        return lambda: None
+        return lambda _: None
     return _reusing_argument_blocks(binaries) if backend.on_cpu() else _as_graph(binaries)
 
 
-def _reusing_argument_blocks(binaries: list[Binary]) -> Callable[[], None]:
+def _reusing_argument_blocks(binaries: list[Binary]) -> _Prepared:
     distinct = {id(binary): binary for binary in binaries}
     blocks = {key: _argument_block(binary) for key, binary in distinct.items()}
     calls = [(binary.code, blocks[id(binary)]) for binary in binaries]
 
-    def run() -> None:
+    def run(interludes: Interludes | None) -> None:
         launch = backend.program().launch_kernel
         for code, block in calls:
             launch(code, block)
+            if interludes:
+                interludes.offer()
 
     return run
 
@@ -199,7 +206,7 @@ def _argument_block(binary: Binary) -> Any:
     return block
 
 
-def _as_graph(binaries: list[Binary]) -> Callable[[], None]:
+def _as_graph(binaries: list[Binary]) -> _Prepared:
     values: dict[str, Any] = {}
 
     def symbol(value: Any) -> Any:
@@ -218,4 +225,10 @@ def _as_graph(binaries: list[Binary]) -> Callable[[], None]:
         # The public `dispatch` takes no template arguments, and leaks a stand-in for every array.
         builder._graph_builder.dispatch(binary.source, symbols[id(binary)])
     graph = builder.compile()
-    return lambda: graph.run(values)
+
+    def run(interludes: Interludes | None) -> None:
+        graph.run(values)
+        if interludes:
+            interludes.offer()
+
+    return run

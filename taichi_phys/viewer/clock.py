@@ -1,13 +1,14 @@
 """How many fixed steps the time on the wall calls for, and what to show between two of them."""
 
 import collections
+import math
 import time
 from collections.abc import Callable, Iterator
 
 SPEEDS = 1.0, 0.25, 0.05
 
 PATIENCE = 0.04
-"""No step starts after so many seconds of stepping for one picture. The time that is left over is dropped."""
+"""Seconds of stepping for one picture, or as many as the picture takes. The time left over is dropped."""
 
 LONGEST_GAP = 0.5
 """Seconds between two pictures. A longer hold-up, such as a compile, is not made up for."""
@@ -24,7 +25,7 @@ class Clock:
         self.is_paused, self.speed = False, SPEEDS[0]
         self.behind = 0.0
         """How far the picture is behind the latest step, in steps, from 0 to 1."""
-        self._now = now
+        self._now, self._stepping = now, 0.0
         self._history: collections.deque[tuple[float, float, float]] = collections.deque()
         """For each recent picture: the seconds on the wall, those played, and those that were due."""
 
@@ -54,10 +55,12 @@ class Clock:
         steps_a_second = self.speed / min(dt, LONGEST_STEP)
         owed = min(elapsed, LONGEST_GAP) * steps_a_second - self.behind
         started, taken, before = self._now(), 0, self.behind
-        while owed - taken > 1e-9 and not (may_drop and taken and self._now() - started > PATIENCE):
+        patience = min(max(PATIENCE, elapsed - self._stepping), LONGEST_GAP / 2) if may_drop else math.inf
+        while owed - taken > 1e-9 and not (taken and self._now() - started > patience):
             yield
             taken += 1
-        self.behind = max(taken - owed, 0.0)
+        self._stepping = self._now() - started
+        self.behind = 0.0 if self.is_paused else max(taken - owed, 0.0)  # a pause may come during a step
         self._history.append((elapsed, (taken + before - self.behind) * dt, elapsed * steps_a_second * dt))
         while sum(wall for wall, _, _ in self._history) - self._history[0][0] > MEMORY:
             self._history.popleft()

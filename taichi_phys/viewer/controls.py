@@ -40,7 +40,14 @@ class Controls:
     def is_moving_camera(self) -> bool:
         return self.drag is not None and self.drag.kind in ("orbit", "pan", "zoom")
 
-    def handle(self, given: Input, layout: Layout, hand: Hand | None, elapsed: float) -> list[str]:
+    def needs_hand(self, given: Input, layout: Layout) -> bool:
+        """Whether it may take hold of something, move it or let it go."""
+        if self.drag:
+            return self.drag.kind == "grab" or "LMB" in given.pressed
+        is_plain = not (given.held & {"Shift", "Control"} or layout.box_at(given.cursor))
+        return is_plain and "LMB" in given.pressed
+
+    def handle(self, given: Input, layout: Layout, hand: Hand | None) -> list[str]:
         """Returns the keys that went down. `hand` is None while nothing can be grabbed."""
         pixel = given.cursor - layout.picture[:2]
         self._continue(pixel, (given.cursor - self._cursor) / layout.picture.height, layout, hand)
@@ -52,9 +59,9 @@ class Controls:
                 self._end(hand)
         if self.drag and self.drag.button not in given.held:
             self._end(hand)
-        pressed = [name for name, went_down in given.changes if went_down and name not in BUTTONS]
+        pressed = [name for name in given.pressed if name not in BUTTONS]
         if not self.drag:
-            self._steer(given, pressed, elapsed)
+            self._steer(given)
         return pressed
 
     def ray(self, layout: Layout) -> tuple[Floats, Floats]:
@@ -93,9 +100,10 @@ class Controls:
             hand.release()
         self.drag = None
 
-    def _steer(self, given: Input, pressed: list[str], elapsed: float) -> None:
+    def _steer(self, given: Input) -> None:
         def push(key: str) -> float:
-            return ARROW_TAP * pressed.count(key) or ARROW_RATE * min(elapsed, 0.1) * (key in given.held)
+            held_for = min(given.elapsed, 0.1) * (key in given.held)
+            return ARROW_TAP * given.pressed.count(key) or ARROW_RATE * held_for
 
         if turn := push("Left") - push("Right"):
             self._camera.orbit(turn, 0)

@@ -2,20 +2,25 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from taichi_phys.viewer.knobs import Knob, parameter_knob
 from taichi_phys.viewer.layout import SCROLLBAR, TITLE, Box, Layout
+from taichi_phys.viewer.playback import Playback
 from taichi_phys.viewer.readings import Readings
+from taichi_phys.viewer.source import Source
 from taichi_phys.viewer.window import Input, Window
 
 HEADING, FAINT = (0.55, 0.75, 1.0), (0.7, 0.7, 0.7)
 COLORS = {"error": (1.0, 0.45, 0.4), "warning": (1.0, 0.82, 0.3), "news": (0.6, 0.95, 0.6)}
 LONGEST_LABEL = 10
 """Characters that fit beside a slider."""
+
+Lines: TypeAlias = Sequence[tuple[str, str]]
+"""Each comes with its kind of notice, or with none."""
 
 
 class Panel:
@@ -31,7 +36,7 @@ class Panel:
     def keep_in_place(self, given: Input, layout: Layout) -> None:
         """ImGui lets the user move, size and fold a box, and GGUI tells nothing of it. So a box that may
         have changed is put back, by making it anew: only then is it known which clicks are on it."""
-        if ("LMB", True) in given.changes and (box := layout.box_at(given.cursor)):
+        if "LMB" in given.pressed and (box := layout.box_at(given.cursor)):
             self._pressed, self._has_slid = (given, box), False
         if self._pressed and "LMB" not in given.held:
             (start, box), self._pressed = self._pressed, None
@@ -40,29 +45,41 @@ class Panel:
             if start.cursor[1] < box.top + TITLE or (was_dragged and not self._has_slid):
                 self._placing += 1
 
+    def side(
+        self, layout: Layout, status: Lines, source: Source, playback: Playback | None, draw_seconds: float
+    ) -> None:
+        with self._box(layout, "side", source.name):
+            self._lines(status)
+            if playback:
+                self._gui.text("Live", HEADING)
+                self._knobs(playback.tuning.knobs(), self.tuned)
+            if knobs := [parameter_knob(*each) for each in source.parameters.items()]:
+                self._gui.text("Scene (starts it again)", HEADING)
+                self._knobs(knobs, self.parameters, "scene")
+            if playback:
+                self._readings(playback.readings, draw_seconds)
+
+    def keys(self, layout: Layout, title: str) -> None:
+        with self._box(layout, "keys", title):
+            self._lines([("", line) for line in layout.legend])
+
+    def notices(self, layout: Layout, title: str) -> None:
+        with self._box(layout, "notices", title):
+            self._lines(layout.notices)
+
     @contextlib.contextmanager
-    def box(self, layout: Layout, name: str, title: str) -> Iterator[None]:
+    def _box(self, layout: Layout, name: str, title: str) -> Iterator[None]:
         """ImGui knows a box by what follows ### in its title, and places it only once."""
         box = layout.boxes[name]
         shares = np.divide(box, self._window.first_size * 2)
         with self._gui.sub_window(f"{_plain(title)}###{name}{tuple(box)}{self._placing}", *shares):
             yield
 
-    def lines(self, lines: list[tuple[str, str]]) -> None:
-        """Each with its kind of notice, or with none."""
+    def _lines(self, lines: Lines) -> None:
         for kind, text in lines:
             self._gui.text(_plain(text), COLORS.get(kind))
 
-    def tuning(self, knobs: list[Knob]) -> None:
-        self._gui.text("Live", HEADING)
-        self._knobs(knobs, self.tuned)
-
-    def scene(self, parameters: dict[str, object]) -> None:
-        if parameters:
-            self._gui.text("Scene (starts it again)", HEADING)
-            self._knobs([parameter_knob(*each) for each in parameters.items()], self.parameters, "scene")
-
-    def readings(self, readings: Readings, draw_seconds: float) -> None:
+    def _readings(self, readings: Readings, draw_seconds: float) -> None:
         self._gui.text("Measures", HEADING)
         for name, value in readings.measures.items():
             self._row(name, value)

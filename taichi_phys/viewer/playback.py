@@ -23,9 +23,9 @@ _versions = itertools.count()
 
 
 class Playback:
-    def __init__(self, sim: Simulation, aspect: float) -> None:
+    def __init__(self, sim: Simulation, aspect: float, ignores_camera: bool) -> None:
         self.sim, self._aspect = sim, aspect
-        self.ignores_camera = False
+        self.ignores_camera = ignores_camera
         """Whether the automatic view frames the action, even if the scene has a camera."""
         self.hand, self.tuning, self.readings = Hand(sim), Tuning(sim), Readings(sim)
         self._begin()
@@ -38,11 +38,14 @@ class Playback:
         self.frame(self._aspect)
 
     def step(self) -> None:
-        self.has_failed = True  # unless it gets to the end
-        with self.readings.timing():
-            self.hand.step()
+        try:
+            with self.readings.timing():
+                self.hand.step()
+        except BaseException:
+            self.has_failed = True
+            raise
         self._earlier, self._latest = self._latest, self._model.note(Snapshot.of(self.sim._world))
-        self.has_failed, self.version = False, next(_versions)
+        self.version = next(_versions)
 
     def reset(self) -> None:
         self.hand.reset()

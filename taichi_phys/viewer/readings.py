@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from taichi_phys.runtime.interludes import working_time
 from taichi_phys.runtime.recorder import profiling
 from taichi_phys.simulation.measures import worst_penetration, worst_strain
 from taichi_phys.simulation.simulation import Simulation
@@ -48,9 +49,9 @@ class Readings:
                 yield
             self.stages = {stage: nanoseconds / 1e6 for stage, nanoseconds in spent.most_common()}
             return
-        started = time.perf_counter()
+        started = working_time()
         yield
-        took = time.perf_counter() - started
+        took = working_time() - started
         is_first_fair = took < self.step_seconds / 4 or not self.step_seconds  # the first step compiles
         self.step_seconds += (took - self.step_seconds) * (1.0 if is_first_fair else 0.3)
 

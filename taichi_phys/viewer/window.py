@@ -6,6 +6,7 @@ minute. A picture leaves nothing behind.
 
 import os
 import sys
+import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,22 +33,39 @@ class Input(NamedTuple):
     held: frozenset[str] = frozenset()
     notches: int = 0
     """Of the wheel, upwards."""
+    elapsed: float = 0.0
+    """Seconds since the last input."""
+
+    @property
+    def pressed(self) -> list[str]:
+        return [name for name, went_down in self.changes if went_down]
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.changes or self.held or self.notches)
 
 
 def require_window(backend: str = "cpu") -> None:
     """GGUI aborts the process where it cannot open a window, so what it needs is checked first."""
+    if obstacle := window_obstacle(backend):
+        raise SimulationError(f"{obstacle} Or {INSTEAD}")
+
+
+def window_obstacle(backend: str) -> str | None:
+    """Why no window can open beside this back end, with the cure; None if one can."""
     display = os.environ.get("DISPLAY", "")
     if USES_X11 and not display:
-        raise SimulationError(f"There is no display. Set DISPLAY (ssh -X, or Xwayland), or {INSTEAD}")
+        return "There is no display. Set DISPLAY, as a desktop, Xwayland or ssh -X does."
     if USES_X11 and not x11.display_answers():
-        raise SimulationError(f"The display '{display}' does not answer. Check DISPLAY, or {INSTEAD}")
+        return f"The display '{display}' does not answer. Check DISPLAY."
     if obstacle := ggui_obstacle(backend):
-        raise SimulationError(f"{obstacle} Or {INSTEAD}")
+        return obstacle
     if USES_X11 and not window_works(display):
-        raise SimulationError(
-            f"Vulkan cannot draw on the display '{display}'. It needs 24 bits of colour, "
-            f"and if it is remote, mesa-vulkan-drivers. Or {INSTEAD}"
+        return (
+            f"Vulkan cannot draw on the display '{display}'. "
+            "It needs 24 bits of colour, and if it is remote, mesa-vulkan-drivers."
         )
+    return None
 
 
 class Window:
@@ -63,13 +81,16 @@ class Window:
         self.first_size = size
         """GGUI places its boxes in shares of this, whatever the size is now."""
         self._wheel = x11.Wheel() if USES_X11 else None
-        self._held = set[str]()
+        self._held, self._read_at = set[str](), time.perf_counter()
         self._picture: Pixels | None = None
         self._columns = np.zeros((1, 1), np.uint32)
 
     @property
     def is_open(self) -> bool:
         return bool(self._window.running)
+
+    def ask_to_close(self) -> None:
+        self._window.running = False
 
     @property
     def size(self) -> tuple[int, int]:
@@ -89,7 +110,9 @@ class Window:
         self._held = {key for key in self._held | dict(changes).keys() if self._window.is_pressed(key)}
         across, up = self._window.get_cursor_pos()
         notches = self._wheel.notches() if self._wheel else 0
-        return Input(np.multiply((across, 1 - up), self.size), tuple(changes), frozenset(self._held), notches)
+        before, self._read_at = self._read_at, time.perf_counter()
+        cursor = np.multiply((across, 1 - up), self.size)
+        return Input(cursor, tuple(changes), frozenset(self._held), notches, self._read_at - before)
 
     def take_wheel(self, is_wanted: bool) -> None:
         if self._wheel:
