@@ -7,6 +7,7 @@ from skeletons import two_links
 
 import taichi_phys as tp
 from taichi_phys.simulation.hand import Hand
+from taichi_phys.simulation.hefting import lying_on
 
 ABOVE, BEFORE = np.array([0, 0, 3.0]), np.array([0, -3.0, 0])
 
@@ -42,6 +43,15 @@ def test_cloth_that_is_yanked_against_its_pins_stays_whole():
     dragged(sim, (0.15, 0, 0), (1e4, 0, 0), 30)
     assert np.abs(edge_strains(cloth.mesh, sim[cloth].positions)).max() < 0.05
     assert sim[cloth].positions[:, 0].max() == pytest.approx(0.15, abs=0.01)
+
+
+def test_cloth_is_pulled_along_with_a_heavy_load_on_it_but_no_harder_for_one_beside_it():
+    cloth = patch(6, position=(0, 0, 0.001), self_collision=False)
+    load, beside = cube(0.1, position=(0, 0, 0.052), mass=1), cube(0.2, position=(0, 0.5, 0.1))
+    sim = simulate(cloth, load, beside, tp.Ground())
+    assert lying_on(sim._world, 0) == pytest.approx(1)
+    _, path = dragged(sim, (0.15, 0.03, 0), (0.25, 0.03, 0.01), 20)
+    assert path[-1, 0] == pytest.approx(0.25, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from taichi_phys.runtime.interludes import interludes
 from taichi_phys.viewer.camera import Lens, OrbitCamera
 from taichi_phys.viewer.clock import Clock
 from taichi_phys.viewer.controls import Controls
-from taichi_phys.viewer.knobs import Tuning, parameter_knob
+from taichi_phys.viewer.knobs import FABRICS, Tuning, parameter_knob
 from taichi_phys.viewer.layout import laid_out
 from taichi_phys.viewer.notices import Notice, Notices
 from taichi_phys.viewer.window import Input
@@ -176,6 +176,11 @@ def test_any_window_has_a_picture(width, height, has_panel):
 def test_a_parameter_lies_within_its_slider(value):
     low, high = parameter_knob("size", value).span
     assert low <= value <= high and low < high and type(low) is type(value)
+
+
+def test_a_fabrics_name_is_a_choice_among_the_presets():
+    assert {"silk", "denim"} < set(parameter_knob("fabric", "cotton").choices) and "named" not in FABRICS
+    assert not parameter_knob("mesh", "shirt.obj").choices
 
 
 def test_tuning_starts_from_the_scene_and_adds_no_air():

@@ -1,18 +1,24 @@
-"""How much hangs from what a hand holds, and making points that heavy for a frame."""
+"""How much hangs from what a hand holds, or lies on it, and making points that heavy for a frame."""
 
 import contextlib
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from taichi_phys.arrays import Floats, Ints
+from taichi_phys.arrays import Floats, Ints, lengths, unit
 from taichi_phys.geometry import topology
 from taichi_phys.runtime.memory import Buffer
+from taichi_phys.scene.bodies import is_dynamic
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.seam import Seam
 from taichi_phys.scene.springs import Springs
 from taichi_phys.simulation.world import World
+
+HEAP, HEAVIEST = 0.5, 100
+"""What lies on cloth is no higher above it than this share of its size, and counts for at most so many times
+its mass. That spares cloth which only hangs under something."""
 
 
 def load_on(world: World, item: SceneItem) -> float:
@@ -36,6 +42,29 @@ def load_on(world: World, item: SceneItem) -> float:
     return (
         float(np.array([*masses.values()])[groups == groups[numbers[item]]].sum()) if item in numbers else 0.0
     )
+
+
+def lying_on(world: World, index: int) -> float:
+    """kg: the bodies, particles and other points that are straight above `world.sets[index]`, and near."""
+    (span, each), points = world.parts[index], world.point_positions()
+    others = [(points[part], other.masses) for part, other in world.parts if other is not each]
+    for cloud in world.clouds():
+        swarm, number = world.home_of(cloud.matter)
+        others.append((cloud.positions, swarm.masses(number)))
+    if bodies := world.rigid and world.rigid.bodies:
+        loose = np.flatnonzero([is_dynamic(solid) for solid in bodies.solids])
+        others.append((bodies.positions(loose), bodies.masses[loose]))
+    if not others or not world.gravity.any():
+        return 0.0
+    places, masses = map(np.concatenate, zip(*others, strict=True))
+    own, up = points[span], -unit(world.gravity)
+    level = np.eye(3) - np.outer(up, up)
+    corners = own[each.skin.triangles]
+    spacing = np.median(lengths(corners[:, 1] - corners[:, 0]))
+    gaps, below = KDTree(own @ level).query(places @ level)
+    heights = (places - own[below]) @ up
+    is_on = (gaps < spacing) & (heights > -spacing) & (heights < HEAP * lengths(np.ptp(own, axis=0)))
+    return float(min(masses[is_on].sum(), HEAVIEST * each.masses.sum()))
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ from taichi_phys.rigid.layout import BUILD, EASE, FORCE, INERTIA, SPIN, TORQUE, 
 from taichi_phys.scene.goals import Pursuit
 from taichi_phys.scene.matter import Matter, Particles
 from taichi_phys.scene.objects import SceneItem
-from taichi_phys.simulation.hefting import load_on, weighted
+from taichi_phys.simulation.hefting import load_on, lying_on, weighted
 from taichi_phys.simulation.pull import Pull
 from taichi_phys.simulation.world import World
 
@@ -91,6 +91,7 @@ class SkinHold(Hold):
         is_near = np.maximum(lengths(rest - rest[lead]), lengths(now - now[lead]) / 2) <= radius
         self._points = np.flatnonzero(is_near & free_points(world, index))
         self._pull = Pull(1, world.dt, world.gravity, view_size)
+        self._burden = lying_on(world, index) if isinstance(each, Sheet) else 0.0
         self._weighed: Deformables | None = None
 
     def point(self, world: World) -> Floats:
@@ -105,7 +106,7 @@ class SkinHold(Hold):
         way = (target - self.point(world))[None]
         velocities[points] = mean + self._pull.kicks(way, mean, math.hypot(*world.gravity))
         system.points.write_velocities(velocities)
-        with weighted(system.points.offsets, points, load_on(world, self.item)):
+        with weighted(system.points.offsets, points, load_on(world, self.item) + self._burden):
             if system is not self._weighed:
                 self._weighed = system
                 system.note_masses()

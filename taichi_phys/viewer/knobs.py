@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from taichi_phys import fabrics
 from taichi_phys.arrays import Floats, unit
+from taichi_phys.scene.cloth import Fabric
 from taichi_phys.scene.forces import Wind
 from taichi_phys.simulation.simulation import Simulation
+
+FABRICS = tuple(name for name, value in vars(fabrics).items() if isinstance(value, Fabric))
 
 
 class Knob(NamedTuple):
@@ -17,10 +21,13 @@ class Knob(NamedTuple):
     value: Any
     span: tuple[Any, Any] | None = None
     """Only a number has one."""
+    choices: tuple[str, ...] = ()
 
 
 def parameter_knob(name: str, value: object) -> Knob:
     """From half the value to twice it: a spacing near zero would ask for millions of particles."""
+    if isinstance(value, str) and value in FABRICS:
+        return Knob(name, value, choices=FABRICS)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e9:
         return Knob(name, value)
     ends = [value // 2, 2 * value, value + 4] if isinstance(value, int) else [value / 2, 2 * value or 1.0]

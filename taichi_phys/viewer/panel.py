@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -102,8 +103,13 @@ class Panel:
         label, gui = _plain(knob.name), self._gui
         if isinstance(value, bool):
             return gui.checkbox(f"{label}##{group}", value)
+        if knob.choices:
+            index, last = knob.choices.index(value), len(knob.choices) - 1
+            slid = gui.slider_int(f"{value}###{group}{knob.name}", index, 0, last)
+            return value if slid == index else knob.choices[min(max(slid, 0), last)]
         if not knob.span:
-            gui.text(_plain(f"{knob.name} = {value!r}"), FAINT)
+            shown = value.name if isinstance(value, Path) else repr(value)
+            gui.text(_plain(f"{knob.name} = {shown}"), FAINT)
             return value
         # A slider shows three decimals, and rounds to them.
         largest = max(map(abs, knob.span))
