@@ -1,16 +1,20 @@
 """Videos and frames: what they hold, and what a failure leaves."""
 
+import base64
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import imageio.v3 as imageio
 import imageio_ffmpeg
 import numpy as np
 import pytest
+from export_readers import read
 from helpers import environment, is_red, patch, read_video, simulate
 from PIL import Image, ImageSequence
 
@@ -19,6 +23,7 @@ from taichi_phys.output.record import Film
 
 SMALL = {"size": (64, 48), "renderer": "raster"}
 SUFFIXES = [".mp4", ".webm", ".gif", ".png"]
+EXPORTS = [".usdc", ".obj", ".ply", ".vtk", ".pvd", ".npz", ".csv"]
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals and files")
 
 
@@ -138,21 +143,36 @@ def test_recording_goes_on_from_the_present_and_does_not_change_the_motion():
     assert np.array_equal(filmed[cloth].positions, plain[cloth].positions)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it needs glibc")
-def test_memory_does_not_grow_with_the_length_of_a_video(renderer):
+@pytest.fixture
+def heap():
+    """The bytes in use at each call of `heap.note`."""
+
     class Heap(ctypes.Structure):
         _fields_ = [("counts", ctypes.c_size_t * 10)]
 
-    if not (measure := getattr(ctypes.CDLL(None), "mallinfo2", None)):
+    if sys.platform != "linux" or not (measure := getattr(ctypes.CDLL(None), "mallinfo2", None)):
         pytest.skip("it needs glibc 2.33")
     measure.restype, used = Heap, []
 
-    def note(time):
+    def note(time=None):
         counts = measure().counts
         used.append(counts[4] + counts[7])  # bytes allocated by mmap, and on the heap
 
-    size = (320, 240) if renderer == "raster" else (64, 48)
-    tp.record(slider(0.1, note, dt=1 / 30), "out.mp4", 3, size=size, renderer=renderer)
+    return SimpleNamespace(note=note, used=used)
+
+
+def test_memory_does_not_grow_with_the_length_of_an_export(heap, monkeypatch):
+    monkeypatch.setattr("taichi_phys.output.exports.usd.UNSAVED_ROWS", 10_000)
+    sim = simulate(tp.Particles(np.random.default_rng(0).random((4000, 3))), dt=1 / 30)
+    with Film([f"out{suffix}" for suffix in EXPORTS], 0.8, 30, **SMALL) as film:
+        film.shoot(sim, heap.note)
+    # Keeping only the positions of 12 frames would take 0.6 MB.
+    assert max(heap.used[-6:]) - max(heap.used[6:12]) < 3e5
+
+
+def test_memory_does_not_grow_with_the_length_of_a_video(renderer, heap):
+    size, used = (320, 240) if renderer == "raster" else (64, 48), heap.used
+    tp.record(slider(0.1, heap.note, dt=1 / 30), "out.mp4", 3, size=size, renderer=renderer)
     # Keeping 30 frames would take 7 MB, and so would what GGUI keeps of 30 draws.
     assert max(used[-30:]) - max(used[-60:-30]) < 2e6
 
@@ -184,6 +204,10 @@ def test_a_replaced_video_keeps_its_permissions():
         ({"renderer": "rastre"}, "Did you mean 'raster'"),
         ({"path": "out.avi"}, "Use .mp4"),
         ({"path": None}, "path of a file"),
+        ({"path": []}, "at least one file"),
+        ({"path": ["out.csv", "out.usdz"]}, "names no format"),
+        ({"path": ["out.vtu", "out.pvd"]}, "named twice"),
+        ({"path": ["out.npz", "absent/out.obj"]}, "no folder 'absent'"),
         ({"path": "videos\0.mp4"}, "null character"),
         ({"path": "absent/out.mp4"}, "no folder 'absent'"),
         ({"path": "x" * 300 + ".mp4"}, "Cannot write"),
@@ -320,3 +344,85 @@ def test_a_signal_to_the_command_leaves_a_playable_video(name, status, folder):
     assert len(frames) >= 30
     assert is_red(frames[-1]).any()
     assert sorted(contents(folder)) == ["slow.mp4", "slow.py"]
+
+
+def test_a_notebook_plays_the_video_from_any_folder(monkeypatch):
+    result = tp.record(slider(), ["out.csv", "out.gif", 'a"><b>.mp4'], 0.1, **SMALL)
+    video = result.paths[2].read_bytes()
+    monkeypatch.chdir("..")
+    (data,) = re.fullmatch(
+        '<video src="data:video/mp4;base64,([^"]*)" [^<>]*controls[^<>]*></video>', result._repr_html_()
+    ).groups()
+    assert base64.b64decode(data) == video
+    monkeypatch.setattr("taichi_phys.output.recording.MOST_EMBEDDED", 10)
+    assert 'src="a%22%3E%3Cb%3E.mp4"' in result._repr_html_()
+
+
+def test_a_notebook_shows_the_last_frame_or_else_the_paths():
+    last = re.search(
+        '<img src="data:image/png;base64,([^"]*)', tp.record(slider(), "a.png", 0.1, **SMALL)._repr_html_()
+    )
+    assert base64.b64decode(last[1]) == Path("a_0002.png").read_bytes()
+    assert tp.record(slider(), "a.csv", 0.1)._repr_html_() is None
+
+
+def falling(at=lambda time: None):
+    def pin_motion(time):
+        at(time)
+        return [(-0.15, -0.15, 0)]
+
+    return simulate(patch(pins=[0], pin_motion=pin_motion))
+
+
+@pytest.fixture
+def exported(folder):
+    """The names of exports that an earlier run has written, and their bytes."""
+    names = [f"out{suffix}" for suffix in EXPORTS]
+    tp.record(falling(), names, 0.1, fps=20)
+    return names, contents(folder)
+
+
+def test_a_failed_run_spares_every_earlier_export(exported, folder):
+    names, before = exported
+    with pytest.raises(ZeroDivisionError):
+        tp.record(falling(raising(ZeroDivisionError)), names, 1)
+    assert contents(folder) == before
+
+
+@posix
+@pytest.mark.parametrize("suffix", [*EXPORTS, ".usda"])
+def test_a_disk_that_takes_no_more_spares_the_earlier_export(suffix, folder):
+    import resource
+
+    tp.record(sim := falling(), f"out{suffix}", 0.1)
+    before, limits = contents(folder), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300, limits[1]))
+    try:
+        with pytest.raises(tp.SimulationError, match=r"Cannot write the output.*free space"):
+            tp.record(sim, f"out{suffix}", 0.1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(folder) == before
+
+
+def test_ctrl_c_puts_whole_exports_of_the_frames_so_far_beside_the_earlier_ones(exported, folder):
+    names, before = exported
+    with pytest.raises(KeyboardInterrupt):
+        tp.record(falling(raising(KeyboardInterrupt, after=0.21)), names, 1, fps=20)
+    assert before.items() < contents(folder).items()
+    assert {len(read(f"out.partial{suffix}")) for suffix in EXPORTS[:-1]} == {5}
+    assert len(Path("out.partial.csv").read_text().splitlines()) == 1 + 5
+
+
+def test_without_usd_the_error_names_the_extra(monkeypatch, folder):
+    monkeypatch.delitem(sys.modules, "taichi_phys.output.exports.usd", raising=False)
+    monkeypatch.setitem(sys.modules, "pxr", None)
+    with pytest.raises(tp.SceneError, match=re.escape("pip install 'taichi-phys[usd]'")):
+        tp.record(sim := slider(), ["out.csv", "out.usdc"], 1)
+    assert (sim.time, contents(folder)) == (0, {})
+
+
+def test_a_scene_with_nothing_for_a_mesh_to_hold_is_refused(folder):
+    with pytest.raises(tp.SceneError, match="nothing with a mesh or points"):
+        tp.record(sim := simulate(tp.Ground()), "out.obj", 1)
+    assert (sim.time, contents(folder)) == (0, {})

@@ -44,7 +44,7 @@ def run(
     with Film(outputs, seconds, fps, sides, renderer) as film:
         journal = None
         if resume or checkpoint_every is not None:
-            terms = {"--seconds": seconds, "--fps": fps, **_origin_of_forces(scene, path, settings)}
+            terms = {"--seconds": seconds, "--fps": fps, "--set": sorted(settings), **_source_of(scene, path)}
             journal = Journal(as_path(outputs[0]), checkpoint_every, resume, terms)
         try:
             with (
@@ -65,13 +65,13 @@ def run(
                 print(output)
 
 
-def _origin_of_forces(scene: "Scene", path: Path, settings: list[str]) -> dict[str, object]:
-    """A checkpoint knows a Force's function only by its name, so what it came from must not change."""
+def _source_of(scene: "Scene", path: Path) -> dict[str, object]:
+    """A checkpoint knows a Force's function only by its name, so the file that has one must not change."""
     from taichi_phys.scene.forces import Force
 
     if not any(isinstance(item, Force) for item in scene.objects):
         return {}
-    return {"--set": sorted(settings), "the scene file": hashlib.sha256(read_bytes(path)).hexdigest()[:16]}
+    return {"the scene file's digest": hashlib.sha256(read_bytes(path)).hexdigest()[:16]}
 
 
 def sides_of(size: str) -> tuple[int, int]:

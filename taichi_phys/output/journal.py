@@ -72,8 +72,15 @@ class Journal:
             self._require_same(sim, terms)
         if self._resumes:
             print(f"Resuming from {sim.time:g} s. The frames before it are written again.", file=sys.stderr)
-        litter = [*self._earlier.get("litter", []), *map(str, stagings)]
-        header = {"every": self._every, "backend": sim.backend, "terms": terms, "litter": litter}
+        for folder in map(Path, self._earlier.get("litter", [])):
+            if folder.name.startswith(STAGING_PREFIX):
+                shutil.rmtree(folder, ignore_errors=True)
+        header = {
+            "every": self._every,
+            "backend": sim.backend,
+            "terms": terms,
+            "litter": [*map(str, stagings)],
+        }
         with interrupts_deferred(), reporting_disk_errors():
             self._folder.mkdir(exist_ok=True)
             staged = self._header.with_suffix(".new")
@@ -97,11 +104,9 @@ class Journal:
         if not self._source:
             return
         if failure and self._has_checkpoint:
-            print(f"'{self._shown}' is kept. To go on from it, add --resume.", file=sys.stderr)
+            if not issubclass(failure, SceneError):
+                print(f"'{self._shown}' is kept. To go on from it, add --resume.", file=sys.stderr)
             return
-        for folder in map(Path, self._earlier.get("litter", [])):
-            if folder.name.startswith(STAGING_PREFIX):
-                shutil.rmtree(folder, ignore_errors=True)
         self._state.unlink(missing_ok=True)  # first, so that no kill leaves it without its steps
         shutil.rmtree(self._folder, ignore_errors=True)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ LARGEST_SIDE = 8192
 
 def record(
     sim: Simulation,
-    path: PathLike | Iterable[PathLike],
+    path: PathLike | Sequence[PathLike],
     seconds: float,
     fps: float = 30,
     size: ArrayLike = (1280, 720),

@@ -58,10 +58,10 @@ class Cast:
     def __init__(self, world: World, model: Model, fps: float) -> None:
         self.fps, self.dt, self.start, self._model = fps, world.dt, world.time, model
         items = [item for item in world.objects if isinstance(item, SceneObject)]
-        keys = names.distinct(map(_key, items))
+        in_turn = sorted(items, key=lambda item: _key(item) != item.name)  # a plain name keeps its key
+        keys = dict(zip(in_turn, names.distinct(map(_key, in_turn)), strict=True))
         self.roles: dict[SceneItem, Role] = {
-            item: Role(item, world.numbers[item], key, _varies(item, world))
-            for item, key in zip(items, keys, strict=True)
+            item: Role(item, world.numbers[item], keys[item], _varies(item, world)) for item in items
         }
         self.sets = [self.roles[each.item] for each in world.sets]
         self.clouds = [self.roles[item] for item in items if isinstance(item, Matter)]

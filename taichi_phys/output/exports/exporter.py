@@ -2,6 +2,7 @@
 
 import abc
 import json
+import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +12,9 @@ from taichi_phys.output.exports.cast import Cast
 from taichi_phys.output.exports.figures import Figure, Figures
 from taichi_phys.output.moments import Moment
 from taichi_phys.output.targets import Numbered, Target, beside, numbered, split_at_number
+
+FORMAT, VERSION = "taichi_phys export", 1
+"""Of what goes where in other tools' formats."""
 
 
 class Exporter(Target, abc.ABC):
@@ -75,7 +79,8 @@ class MeshSeries(Numbered, Exporter):
     def _indexes(self, pattern: Path) -> dict[Path, str]:
         files = [{"name": numbered(pattern, k).name, "time": time} for k, time in enumerate(self._times)]
         objects = [role.described() for role in self._figures.roles] if files else []
-        content = {"file-series-version": "1.0", "files": files, "objects": objects}
+        content: dict[str, object] = {"file-series-version": "1.0", "files": files}
+        content |= {"format": FORMAT, "version": VERSION, "objects": objects}
         return {self._series(pattern): json.dumps(content, indent=1) + "\n"}
 
     def _would_replace(self) -> bool:
@@ -88,5 +93,9 @@ class MeshSeries(Numbered, Exporter):
     def _series(pattern: Path) -> Path:
         """shot_####.obj has shot.obj.series."""
         before, _, after = split_at_number(pattern)
-        stem = (before[:-1] if before.endswith(("_", "-", ".")) else before) + after
-        return pattern.with_name(f"{stem.lstrip('_-.') or 'frames'}{pattern.suffix}.series")
+        stem = re.sub(r"[-_.]$", "", before) + after if before else after.lstrip("-_.")
+        return pattern.with_name(f"{stem or 'frames'}{pattern.suffix}.series")
+
+
+def banner(time: float) -> str:
+    return f"{FORMAT} {VERSION}: metres, Z up, at {time:.9g} s"

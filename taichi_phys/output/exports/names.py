@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from urllib.parse import quote
 
 LONGEST = 56
 """Characters. Blender keeps 63, and some readers have short buffers."""
@@ -16,14 +15,14 @@ def identifier(name: str) -> str:
     return (f"_{plain}" if plain[:1].isdigit() else plain)[:LONGEST] if plain.strip("_") else ""
 
 
-def escaped(name: str, unsafe: str = "") -> str:
-    """With %XX as in a URL, for what cannot be printed, for `unsafe`, and for the % itself."""
-    return "".join(
-        letter
-        if letter.isprintable() and letter not in unsafe + "%"
-        else quote(letter, safe="", errors="surrogatepass")
-        for letter in name
-    )
+def word(name: str) -> str:
+    """With _ for what ends a word or a line, starts a comment, joins two lines, or parts a path."""
+    return "".join(each if each.isprintable() and each not in " #\\/" else "_" for each in name[:LONGEST])
+
+
+def c_string(name: str) -> str:
+    """Whole, but for nulls and halves of surrogate pairs, which UTF-8 in C cannot hold."""
+    return re.sub("[\0\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", name)
 
 
 def distinct(names: Iterable[str]) -> list[str]:

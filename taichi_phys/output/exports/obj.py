@@ -5,17 +5,13 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Floats
-from taichi_phys.geometry import topology
 from taichi_phys.geometry.polygons import Polygons
 from taichi_phys.output.exports import names, text
 from taichi_phys.output.exports.cast import Cast, full_name
-from taichi_phys.output.exports.exporter import MeshSeries
+from taichi_phys.output.exports.exporter import MeshSeries, banner
 from taichi_phys.output.exports.figures import Figure, firsts_of
 from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.rope import Rope
-
-UNSAFE = " #\\/"
-"""A space parts words, a hash starts a comment, a backslash joins lines, and importers make paths."""
 
 
 class ObjSeries(MeshSeries):
@@ -23,12 +19,11 @@ class ObjSeries(MeshSeries):
 
     def begin(self, cast: Cast) -> None:
         super().begin(cast)
-        given = (full_name(role.item)[: names.LONGEST] for role in self._figures.roles)
-        self._names = names.distinct(names.escaped(name, UNSAFE) for name in given)
+        self._names = names.distinct(names.word(full_name(role.item)) for role in self._figures.roles)
         self._known: dict[int, _Written] = {}
 
     def _write_frame(self, file: BinaryIO, figures: list[Figure], time: float) -> None:
-        file.write(f"# taichi_phys: metres, Z up, at {time:.9g} s\n".encode())
+        file.write(f"# {banner(time)}\n".encode())
         uv_count = 0
         for index, (figure, first) in enumerate(zip(figures, firsts_of(figures), strict=True)):
             file.write(f"o {self._names[index]}\n".encode())
@@ -59,7 +54,8 @@ def _written(faces: Polygons, first: int, first_uv: int) -> _Written:
     corner, indices = " %d", first + 1 + faces.corners
     uvs: Floats = np.zeros((0, 2))
     if faces.uvs is not None:
-        rows, numbers = topology.first_appearances(faces.uvs + 0.0)
-        corner, indices, uvs = " %d/%d", np.column_stack([indices, first_uv + 1 + numbers]), faces.uvs[rows]
+        # One for each vertex, in their order, and more at a seam. Islands that overlap stay apart.
+        table, numbers = np.unique(np.column_stack([faces.corners, faces.uvs]), axis=0, return_inverse=True)
+        corner, indices, uvs = " %d/%d", np.column_stack([indices, first_uv + 1 + numbers]), table[:, 1:]
     polygons = text.ragged_lines(lambda size: f"f{corner * size}\n", faces.sizes, indices)
     return _Written(faces, (first, first_uv), b"".join([*text.lines("vt %r %r\n", uvs), polygons]), len(uvs))

@@ -4,11 +4,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from taichi_phys.arrays import Array, runs_of
-from taichi_phys.geometry.polygons import Polygons
+from taichi_phys.arrays import Array, Floats
+from taichi_phys.geometry.polygons import Polygons, triangulate
 from taichi_phys.output.exports import text
-from taichi_phys.output.exports.exporter import MeshSeries
-from taichi_phys.output.exports.faces import joined
+from taichi_phys.output.exports.exporter import MeshSeries, banner
+from taichi_phys.output.exports.faces import as_polygons, joined
 from taichi_phys.output.exports.figures import Figure, firsts_of, point_data, vertex_uvs
 
 TYPES = {"f8": "double", "f4": "float", "i4": "int", "u1": "uchar"}
@@ -20,9 +20,12 @@ class PlySeries(MeshSeries):
         firsts, points = firsts_of(figures), point_data(figures)
         faces = joined([figure.faces for figure in figures], firsts)
         links = np.concatenate([first + figure.links for figure, first in zip(figures, firsts, strict=True)])
-        uvs = vertex_uvs(faces, len(points["position"]))
-        if uvs is not None and (uvs[faces.corners] == faces.uvs).all():  # with no seam, as most read it
-            points["uv"], faces = uvs.astype("f4"), faces._replace(uvs=None)
+        if (uvs := vertex_uvs(faces, len(points["position"]))) is not None:
+            points["uv"] = uvs.astype("f4")
+            if (uvs[faces.corners] == faces.uvs).all():  # only a seam needs those of the corners
+                faces = faces._replace(uvs=None)
+            elif np.ptp(faces.sizes):  # and readers fail on two lists that both vary in length
+                faces = _in_triangles(faces, points["position"])
         columns = {
             name: column
             for field, values in points.items()
@@ -34,8 +37,7 @@ class PlySeries(MeshSeries):
         header = [
             "ply",
             f"format {'binary_little_endian' if is_binary else 'ascii'} 1.0",
-            f"comment taichi_phys: metres, Z up, at {time:.9g} s",
-            *(f"comment object_{figure.role.number}_{figure.role.key}" for figure in figures),
+            f"comment {banner(time)}",
             f"element vertex {len(points['position'])}",
             *(f"property {TYPES[column.dtype.str[1:]]} {name}" for name, column in columns.items()),
         ]
@@ -52,7 +54,8 @@ class PlySeries(MeshSeries):
         else:
             line = " ".join("%.9g" if column.dtype.kind == "f" else "%d" for column in columns.values())
             file.writelines(text.lines(f"{line}\n", np.column_stack([*columns.values()])))
-            file.writelines([_text_faces(faces), *text.lines("%d %d\n", links)])
+            file.write(text.ragged_lines(lambda size: f"{size}{' %d' * size}\n", faces.sizes, faces.corners))
+            file.writelines(text.lines("%d %d\n", links))
 
 
 def _records(*columns: Array) -> bytes:
@@ -72,10 +75,7 @@ def _binary_faces(faces: Polygons, count: str) -> bytes:
     return _records(*columns)
 
 
-def _text_faces(faces: Polygons) -> bytes:
-    if faces.uvs is None:
-        return text.ragged_lines(lambda size: f"{size}{' %d' * size}\n", faces.sizes, faces.corners)
-    owners, _ = runs_of(faces.sizes)
-    order = np.argsort(np.r_[owners, owners.repeat(2)], kind="stable")  # each face's corners, then its uvs
-    values = np.r_[faces.corners, faces.uvs.ravel()][order]
-    return text.ragged_lines(lambda n: f"{n}{' %d' * n} {2 * n}{' %.9g' * 2 * n}\n", faces.sizes, values)
+def _in_triangles(faces: Polygons, positions: Floats) -> Polygons:
+    corners = triangulate(positions, faces)
+    uvs = None if faces.uvs is None else faces.uvs[corners.ravel()]
+    return as_polygons(faces.corners[corners])._replace(uvs=uvs)

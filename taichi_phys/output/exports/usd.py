@@ -11,7 +11,7 @@ from taichi_phys.arrays import Floats
 from taichi_phys.geometry.polygons import Polygons
 from taichi_phys.output.exports import names, usd_prims
 from taichi_phys.output.exports.cast import Cast, Posed, Role
-from taichi_phys.output.exports.exporter import Exporter
+from taichi_phys.output.exports.exporter import FORMAT, VERSION, Exporter
 from taichi_phys.output.exports.usd_prims import extent, linear, vectors
 from taichi_phys.output.moments import Moment
 from taichi_phys.particles.cloud import Cloud
@@ -44,7 +44,11 @@ class UsdStage(Exporter):
         stage.SetTimeCodesPerSecond(cast.fps)
         stage.SetFramesPerSecond(cast.fps)
         stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, ROOT).GetPrim())
-        stage.GetRootLayer().customLayerData = {"startSeconds": cast.start}
+        stage.GetRootLayer().customLayerData = {
+            "format": FORMAT,
+            "version": VERSION,
+            "startSeconds": cast.start,
+        }
         self._prims = {role: self._define(role, UsdGeom.PointInstancer) for role in cast.clouds}
         for role in cast.sets:
             kind = UsdGeom.BasisCurves if isinstance(role.item, Rope) else UsdGeom.Mesh
@@ -101,8 +105,9 @@ class UsdStage(Exporter):
         is_link = isinstance(role.item, RobotLink)
         parent = f"{ROOT}/{self._cast.roles[role.item.robot].key}" if is_link else ROOT
         schema = kind.Define(self._stage, Sdf.Path(parent).AppendChild(role.key))
+        schema.GetPrim().SetCustomDataByKey("number", role.number)
         if role.item.name is not None:
-            schema.GetPrim().SetMetadata("displayName", names.escaped(role.item.name))
+            schema.GetPrim().SetMetadata("displayName", names.c_string(role.item.name))
         return schema
 
     def _add_grounds(self, moment: Moment) -> None:

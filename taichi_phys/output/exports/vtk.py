@@ -3,14 +3,14 @@
 import base64
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
-from xml.sax.saxutils import quoteattr
+from xml.etree import ElementTree
 
 import numpy as np
 
 from taichi_phys.arrays import Array, Ints
 from taichi_phys.geometry.polygons import Polygons
 from taichi_phys.geometry.tets import TetMesh
-from taichi_phys.output.exports.exporter import MeshSeries
+from taichi_phys.output.exports.exporter import MeshSeries, banner
 from taichi_phys.output.exports.faces import as_polygons, joined
 from taichi_phys.output.exports.figures import Figure, firsts_of, point_data, vertex_uvs
 from taichi_phys.output.targets import numbered
@@ -70,14 +70,14 @@ class VtuSeries(MeshSeries):
         file.write(b"</Piece>\n</UnstructuredGrid>\n</VTKFile>\n")
 
     def _indexes(self, pattern: Path) -> dict[Path, str]:
-        entries = (
-            f'<DataSet timestep="{time!r}" file={quoteattr(numbered(pattern, frame).name)}/>\n'
-            for frame, time in enumerate(self._times)
-        )
-        collection = (
-            '<?xml version="1.0" encoding="UTF-8"?>\n<VTKFile type="Collection" version="1.0">\n'
-            f"<Collection>\n{''.join(entries)}</Collection>\n</VTKFile>\n"
-        )
+        root = ElementTree.Element("VTKFile", type="Collection", version="1.0")
+        entries = ElementTree.SubElement(root, "Collection")
+        for frame, time in enumerate(self._times):
+            ElementTree.SubElement(
+                entries, "DataSet", timestep=repr(time), file=numbered(pattern, frame).name
+            )
+        ElementTree.indent(root)
+        collection = f'<?xml version="1.0"?>\n{ElementTree.tostring(root).decode()}\n'
         return super()._indexes(pattern) | {self._collection(pattern): collection}
 
     def _collection(self, pattern: Path) -> Path:
@@ -100,7 +100,7 @@ class LegacySeries(MeshSeries):
         grid = _grid(figures, time)
         sizes, corners, _ = grid.cells
         file.write(
-            b"# vtk DataFile Version 4.2\ntaichi_phys: metres, Z up\nBINARY\nDATASET UNSTRUCTURED_GRID\n"
+            f"# vtk DataFile Version 4.2\n{banner(time)}\nBINARY\nDATASET UNSTRUCTURED_GRID\n".encode()
         )
         fields(grid.field_data)
         block(f"POINTS {len(grid.positions)} double", grid.positions)
