@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Callable
 
-from benchmarks import gravity, growth, ik, picture, rk4, safety, speed, startup
+from benchmarks import batch, gravity, growth, ik, picture, rk4, safety, speed, startup
 from benchmarks.report import Row, markdown
 
 PARTS: dict[str, Callable[[int], list[Row]]] = {
@@ -18,6 +18,7 @@ PARTS: dict[str, Callable[[int], list[Row]]] = {
     **{name: functools.partial(growth.measure, name) for name in growth.STUDIES},
     "startup": startup.measure,
     "picture": picture.measure,
+    "batch": batch.measure,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,5 +1,6 @@
 """A flag on a pole, in a gusty wind."""
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
@@ -26,3 +27,12 @@ def build(points: int = 40, wind: float = 5.0, turbulence: float = 0.2, seed: in
         )
     )
     return scene
+
+
+def metrics(sim: "tp.Simulation") -> dict[str, float]:
+    """For a batch: how far the flag stands out from its pole, m, and how fast it flutters, m/s."""
+    flag = sim["flag"]
+    return {
+        "reach": np.hypot(*flag.positions[:, :2].T).max(),
+        "flutter": np.linalg.norm(flag.velocities, axis=1).mean(),
+    }

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from taichi_phys.errors import SceneError, SceneWarning, SimulationError
+from taichi_phys.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from taichi_phys.geometry.load import load_mesh, load_tet_mesh
@@ -35,9 +36,8 @@ if TYPE_CHECKING:
     from taichi_phys.scene.springs import Springs
     from taichi_phys.scene.urdf import load_urdf
     from taichi_phys.simulation.simulation import Simulation
+    from taichi_phys.studies.batch.start import run_batch
     from taichi_phys.viewer.view import view
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Attachment",
@@ -95,6 +95,7 @@ __all__ = [
     "load_tet_mesh",
     "load_urdf",
     "record",
+    "run_batch",
     "solve_goals",
     "solve_ik",
     "tet_box",
@@ -131,6 +132,7 @@ _HOMES = {
     "scene.shapes": ["Box", "Capsule", "Compound", "ConvexHull", "Cylinder", "Heightfield", "Sphere"],
     "scene.joints": ["BallJoint", "DistanceJoint", "FixedJoint", "HingeJoint", "Motor", "SliderJoint"],
     "simulation.simulation": ["Simulation"],
+    "studies.batch.start": ["run_batch"],
     "viewer.view": ["view"],
 }
 

@@ -49,6 +49,18 @@ def test_a_misspelt_field_or_a_stranger_is_an_error():
         sim[patch(name="other")]
 
 
+def test_an_object_is_found_by_a_name_that_no_other_has():
+    sheets = [
+        patch(name=name, position=(0, 0, height)) for height, name in enumerate(["twin", "flag", "twin"])
+    ]
+    sim = simulate(*sheets)
+    assert sim["flag"].positions[:, 2] == pytest.approx(1)
+    with pytest.raises(tp.SceneError, match="2 objects have the name 'twin'"):
+        sim["twin"]
+    with pytest.raises(tp.SceneError, match="Near matches: flag"):
+        sim["flat"]
+
+
 def test_simulations_that_live_together_do_not_touch():
     cloth = patch(position=(0, 0, 1))
     falling, floating = simulate(cloth), simulate(cloth, gravity=(0, 0, 0))

@@ -99,6 +99,40 @@ def view(
     view(scene, settings or [], size, paused, backend)
 
 
+@app.command()
+def batch(
+    scene: SceneName,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="For the runs.", show_default="SCENE_batch"),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        _option(
+            "NAME=A,B,C", "Values of a parameter, or of a setting such as solver.substeps. Repeat for a grid."
+        ),
+    ] = None,
+    table: Annotated[Path | None, _option("FILE", "A CSV with a run a row, and a name a column.")] = None,
+    settings: Settings = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="Simulated time of each run.")] = 3,
+    fps: Annotated[float, typer.Option(metavar="RATE", help="Frames a second of the videos.")] = 30,
+    size: Size = "640x360",
+    workers: Annotated[int | None, _option("N", "Processes here.", "one a core, or one on a GPU")] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Run on Dask, as at tcp://HOST:8786.")] = None,
+    time_limit: Annotated[float | None, _option("S", "Real time after which a run fails.")] = None,
+    backend: Backend = "auto",
+    renderer: Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")] = "auto",
+) -> None:
+    """Run a scene over many values, and get a video and metrics for each, a CSV and a page."""
+    from taichi_phys.cli.batch import batch
+    from taichi_phys.cli.run import sides_of
+
+    film = {"seconds": seconds, "fps": fps, "size": sides_of(size), "renderer": renderer}
+    work = {"workers": workers, "scheduler": scheduler, "time_limit": time_limit, "backend": backend}
+    if not batch(scene, output, sweep or [], settings or [], table=table, **film, **work):
+        raise typer.Exit(FAILED)
+
+
 @app.command(cls=NumberLists)
 def ik(
     robot: Annotated[Path, typer.Argument(metavar="ROBOT", help="A URDF file. Its meshes are not needed.")],

@@ -6,7 +6,7 @@ import inspect
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -112,27 +112,48 @@ def defaults(builder: Builder) -> dict[str, object]:
 
 
 def arguments(builder: Builder, settings: list[str], path: Path) -> dict[str, Any]:
-    everything = inspect.signature(builder).parameters.values()
-    named = {
-        item.name: item for item in everything if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)
+    given = {
+        name: value_of(f"--set {name}", text, default_of(builder, name, path))
+        for name, text in map(name_and_text, settings)
     }
-    takes_any = any(item.kind is item.VAR_KEYWORD for item in everything)
-    given = {}
-    for setting in settings:
-        name, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals:
-            raise SceneError(f"--set needs NAME=VALUE, not {setting!r}.")
-        if name not in named and not takes_any:
-            cure = suggestion(name, named) if named else "It takes none."
-            raise SceneError(f"The scene '{path.stem}' has no parameter '{name}'. {cure}")
-        given[name] = _value(name, text, named[name].default if name in named else None)
-    for name, item in named.items():
-        if item.default is item.empty and name not in given:
-            raise SceneError(f"The scene '{path.stem}' needs a value for '{name}'. Add --set {name}=VALUE.")
+    require_all(builder, given, path)
     return given
 
 
-def _value(name: str, text: str, default: object) -> Any:
+def name_and_text(setting: str, usage: str = "--set needs NAME=VALUE") -> tuple[str, str]:
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise SceneError(f"{usage}, not {setting!r}.")
+    return name, text
+
+
+def parameters_of(builder: Builder) -> dict[str, inspect.Parameter]:
+    """Those that can be given by name."""
+    everything = inspect.signature(builder).parameters.values()
+    return {
+        item.name: item for item in everything if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)
+    }
+
+
+def takes_any(builder: Builder) -> bool:
+    return any(item.kind is item.VAR_KEYWORD for item in inspect.signature(builder).parameters.values())
+
+
+def default_of(builder: Builder, name: str, path: Path) -> object:
+    named = parameters_of(builder)
+    if name not in named and not takes_any(builder):
+        cure = suggestion(name, named) if named else "It takes none."
+        raise SceneError(f"The scene '{path.stem}' has no parameter '{name}'. {cure}")
+    return named[name].default if name in named else None
+
+
+def require_all(builder: Builder, given: Container[str], path: Path) -> None:
+    for name, item in parameters_of(builder).items():
+        if item.default is item.empty and name not in given:
+            raise SceneError(f"The scene '{path.stem}' needs a value for '{name}'. Add --set {name}=VALUE.")
+
+
+def value_of(label: str, text: str, default: object) -> Any:
     """A parameter's default tells its type. Without one, a Python literal is read, and the rest is text."""
     if isinstance(default, str):
         return text
@@ -140,13 +161,13 @@ def _value(name: str, text: str, default: object) -> Any:
         return as_path(text)
     if isinstance(default, bool):
         if text.lower() not in TRUTH:
-            raise SceneError(f"--set {name} needs true or false, not {text!r}.")
+            raise SceneError(f"{label} needs true or false, not {text!r}.")
         return TRUTH[text.lower()]
     if isinstance(default, int | float):
         for parse in type(default), float:
             with contextlib.suppress(ValueError):
                 return parse(text)
-        raise SceneError(f"--set {name} needs a number, not {text!r}.")
+        raise SceneError(f"{label} needs a number, not {text!r}.")
     for read in ast.literal_eval, float:
         with contextlib.suppress(ValueError, SyntaxError, TypeError):
             return read(text)

@@ -44,7 +44,7 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> Floats:
         """A row for each of the table's. The columns must agree on their decimal mark."""
         cells = [(row, self._number_in(row, column)) for row in self.rows for column in columns]
-        self._require_one_decimal_mark(cells)
+        self.require_one_decimal_mark(cells)
         values = np.array([float(text.replace(",", ".").replace("−", "-")) for _, text in cells])
         if len(huge := np.flatnonzero(np.abs(values) > checks.LARGEST_VALUE)):
             row, text = cells[huge[0]]
@@ -59,7 +59,7 @@ class Table:
             raise self.fault(row, f"column {name} {found}. It needs a plain number, such as -0.25.")
         return text
 
-    def _require_one_decimal_mark(self, cells: list[tuple[Row, str]]) -> None:
+    def require_one_decimal_mark(self, cells: list[tuple[Row, str]]) -> None:
         if not (commas := [cell for cell in cells if "," in cell[1]]):
             return
         row, text = commas[0]

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import tempfile
+import time
 import weakref
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,10 @@ CURES = {
 CACHE = 512 * 2**20
 """Bytes of kernels to keep. Ours alone, on two back ends, would overflow Taichi's own 100 MB."""
 
+STALE_LOCK = 60
+"""s. Taichi locks its cache for a moment, so a lock of this age was left by a process that was killed."""
+
+_share_of_cores: int | None = None
 _is_cpu: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 _started_here: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -48,6 +53,16 @@ def init(backend: str = "auto") -> str:
     if (ti.cfg.default_fp, ti.cfg.default_ip) != (ti.f32, ti.i32):
         raise SceneError("Taichi was started with 64-bit defaults. Leave out default_fp and default_ip.")
     return running
+
+
+def share_cores(count: int) -> None:
+    """Before `init`: use only so many cores, since other processes have the rest."""
+    global _share_of_cores
+    _share_of_cores = count
+
+
+def shares_cores() -> bool:
+    return _share_of_cores is not None
 
 
 def program() -> Any:
@@ -106,8 +121,13 @@ def _start(backend: str, may_fall_back: bool) -> None:
         with silenced(), contextlib.redirect_stdout(io.StringIO()):
             # Without fast math, NaN can be detected and sums keep their order.
             # Taichi's own flow analysis takes a third of the compile time, and LLVM or the driver redoes it.
-            options = {"fast_math": False, "cfg_optimization": False, "log_level": "critical"}
+            options: dict[str, Any] = {"fast_math": False, "cfg_optimization": False, "log_level": "critical"}
+            if _share_of_cores:
+                options["cpu_max_num_threads"] = options["num_compile_threads"] = _share_of_cores
             ti.init(ARCHES[backend], enable_fallback=False, offline_cache_max_size_of_files=CACHE, **options)
+        if _share_of_cores:
+            # The pool of threads is made. From here on the count only cuts up loops, and files kernels.
+            program().config().cpu_max_num_threads = ti.lang.util._ti_core.CompileConfig().cpu_max_num_threads
         _started_here.add(program())
         _check_cache(program().config())
     except RuntimeError as error:
@@ -125,6 +145,9 @@ def _start(backend: str, may_fall_back: bool) -> None:
 def _check_cache(config: Any) -> None:
     """Taichi crashes at the exit if it cannot make the cache's folder, even with the cache off."""
     folder = Path(config.offline_cache_file_path)
+    with contextlib.suppress(OSError):
+        if time.time() - (lock := folder / "ticache.lock").stat().st_mtime > STALE_LOCK:
+            lock.unlink()  # or the cache would be off for good
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):

@@ -5,7 +5,7 @@ import contextlib
 import gc
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from taichi_phys.runtime.labels import Label, Refusal
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.patching import patched
+
+listeners: list[Callable[[bool], object]] = []
+"""Each is called with True when a kernel begins to compile or load, and with False when it is done."""
 
 _codes: weakref.WeakKeyDictionary[Any, dict[object, Any]] = weakref.WeakKeyDictionary()
 _cache_is_cold = False
@@ -42,6 +45,7 @@ def compile_kernel(kernel: Compiled, *arguments: object) -> Binary:
     source, codes = function.compiled_kernels[key], _codes.setdefault(backend.program(), {})
     if key not in codes:
         codes[key] = _code_of(source, function)
+        _tell_listeners(is_compiling=False)
     values: tuple[Any, ...] = arguments
     passed = [
         float(value) if parameter.annotation is float else value
@@ -92,6 +96,7 @@ def _build_unless_cached(context: Any, node: Any) -> None:
     if not context.is_kernel:
         _build_function(context, node)
         return
+    _tell_listeners(is_compiling=True)
     function, body, node.body = context.func, node.body, []
     _build_function(context, node)
     known = _fingerprint_of(context)
@@ -139,6 +144,11 @@ def _code_of(source: Any, function: Any) -> Any:
         patched(config, "advanced_optimization", config.advanced_optimization and not is_bulky),
     ):
         return program.compile_kernel(config, program.get_device_caps(), source)
+
+
+def _tell_listeners(is_compiling: bool) -> None:
+    for listener in listeners:
+        listener(is_compiling)
 
 
 def _announce_cold_cache() -> None:

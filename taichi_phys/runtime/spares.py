@@ -24,6 +24,8 @@ _asked: set[tuple[Compiled, int]] = set()
 
 def compile_spare(kernel: Compiled, *arguments: object) -> None:
     """Have a kernel in the disk cache by the time that this process ends."""
+    if backend.shares_cores():
+        return  # no core is spare
     function: Any = kernel._primal  # type: ignore[attr-defined]
     samples = samples_of(arguments)
     instance, _ = function.mapper.lookup(samples)

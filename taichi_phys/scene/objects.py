@@ -12,7 +12,7 @@ INTEGRATORS = "euler", "symplectic_euler", "verlet", "rk2", "rk4", "rk45", "impl
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SceneItem:
     name: str | None = None
-    """Used in messages."""
+    """Used in messages, and as `sim[name]`."""
 
     def __post_init__(self) -> None:
         checks.check_fields(self, name=checks.optional(checks.instance_of(str, "text")))

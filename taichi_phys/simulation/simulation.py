@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.errors import SceneError, SimulationError, warn
+from taichi_phys.errors import SceneError, SimulationError, count_of, near_matches, warn
 from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.rigid.readings import ContactPoints
@@ -101,7 +101,10 @@ class Simulation:
     def __getitem__(self, item: Robot) -> RobotHandle: ...
     @overload
     def __getitem__(self, item: Goal) -> GoalHandle: ...
-    def __getitem__(self, item: SceneItem) -> Handle:
+    @overload
+    def __getitem__(self, item: str) -> Any: ...
+    def __getitem__(self, item: SceneItem | str) -> Handle:
+        item = self._named(item) if isinstance(item, str) else item
         world, number = self._world, self._number_of(item)
         if isinstance(item, Deformable):
             index = [each.item for each in world.sets].index(item)
@@ -198,6 +201,13 @@ class Simulation:
     def _world(self) -> World:
         self._built.memory.require_open("Simulation")
         return self._built
+
+    def _named(self, name: str) -> SceneItem:
+        names = [item.name for item in self._world.described]
+        if (count := names.count(name)) != 1:
+            cure = "Name them apart." if count else near_matches(name, filter(None, names))
+            raise SceneError(f"{count_of(count, 'object has', 'objects have')} the name {name!r}. {cure}")
+        return self._world.described[names.index(name)]
 
     def _number_of(self, item: object, context: str = "") -> int:
         if not isinstance(item, SceneItem) or item not in self._world.numbers:
