@@ -113,6 +113,14 @@ def test_a_shape_fills_its_ray_traced_outline_and_hides_what_is_inside(picture, 
     assert agree_but_for_the_outline(is_red(image), (gap < 2e-3).reshape(HEIGHT, WIDTH), pixels=2)
 
 
+def test_a_plank_that_reaches_behind_the_eye_is_drawn_to_the_edge_of_the_picture(picture):
+    directions = rays(FRONT)
+    x, y, _ = np.moveaxis(FRONT.position - directions * (0.3 / directions[..., 2:]), -1, 0)
+    expected = (directions[..., 2] < 0) & (np.abs(x - 0.2) < 0.3) & (y < 2)
+    image = picture(solid(tp.Box((0.6, 12, 0.002)), (0.2, -4, -0.301)), camera=FRONT)
+    assert expected[-1].any() and agree_but_for_the_outline(is_red(image), expected)
+
+
 @pytest.mark.core
 def test_a_balls_shadow_lies_where_it_hides_the_sun(picture):
     camera, centre, radius = tp.Camera((0, -2, 3), (0, 0, 0)), np.array([-0.4, 0, 0.6]), 0.2

@@ -1,7 +1,7 @@
 """Finds the nearest triangle or sphere at four samples in each pixel.
 
 A triangle's coverage is tested in homogeneous coordinates (Olano and Greer 1997), so those behind the eye
-need no clipping.
+are clipped only for their bounds.
 """
 
 import numpy as np
@@ -83,12 +83,20 @@ class Visibility:
 @func
 def _bounds(a: Vec4, b: Vec4, c: Vec4, width: int, height: int, near: float) -> Template:
     """The first pixel that a triangle may cover, and the one past the last."""
-    low, high = Vec2(0.0), Vec2(width, height)
+    low, high = Vec2(0.0), Vec2(0.0)
     if min(a.z, b.z, c.z) >= near:
         p, q, r = a.xy / a.w, b.xy / b.w, c.xy / c.w
         low, high = min(p, q, r), max(p, q, r)
-    elif max(a.z, b.z, c.z) < near:
-        high = low
+    elif max(a.z, b.z, c.z) >= near:
+        low, high = Vec2(FAR), Vec2(-FAR)
+        corners = ti.static([a, b, c])
+        for index in ti.static(range(3)):
+            start, end = corners[index], corners[(index + 1) % 3]
+            if start.z >= near:
+                low, high = min(low, start.xy / start.w), max(high, start.xy / start.w)
+            if (start.z < near) != (end.z < near):
+                cut = start + (end - start) * ((near - start.z) / (end.z - start.z))
+                low, high = min(low, cut.xy / near - 1), max(high, cut.xy / near + 1)
     return pixels_within(low, high, width, height)
 
 
