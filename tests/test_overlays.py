@@ -9,6 +9,9 @@ from taichi_phys.render.drawlist import Model, Snapshot
 from taichi_phys.render.renderers import open_renderer
 from taichi_phys.render.view import View
 
+THIN = tp.Fabric(thickness=1e-4)
+"""It is drawn as its bare mesh."""
+
 
 def drawn(sim, *chosen):
     model, snapshot = Model(sim._world), Snapshot.of(sim._world)
@@ -20,7 +23,7 @@ def spans(lines, paint):
 
 
 def test_strain_has_the_colours_that_the_legend_states():
-    cloth, rope = patch(), tp.Rope([(0, 0, 1), (0.1, 0, 1), (0.2, 0, 1)])
+    cloth, rope = patch(fabric=THIN), tp.Rope([(0, 0, 1), (0.1, 0, 1), (0.2, 0, 1)])
     sim = simulate(cloth, rope, cube(position=(0, 0, -1)))
     sim[cloth].positions = sim[cloth].positions * (1.2, 1, 1)
     sim[rope].positions = sim[rope].positions * (1.05, 1, 1)
@@ -32,7 +35,7 @@ def test_strain_has_the_colours_that_the_legend_states():
 
 
 def test_a_wireframe_has_as_many_edges_as_eulers_formula_says():
-    assert len(drawn(simulate(patch()), "wireframe").lines.starts) == 16 + 18 - 1
+    assert len(drawn(simulate(patch(fabric=THIN)), "wireframe").lines.starts) == 16 + 18 - 1
 
 
 def test_a_box_fits_a_turned_cube():
