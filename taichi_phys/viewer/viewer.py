@@ -121,7 +121,7 @@ class Viewer(contextlib.ExitStack):
             must_wait = self.controls.needs_hand(given, layout) or self._actions.keys() & given.pressed
             if len(self._inputs) == 1 and not must_wait:
                 self._obey(self._inputs.pop(), hand=None)
-            if not given.is_idle or time.perf_counter() - self._shown_at > STALE:
+            if not (given.is_idle or self._inputs) or time.perf_counter() - self._shown_at > STALE:
                 self.screen.paint(self.layout, self.screen.easel.grain_in_motion(stepping=0))
                 self._show()
         if self._is_building and not self.window.is_open:
