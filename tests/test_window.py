@@ -105,9 +105,12 @@ def test_it_steps_runs_pauses_and_resets(open_window):
     assert "stretch" in readings.stages
     user.until(lambda: readings.measures["energy"] == f"{user.sim.energy().total:.5g} J")
 
-    user.press("w")
-    assert not np.array_equal(user.picture(), swung)
-    user.press("w")
+    for overlay in "t", "w", "b":
+        user.press(overlay)
+        assert not np.array_equal(user.picture(), swung)
+        user.press(overlay)
+    user.press("s")
+    assert user.viewer.clock.speed == 0.25
     user.press("r")
     assert user.sim.time == 0 and np.array_equal(cloth_of(user).positions, start)
     assert np.array_equal(user.picture(), first)
