@@ -39,11 +39,11 @@ def worst_errors(skeleton, text, mimic, count):
     """Of poses, Jacobians, the mass and its centre, over every link and `count` configurations."""
     model = pin.buildModelFromXML(text, pin.JointModelFreeFlyer(), "the floating root", mimic=mimic)
     data, errors = model.createData(), np.zeros(4)
-    assert {frame.name for frame in model.frames if frame.type == pin.BODY} == set(skeleton.link_names)
+    bodies = {frame.name for frame in model.frames if frame.type == pin.BODY}
+    drake_s = {frame.get("name") for frame in ElementTree.fromstring(text).findall("frame")}
+    assert bodies | drake_s == set(skeleton.link_names)
     batch = np.random.default_rng(0).uniform(-4, 4, (count, len(skeleton.joint_names)))
-    ours = {
-        name: (skeleton.pose(batch, name), skeleton.jacobian(batch, name)) for name in skeleton.link_names
-    }
+    ours = {name: (skeleton.pose(batch, name), skeleton.jacobian(batch, name)) for name in bodies}
     for k, q in enumerate(batch):
         theirs, rates = coordinates(model, text, skeleton.joint_names, q)
         pin.computeJointJacobians(model, data, theirs)

@@ -119,6 +119,33 @@ def test_a_joint_of_several_axes_has_a_value_for_each(kind, endings, q, position
     assert pytest.approx(np.array([position, new_x])) == skeleton.pose(q, "b")[:3, [3, 0]].T
 
 
+@pytest.mark.parametrize(("kind", "count"), [("ball", 3), ("universal", 2)])
+def test_a_range_holds_for_each_angle_of_a_joint(kind, count):
+    assert load(pair(kind)).limits.tolist() == [[-1, 2]] * count
+
+
+@pytest.mark.parametrize("kind", ["planar", "floating"])
+def test_one_range_for_both_metres_and_radians_is_passed_over_aloud(kind):
+    with pytest.warns(tp.SceneWarning, match="lower and upper were passed over: 'to_b'"):
+        load(pair(kind))
+
+
+def test_a_frame_of_drake_s_is_a_link_to_aim():
+    frames = [
+        f'<frame name="{name}" link="{on}" xyz="1 0 0" rpy="0 0 {np.pi / 2}"/>'
+        for name, on in [("grip", "b"), ("tip", "grip"), ("a", "b"), ("lost", "c")]
+    ]
+    with pytest.warns(tp.SceneWarning, match="passed over: 'a' at line 7, 'lost' at line 8"):
+        skeleton = load(robot(link("a"), link("b"), joint("a", "b"), *frames))
+    assert skeleton.link_names == ["a", "b", "grip", "tip"]
+    assert place(skeleton, [1], "tip") == pytest.approx([1, np.cos(1), np.sin(1)])
+
+
+def test_a_geared_mimic_s_speed_holds_its_leader_back():
+    follower = joint("b", "c", inside=LIMIT + '<mimic joint="to_b" multiplier="-8"/>')
+    assert load(robot(*map(link, "abc"), joint("a", "b"), follower)).max_speeds.tolist() == [0.5]
+
+
 def test_a_planar_joint_stays_in_a_tilted_plane():
     jacobian = load(pair("planar", '<axis xyz="1 -2 2"/>')).jacobian([1, 2, 3], "b")
     assert np.cross(jacobian[:3, 0], jacobian[:3, 1]) == pytest.approx(np.array([1, -2, 2]) / 3)

@@ -95,8 +95,11 @@ class Skeleton:
 
     @cached_property
     def max_speeds(self) -> Floats:
-        """rad/s or m/s. Infinite where none was given."""
+        """rad/s or m/s, so that no mimic joint passes its own either. Infinite where none was given."""
         speeds = [link.max_speed for link in _free(self.links) for _ in range(JOINTS[link.joint])]
+        for link, column, gear in zip(self.links, self._tree.columns, self._tree.multipliers, strict=True):
+            if link.mimic and gear:
+                speeds[column] = min(speeds[column], link.max_speed / abs(gear))
         return read_only(np.array(speeds, float))
 
     @property

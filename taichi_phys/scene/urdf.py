@@ -18,7 +18,7 @@ from taichi_phys.scene.urdf_joints import hold_idle_mimics, steps_of
 from taichi_phys.scene.urdf_paths import Packages
 from taichi_phys.scene.urdf_shapes import Shapes
 from taichi_phys.scene.urdf_tree import branches, parent_of
-from taichi_phys.scene.urdf_xml import Doubts, first, note_misspellings, number, origin
+from taichi_phys.scene.urdf_xml import Doubts, first, note_misspellings, number, origin, placement
 
 OTHER_FORMATS = {
     "sdf": "is SDFormat, not URDF. Give the URDF that it was made from, or convert it.",
@@ -101,9 +101,26 @@ def _skeleton(robot: Element, shapes: Shapes, doubts: Doubts) -> Skeleton:
             *before, own = [{}] if joint is None else steps[joint]
             links += [Link(step["joint_name"], **step) for step in before]
             links.append(Link(name, **own, **_inertial(link), **shapes.fields_of(link), density=None))
-        return Skeleton(links, name=robot.get("name"))
+        return Skeleton(links + _frames(robot, links, doubts), name=robot.get("name"))
     except SceneError as problem:
         raise Malformed(f"cannot be used. {problem}") from None
+
+
+def _frames(robot: Element, links: list[Link], doubts: Doubts) -> list[Link]:
+    """Drake's named places on links. Another vendor's <frame> may mean something else."""
+    frames, names = [], {link.name for link in links}
+    for frame in children(robot, "frame"):
+        name, parent = (frame.get(attribute, "").strip() for attribute in ("name", "link"))
+        if name and name not in names and parent in names:
+            position, orientation = placement(frame)
+            frames.append(Link(name, parent=parent, position=position, orientation=orientation, density=None))
+            names.add(name)
+        else:
+            doubts.add(
+                "These frames were passed over: {}. Give each a name of its own, and a link that exists.",
+                f"{name!r} at line {frame.line}",
+            )
+    return frames
 
 
 def _inertial(link: Element) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def steps_of(joint: Element, doubts: Doubts, *, holds_base: bool) -> list[Fields
     elif mimics := children(joint, "mimic"):
         raise fault(mimics[0], f"joint {name!r} is {kind}, and so cannot mimic another. Remove the <mimic>.")
     else:
-        steps = {ending: step | _drive(joint) for ending, step in _several(joint, kind).items()}
+        steps = {ending: step | _drive(joint) for ending, step in _several(joint, kind, doubts).items()}
     fields = [step | {"joint_name": name + ending} for ending, step in steps.items()]
     position, orientation = origin(joint)
     fields[0] |= {"parent": parent_of(joint), "position": position, "orientation": orientation}
@@ -78,14 +78,22 @@ def _single(joint: Element, kind: str, doubts: Doubts) -> Fields:
     return fields | {"joint": kind if kind == "prismatic" else "continuous"}
 
 
-def _several(joint: Element, kind: str) -> dict[str, Fields]:
-    """By the ending of each step's name."""
+def _several(joint: Element, kind: str, doubts: Doubts) -> dict[str, Fields]:
+    """By the ending of each step's name. A range holds for each of its angles."""
+    has_range = any(number(first(joint, "limit"), end, 0.0, _bound) for end in ("lower", "upper"))
+    if has_range and kind in ("floating", "planar"):
+        doubts.add(
+            "These joints both slide and turn, so their lower and upper were passed over: {}. "
+            "To limit them, write a joint for each axis.",
+            repr(text(joint, "name")),
+        )
+    limits = _limits(joint, doubts) if has_range and kind not in ("floating", "planar") else None
 
     def slide(axis: Any) -> Fields:
         return {"joint": "prismatic", "axis": axis}
 
     def turn(axis: Any) -> Fields:
-        return {"joint": "continuous", "axis": axis}
+        return {"joint": "revolute" if limits else "continuous", "axis": axis, "limits": limits}
 
     if kind == "floating":
         return {".x": slide(X), ".y": slide(Y), ".z": slide(Z), ".turn": {"joint": "ball"}}
@@ -97,7 +105,7 @@ def _several(joint: Element, kind: str) -> dict[str, Fields]:
         ahead = np.eye(3)[(np.abs(normal).argmax() + 1) % 3]
         ahead = unit(ahead - ahead @ normal * normal)
         return {".u": slide(ahead), ".v": slide(np.cross(normal, ahead)), ".turn": turn(normal)}
-    return {"": {"joint": "ball"}}
+    return {"": {"joint": "ball", "limits": limits if limits != (-math.inf, math.inf) else None}}
 
 
 def _limits(joint: Element, doubts: Doubts) -> tuple[float, float] | None:

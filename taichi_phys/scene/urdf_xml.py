@@ -92,13 +92,16 @@ def numbers(
 
 
 def origin(parent: Element) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    return placement(first(parent, "origin"))
+
+
+def placement(element: Element) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """A position and a quaternion. Roll, pitch and yaw turn about the parent's X, Y and Z, in that order."""
-    element = first(parent, "origin")
     position = numbers(element, "xyz", ZERO)
     if "quat_xyzw" not in element.attrib:
         return position, tuple(Rotation.from_euler("xyz", numbers(element, "rpy", ZERO)).as_quat().tolist())
     if "rpy" in element.attrib:
-        raise fault(element, "<origin> has both rpy and quat_xyzw. Leave one of them out.")
+        raise fault(element, f"<{element.tag}> has both rpy and quat_xyzw. Leave one of them out.")
     return position, numbers(element, "quat_xyzw", check=checks.quaternion)
 
 
