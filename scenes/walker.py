@@ -46,7 +46,7 @@ def build(speed: float = 0.8, period: float = 1.1, bumps: float = 0.07) -> tp.Sc
             tp.Plant(walker, f"{side} foot", offset=(0, 0, -ANKLE), period=period, phase=phase, lift=0.09)
         )
     ball = scene.add(tp.RigidBody(tp.Sphere(0.11), motion=hop, color="#f2b632", name="ball"))
-    scene.add(tp.LookAt(walker, "head", ball, offset=(0, 0, 0.13), weight=1e-6))
+    scene.add(tp.LookAt(walker, "head", ball, offset=(0, 0, 0.13), weight=1e-3))
     _add_cape(scene, walker)
     return scene
 

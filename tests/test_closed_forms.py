@@ -311,3 +311,11 @@ def test_a_pose_out_of_reach_is_missed_by_as_much_as_under_dls():
     assert not closed.converged.any()
     assert closed.position_error == pytest.approx(iterated.position_error, abs=1e-3)
     assert closed.rotation_error == pytest.approx(iterated.rotation_error, abs=1e-2)
+
+
+def test_a_pose_may_be_a_position_and_an_orientation():
+    arm = tp.Skeleton.from_dh([(1, 0, 0, 0), (1, 0, 0, 0)])
+    result = tp.solve_ik(arm, "tool", ((1, 1, 0), (0, 0, 0.5**0.5, 0.5**0.5)), method="analytic")
+    assert result.q == pytest.approx([0, np.pi / 2], abs=1e-6)
+    with pytest.raises(tp.SceneError, match="array of numbers"):
+        tp.Reach(arm, "tool", ((0, 0, (1, 2)), (0, 0, 0, 1)))

@@ -45,6 +45,50 @@ def test_a_robot_that_runs_into_a_limit_goes_the_long_way_round_within_its_speed
     assert np.abs(np.diff(angles)).max() <= 10 / 60 + 1e-6
 
 
+def crane(**options):
+    """Its boom is near one limit, and `BEHIND` is just beyond that."""
+    links = [
+        tp.Link("base"),
+        tp.Link("boom", joint="revolute", limits=(-3, 3), max_speed=10),
+        tp.Link("tip", position=(1, 0, 0)),
+        tp.Link("finger", joint="prismatic", limits=(0, 0.1)),
+    ]
+    return tp.Robot(tp.Skeleton(links), q=(2.8, 0), **options)
+
+
+BEHIND = np.array([np.cos(-2.8), np.sin(-2.8), 0])
+
+
+def test_a_halted_robot_looks_again_when_its_target_comes_within_reach():
+    robot = crane()
+    sim = simulate(robot, tp.Reach(robot, "tip", lambda time: BEHIND * (2 if time < 0.2 else 1)))
+    sim.step(70)
+    assert sim[robot].q[0] == pytest.approx(-2.8, abs=1e-3)
+
+
+def test_a_detour_leaves_the_gripper_to_its_target_and_ends_with_its_goal():
+    robot = crane(target=lambda time: {"finger": 0.1 * (time > 0.1)})
+    sim = simulate(robot, reach := tp.Reach(robot, "tip", BEHIND))
+    sim.step(12)
+    assert sim[robot].q[0] < 2
+    assert sim[robot].q[1] == pytest.approx(0.1)
+    sim[reach].target = None
+    assert path_of(sim, robot, 10, "q")[:, 0].min() > 1
+    assert sim[robot].q[0] == pytest.approx(2.8)
+    sim[reach].target = reach.target
+    assert sim[reach].target == pytest.approx(BEHIND)
+    with pytest.raises(tp.SceneError, match="set it before each step"):
+        sim[reach].target = lambda time: BEHIND
+
+
+def test_a_detour_stops_for_a_body_that_comes_in_its_way():
+    post = tp.RigidBody(tp.Sphere(0.1), motion=lambda time: ((0.7, 0, max(1 - 5 * time, 0)), (0, 0, 0, 1)))
+    robot = crane(avoid=post)
+    sim = simulate(robot, post, tp.Reach(robot, "tip", BEHIND))
+    angles = path_of(sim, robot, 40, "q")[:, 0]
+    assert np.arcsin(0.12 / 0.7) < angles.min() < 1
+
+
 def test_a_head_watches_a_falling_body():
     robot, ball = tp.Robot(figure(), (0, 0, 1)), cube(0.1, position=(2, 1, 2.5))
     sim = simulate(robot, ball, tp.LookAt(robot, "head", ball))
@@ -117,6 +161,62 @@ def test_planted_feet_lie_flat_on_a_slope():
         pose = sim[robot].pose(foot)
         assert (pose[:3, 3] @ normal, *pose[:2, 3]) == pytest.approx([0.1, 0.05, y], abs=1e-4)
         assert pose[:3, 2] == pytest.approx(normal, abs=1e-3)
+
+
+def standing(*others, motion=None, **steps):
+    """The walker's figure on the ground, and where a point of its left sole is."""
+    bent = {"hip.y": -0.25, "knee": 0.5, "foot.y": -0.25}
+    q = {f"{side} {joint}": angle for side in walker.SIDES for joint, angle in bent.items()}
+    robot = tp.Robot(walker.figure(), q=q, motion=motion)
+    feet = [tp.Plant(robot, f"{side} foot", offset=(0, 0, -walker.ANKLE), **steps) for side in walker.SIDES]
+    reach = tp.Reach(robot, "left hand", lambda time: None)
+    sim = simulate(tp.Ground(), robot, reach, *feet, *others)
+    return sim, robot, reach, lambda x=0: (sim[robot].pose("left foot") @ (x, 0, -walker.ANKLE, 1))[:3]
+
+
+def test_feet_keep_to_the_floor_under_a_table_and_a_hand_out_of_reach_and_go_with_the_base():
+    sim, robot, reach, sole = standing(
+        tp.RigidBody(tp.Box((1, 1, 0.04)), position=(0.6, 0, 0.7), static=True)
+    )
+    sim.step(5)
+    assert (start := sole())[2] == pytest.approx(0, abs=1e-4)
+    sim[reach].target = (0, 0.2, 2.6)
+    sim.step(25)
+    assert sole() == pytest.approx(start, abs=1e-3)
+    sim[reach].target, sim[robot].position = None, (-3, 0, 0)
+    sim.step(10)
+    assert sole() == pytest.approx(start - (3, 0, 0), abs=1e-4)
+
+
+def test_a_foot_clears_a_stair_and_lies_level_across_its_edge():
+    stair = tp.RigidBody(tp.Box((1, 1, 0.15)), position=(1.1, 0, 0.075), static=True)
+    sim, _, _, sole = standing(stair, motion=lambda time: ((time / 2, 0, 0), (0, 0, 0, 1)), period=1)
+    for _ in range(55):
+        sim.step()
+        toe = sole(0.165)
+        assert toe[0] < 0.6 or toe[2] > 0.149
+    assert sole(-0.075)[0] < 0.6 < toe[0]
+    assert (sole(-0.075)[2], toe[2]) == pytest.approx((0.15, 0.15), abs=1e-3)
+
+
+def test_feet_stay_planted_through_a_detour():
+    links = [
+        tp.Link("root"),
+        tp.Link("hips", joint="prismatic", position=(0, 0, 0.6), limits=(-0.4, 0.15)),
+        tp.Link("thigh", joint="revolute", axis=(0, 1, 0)),
+        tp.Link("shin", joint="revolute", axis=(0, 1, 0), position=(0, 0, -0.4), limits=(0.1, 3)),
+        tp.Link("foot", position=(0, 0, -0.4)),
+        tp.Link("boom", parent="hips", joint="revolute", axis=(0, 1, 0), limits=(-3, 3)),
+        tp.Link("tip", position=(1, 0, 0)),
+    ]
+    bend = np.arccos(0.75)
+    robot = tp.Robot(tp.Skeleton(links), q=(0, -bend, 2 * bend, 2.8))
+    target = np.cos(2.6), 0, 0.3 + np.sin(2.6)
+    sim = simulate(tp.Ground(), robot, tp.Plant(robot, "foot", flat=False), tp.Reach(robot, "tip", target))
+    for _ in range(50):
+        sim.step()
+        assert sim[robot].pose("foot")[:3, 3] == pytest.approx([0, 0, 0], abs=1e-3)
+    assert sim[robot].pose("tip")[:3, 3] == pytest.approx(target, abs=1e-3)
 
 
 def test_a_foot_with_nothing_under_it_stops_the_run():

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from taichi_phys.arrays import Floats
+import numpy as np
+
+from taichi_phys.arrays import Flags, Floats
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.kinematics.goal_solver import Effort, GoalSolver
 from taichi_phys.runtime.memory import Memory
@@ -39,6 +41,10 @@ class Follower:
         batch = [None if target is None else target[None] for target in targets]
         solved: Floats = self._solver.solve(q[None], batch, rest[None], dt, dodges=False)[0][0]
         return solved
+
+    def drivers(self, targets: Sequence[Floats | None]) -> Flags:
+        """Which entries of q move a goal that is on."""
+        return np.any(self._solver.rig.drivers[[target is not None for target in targets]], axis=0)
 
     def gap(self, q: Floats) -> float:
         """From the links to the nearest obstacle, where those were last put, m."""

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from taichi_phys import checks
 from taichi_phys.arrays import Floats, read_only
 from taichi_phys.errors import SceneError
-from taichi_phys.geometry.poses import pose_of
 from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.robot import Robot
@@ -82,9 +81,6 @@ class Pursuit(Goal):
         return checks.checked(checks.label(self), f"target({time:g})", self.target(time), check)
 
     def _checked_target(self, value: Any) -> Floats:
-        is_pair = isinstance(value, tuple | list) and [np.size(part) for part in value[:3]] == [3, 4]
-        if is_pair:
-            value = pose_of(checks.vector(value[0]), checks.quaternion(value[1]))
         targets = points_or_poses(value)
         if isinstance(self.robot, Robot) and targets.shape not in ((3,), (4, 4)):
             raise checks.Invalid(f"must be one point or pose for a Robot, not a batch of {targets.shape}.")
@@ -118,6 +114,8 @@ class Plant(Goal):
     """Keeps a foot on the ground, under where the robot's `q` has it. `offset` is a point of its sole."""
 
     _: KW_ONLY
+    weight: float = 1000.0
+    """Heavy, so that a hand that cannot reach does not drag the feet."""
     period: float | None = None
     """From one of its steps to the next, as the robot's motion carries it along, s. Unset, it stays."""
     phase: float = 0.0

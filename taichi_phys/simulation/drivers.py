@@ -8,7 +8,7 @@ import numpy as np
 from taichi_phys.arrays import Array, Floats
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.geometry.poses import carried, inverted, pose_of, split
-from taichi_phys.kinematics.pilot import Course, Pilot
+from taichi_phys.kinematics.pilot import Course, Pilot, Wants
 from taichi_phys.rigid.layout import SPIN, VELOCITY
 from taichi_phys.rigid.system import RigidSystem
 from taichi_phys.runtime.memory import Memory
@@ -78,8 +78,8 @@ class Driver:
         obstacles = np.zeros((0, 4, 4))
         if self._obstacles:
             obstacles = inverted(base) @ pose_of(*(part[self._obstacles] for part in heading))
-        targets = self.targets(time, heading, base)
-        course = self.pilot.steer(self.course, targets, self.target(time), obstacles, dt)
+        wants = Wants(self.targets(time, heading, base), self.target(time), obstacles)
+        course = self.pilot.steer(self.course, wants, time, dt)
         moved = slice(0 if self.robot.motion else 1, 1 if self._rigid else None)
         if len(self.solids[moved]):
             frames = self.frames(base, course.q)[moved]

@@ -10,6 +10,7 @@ from taichi_phys.arrays import Floats, read_only
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.poses import pose_of, split
+from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.goals import Goal, Plant, Pursuit
 from taichi_phys.scene.robot import Posture
 from taichi_phys.simulation.drivers import Driver
@@ -113,8 +114,16 @@ class GoalHandle(Handle):
             raise SceneError(
                 f"{checks.label(goal)}: its target comes from the ground. Use a Reach to set one."
             )
-        check = checks.optional(goal._checked_target)
-        self._world.robots.aims.assigned[goal] = checks.checked(checks.label(goal), "target", value, check)
+        assigned, check = self._world.robots.aims.assigned, checks.optional(goal._checked_target)
+        if value is goal.target:
+            assigned.pop(goal, None)
+        elif callable(value) or isinstance(value, RigidBody):
+            raise SceneError(
+                f"{checks.label(goal)}: a running goal's target can be set to a point, a pose, None or its "
+                "own target. To follow something else, set it before each step."
+            )
+        else:
+            assigned[goal] = checks.checked(checks.label(goal), "target", value, check)
 
     @property
     def position_error(self) -> float:
