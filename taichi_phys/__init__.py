@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from taichi_phys.scene.urdf import load_urdf
     from taichi_phys.simulation.simulation import Simulation
     from taichi_phys.studies.batch.start import run_batch
+    from taichi_phys.studies.tuning.study import tune
     from taichi_phys.viewer.view import view
 
 __all__ = [
@@ -99,6 +100,7 @@ __all__ = [
     "solve_goals",
     "solve_ik",
     "tet_box",
+    "tune",
     "view",
 ]
 
@@ -133,6 +135,7 @@ _HOMES = {
     "scene.joints": ["BallJoint", "DistanceJoint", "FixedJoint", "HingeJoint", "Motor", "SliderJoint"],
     "simulation.simulation": ["Simulation"],
     "studies.batch.start": ["run_batch"],
+    "studies.tuning.study": ["tune"],
     "viewer.view": ["view"],
 }
 

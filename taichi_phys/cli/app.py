@@ -133,6 +133,39 @@ def batch(
         raise typer.Exit(FAILED)
 
 
+@app.command()
+def tune(
+    scene: Annotated[str, typer.Argument(metavar="SCENE", help="A scene file or a name, as for 'run'.")],
+    budget_ms: Annotated[
+        float | None, _option("MS", "Find the most accurate within this time a frame.")
+    ] = None,
+    tolerance: Annotated[
+        str | None, _option("SHARE", "Find the quickest within this error, as 0.5% or 0.005.", "1%")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The plot: .png, .svg or .pdf.",
+            show_default="SCENE-tuning.png",
+        ),
+    ] = None,
+    seconds: Annotated[float | None, _option("S", "Simulated time of each run.", "60 frames")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
+    ] = None,
+    backend: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")] = "auto",
+) -> None:
+    """Measure error against time over solver settings, and print the Solver to use."""
+    from taichi_phys.cli.tune import tune
+
+    if not tune(scene, settings or [], budget_ms, tolerance, seconds, output, backend):
+        raise typer.Exit(FAILED)
+
+
 @app.command(cls=NumberLists)
 def ik(
     robot: Annotated[Path, typer.Argument(metavar="ROBOT", help="A URDF file. Its meshes are not needed.")],

@@ -18,13 +18,16 @@ from taichi_phys.rigid.joint_rows import (
     FRAME_A,
     JOINT_ROWS,
     KIND,
+    LENGTH,
+    LIMIT,
     LINEAR,
+    LOCK,
     ROWS,
     SPRING,
     STRENGTH,
     TERMS,
 )
-from taichi_phys.rigid.layout import PUSH, SPIN, VELOCITY
+from taichi_phys.rigid.layout import BUILD, PUSH, SPIN, VELOCITY
 from taichi_phys.rigid.passes import SOFT_RATE, Pass, softness_for
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.memory import Memory
@@ -206,6 +209,17 @@ class Joints:
             float(rows[is_spring, TERMS, 0] @ (rows[is_spring, LINEAR, 3] - rows[is_spring, TERMS, 2]) ** 2)
             / 2
         )
+
+    def worst_error(self) -> float:
+        """The most that any is open or past a limit, in rad or in sizes. The rows must have been aimed."""
+        rows, counts = self._read_rows(), np.diff(self._starts)
+        measures, _, laws = rows[:, KIND, :3].T
+        least, greatest = rows[:, TERMS, 0], np.where(laws == LOCK, *rows[:, TERMS, :2].T)
+        errors = np.abs(rows[:, LINEAR, 3] - rows[:, LINEAR, 3].clip(least, greatest))
+        moves = np.append(self._bodies.masses > 0, False)
+        sizes = (2 * self._bodies.rows[:, BUILD, 2] * moves)[self._ends].max(axis=1)
+        errors /= np.where(measures <= LENGTH, sizes.repeat(counts), 1)
+        return float(errors[(laws <= LIMIT) & (self.broken.read().repeat(counts) == 0)].max(initial=0))
 
     def _read_rows(self) -> Floats:
         return self._rows.read().reshape(-1, ROWS, 4).astype(float)

@@ -49,6 +49,24 @@ def worst_strain(world: World) -> float | None:
     return float(np.abs(every).max()) if len(every) else None
 
 
+def typical_strains(world: World) -> list[float]:
+    """The root mean square in each cloth, rope and soft body, by its elements' sizes; and in each web."""
+    points, squares = world.point_positions(), []
+    for span, each in world.parts:
+        _, sizes, strains = _elements(each, points[span])
+        squares.append(np.average(_greatest(strains) ** 2, weights=sizes))
+    squares += [np.mean(strains**2) for strains in _spring_strains(world) if len(strains)]
+    return np.sqrt(squares).tolist()
+
+
+def worst_joint_error(world: World) -> float:
+    """The most that a joint is open or past a limit: in rad, or over the length of its larger body."""
+    if not (world.rigid and world.rigid.joints):
+        return 0.0
+    world.rigid.refresh()
+    return world.rigid.joints.worst_error()
+
+
 def worst_penetration(world: World) -> float:
     """m: between bodies that met in the last frame, or of any point's thickness into a ground or a body.
 
@@ -90,7 +108,7 @@ def _elements(each: PointSet, positions: Floats) -> tuple[Ints, Floats, Floats]:
 def _spring_strains(world: World) -> Iterator[Floats]:
     """A spring with no length at rest has none."""
     springs = [item for item in world.objects if isinstance(item, Springs)]
-    for particles in {each.particles for each in springs}:
+    for particles in dict.fromkeys(each.particles for each in springs):
         assert isinstance(particles, Particles)
         (swarm, index), web = world.home_of(particles), web_of(particles, springs)
         ends, is_long = swarm.positions(index)[web.pairs], web.rest_lengths > 0

@@ -1,0 +1,1 @@
+"""Measures what accuracy costs in one scene, and advises a solver. `study.py` has the order."""
