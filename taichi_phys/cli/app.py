@@ -73,11 +73,13 @@ def run(
         typer.Option(metavar="S", help="Simulated time between checkpoints, kept beside the first output."),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint.")] = False,
+    profile: Annotated[bool, typer.Option("--profile", help="Print where a frame's time goes.")] = False,
 ) -> None:
     """Run a scene, and write videos, frames, or results for other tools."""
     from taichi_phys.cli.run import run
 
-    run(scene, output or [], settings or [], seconds, fps, size, backend, renderer, checkpoint_every, resume)
+    options = seconds, fps, size, backend, renderer, checkpoint_every, resume, profile
+    run(scene, output or [], settings or [], *options)
 
 
 def _option(metavar: str, help: str, default: str | bool = False) -> Any:
@@ -135,7 +137,7 @@ def batch(
 
 @app.command()
 def tune(
-    scene: Annotated[str, typer.Argument(metavar="SCENE", help="A scene file or a name, as for 'run'.")],
+    scene: SceneName,
     budget_ms: Annotated[
         float | None, _option("MS", "Find the most accurate within this time a frame.")
     ] = None,
@@ -153,11 +155,8 @@ def tune(
         ),
     ] = None,
     seconds: Annotated[float | None, _option("S", "Simulated time of each run.", "60 frames")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
-    ] = None,
-    backend: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")] = "auto",
+    settings: Settings = None,
+    backend: Backend = "auto",
 ) -> None:
     """Measure error against time over solver settings, and print the Solver to use."""
     from taichi_phys.cli.tune import tune

@@ -31,11 +31,13 @@ def run(
     renderer: str,
     checkpoint_every: float | None,
     resume: bool,
+    profile: bool,
 ) -> None:
     sides = sides_of(size)
     path = scene_files.find(name)
     scene = scene_files.build(path, settings)
 
+    from taichi_phys.cli.profile import profiled
     from taichi_phys.output.journal import Journal
     from taichi_phys.output.record import Film
     from taichi_phys.simulation.simulation import Simulation
@@ -51,6 +53,7 @@ def run(
                 scene_files.blaming(path, SimulationError),
                 Simulation(scene, backend) as sim,
                 journal or contextlib.nullcontext(),
+                profiled(sim, film.frames, started) if profile else contextlib.nullcontext(),
                 _progress(path.stem, film.frames) as advance,
             ):
                 film.shoot(sim, advance, journal)

@@ -26,6 +26,7 @@ from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.render.drawlist import Snapshot
+from taichi_phys.runtime.profiling import charged_to
 from taichi_phys.scene.joints import Joint
 from taichi_phys.scene.matter import Matter, Particles
 from taichi_phys.simulation.checkpoint import DAMAGE
@@ -143,7 +144,7 @@ class _KeptSource(Source):
 
     def advance(self, step: int) -> None:
         while self._sim._world.frame < step:
-            with interrupts_deferred():
+            with interrupts_deferred(), charged_to("host"):
                 self._is_between_steps = False  # Ctrl-C, if it is pressed often enough, cuts into a step
                 self._sim.step()
                 self._is_between_steps = True

@@ -9,6 +9,7 @@ import numpy as np
 from taichi_phys.arrays import Floats
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.render.drawlist import Model, Snapshot
+from taichi_phys.runtime.profiling import charged_to
 from taichi_phys.simulation import totals
 from taichi_phys.simulation.simulation import Simulation
 from taichi_phys.simulation.world import World
@@ -83,7 +84,8 @@ class Source:
         self.dt, self.start = sim.solver.dt, sim.time
 
     def advance(self, step: int) -> None:
-        self._sim.step(max(self._first + step - self._sim._world.frame, 0))
+        with charged_to("host"):
+            self._sim.step(max(self._first + step - self._sim._world.frame, 0))
 
     def at(self, step: int) -> Moment:
         self.advance(step)

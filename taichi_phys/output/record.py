@@ -23,6 +23,7 @@ from taichi_phys.output.writers import PICTURE_SUFFIXES, Writer, open_writer
 from taichi_phys.render import renderers
 from taichi_phys.render.drawlist import Model, Snapshot
 from taichi_phys.render.framing import Framing
+from taichi_phys.runtime.profiling import START_UP, charged_to
 from taichi_phys.simulation.simulation import Simulation
 
 LARGEST_SIDE = 8192
@@ -95,7 +96,8 @@ class Film(contextlib.ExitStack):
             with reporting_disk_errors():
                 for exporter in self._exporters:
                     exporter.begin(cast)
-        draw = self._camera(sim, model) if self._writers else None
+        with charged_to(START_UP):
+            draw = self._camera(sim, model) if self._writers else None
         if journal:
             source: Source = journal.open(sim, [target.staging.folder for target in self._targets])
         else:
@@ -105,11 +107,14 @@ class Film(contextlib.ExitStack):
             for moment in moments(source, model, self.frames, self.fps, self.seconds):
                 with interrupts_deferred(), reporting_disk_errors():
                     if draw:
-                        picture = draw(moment.snapshot)
+                        with charged_to("drawing" if written else START_UP):
+                            picture = draw(moment.snapshot)
                         for writer in self._writers:
-                            writer.write(picture)
+                            with charged_to(writer.stage):
+                                writer.write(picture)
                     for exporter in self._exporters:
-                        exporter.write(moment)
+                        with charged_to(exporter.stage):
+                            exporter.write(moment)
                     written += 1
                 on_frame()
         except KeyboardInterrupt:
@@ -139,6 +144,7 @@ class Film(contextlib.ExitStack):
     def _finish(self, interrupted: bool) -> None:
         with interrupts_deferred(), reporting_disk_errors():
             for target in self._targets:  # all of them first, so that if one fails, none is replaced
-                target.seal()
+                with charged_to(target.stage):
+                    target.seal()
             for target in self._targets:
                 self.published.append(target.publish(interrupted))

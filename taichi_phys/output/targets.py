@@ -14,6 +14,9 @@ FRAME_NUMBER = re.compile(r"%0?(\d*)d|#+")
 class Target:
     """One file."""
 
+    stage = "exporting"
+    """In a profile."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.staging = path, Staging(path)
         self._file = self.staging.folder / f"output{path.suffix.lower()}"

@@ -35,6 +35,8 @@ PICTURE_SUFFIXES = *ENCODERS, ".png"
 
 
 class Writer(Target, abc.ABC):
+    stage = "encoding"
+
     @abc.abstractmethod
     def write(self, frame: Pixels) -> None: ...
 

@@ -5,13 +5,10 @@ once and reused. Taichi leaves that block intact only for host arrays, so a CPU 
 replays a graph.
 """
 
-import contextlib
 import itertools
 import time
 import weakref
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -20,6 +17,7 @@ from taichi_phys.runtime.compiler import Binary, cache_is_cold, compile_kernel
 from taichi_phys.runtime.interludes import Interludes, current_interludes
 from taichi_phys.runtime.language import Compiled, ti
 from taichi_phys.runtime.memory import Buffer, element_type
+from taichi_phys.runtime.profiling import START_UP, charged_to, ledger
 from taichi_phys.runtime.spares import compile_spare
 
 THREADED_NANOSECONDS = 400_000
@@ -30,7 +28,8 @@ Work: TypeAlias = float | Callable[[], float]
 
 _Prepared: TypeAlias = Callable[[Interludes | None], None]
 
-_spent: ContextVar[Counter[str] | None] = ContextVar("spent", default=None)
+_loaded: set[int] = set()
+"""The ids of the codes that have been launched. The first launch makes their machine code."""
 _in_one_form: "weakref.WeakSet[_Launch]" = weakref.WeakSet()
 
 
@@ -56,7 +55,8 @@ class _Launch:
 
     def binary(self, serial: bool) -> Binary:
         if serial not in self.binaries:
-            self.binaries[serial] = compile_kernel(self.kernel, serial, *self.arguments)
+            with charged_to(START_UP):
+                self.binaries[serial] = compile_kernel(self.kernel, serial, *self.arguments)
         return self.binaries[serial]
 
     def compile_every_form(self) -> None:
@@ -109,7 +109,8 @@ class Replay:
         # A cold cache gets every form now, so that no other size compiles again. A warm one has them.
         _in_one_form.update(launches)
         while _in_one_form and cache_is_cold():
-            _in_one_form.pop().compile_every_form()
+            with charged_to(START_UP):
+                _in_one_form.pop().compile_every_form()
 
     def run(self) -> None:
         """Start all the launches. On a GPU they finish later; reading a buffer waits for them."""
@@ -120,16 +121,6 @@ class Replay:
 def replay_of(record: Callable[[Recorder], object]) -> Replay:
     record(recorder := Recorder())
     return recorder.finish()
-
-
-@contextlib.contextmanager
-def profiling() -> Iterator[Counter[str]]:
-    """Run launches one by one, and count the nanoseconds that each stage takes."""
-    token = _spent.set(spent := Counter[str]())
-    try:
-        yield spent
-    finally:
-        _spent.reset(token)
 
 
 class _Batch:
@@ -144,13 +135,12 @@ class _Batch:
         self._prepared: dict[tuple[bool | None, ...], _Prepared] = {}
 
     def run(self) -> None:
-        if (spent := _spent.get()) is not None:
-            return self._profile(spent)
         if (versions := [buffer.version for buffer in self._buffers]) != self._versions:
             self._versions, self._prepared = versions, {}
-        forms = tuple(launch.form() for launch in self._varying)
+        is_timed = ledger.get() is not None
+        forms = is_timed, *(launch.form() for launch in self._varying)
         if forms not in self._prepared:
-            self._prepared[forms] = _prepare([binary for _, binary in self._chosen()])
+            self._prepared[forms] = (_one_by_one if is_timed else _together)(self._chosen())
         self._prepared[forms](current_interludes())
 
     def _chosen(self) -> list[tuple[str, Binary]]:
@@ -158,16 +148,29 @@ class _Batch:
         chosen = [(launch, forms[launch]) for launch in self._launches]
         return [(launch.stage, launch.binary(form)) for launch, form in chosen if form is not None]
 
-    def _profile(self, spent: Counter[str]) -> None:
-        chosen, program, interludes = self._chosen(), backend.program(), current_interludes()
-        runs = {key: _prepare([binary]) for key, binary in {id(b): b for _, b in chosen}.items()}
-        for stage, binary in chosen:
+
+def _together(chosen: list[tuple[str, Binary]]) -> _Prepared:
+    _loaded.update(id(binary.code) for _, binary in chosen)
+    return _prepare([binary for _, binary in chosen])
+
+
+def _one_by_one(chosen: list[tuple[str, Binary]]) -> _Prepared:
+    runs = {key: _prepare([binary]) for key, binary in {id(b): b for _, b in chosen}.items()}
+    calls = [(stage, runs[id(binary)], id(binary.code)) for stage, binary in chosen]
+
+    def run(interludes: Interludes | None) -> None:
+        spent, wait = ledger.get(), backend.program().synchronize
+        assert spent is not None
+        for stage, launch, code in calls:
             started = time.perf_counter_ns()
-            runs[id(binary)](None)
-            program.synchronize()
-            spent[stage] += time.perf_counter_ns() - started
+            launch(None)
+            wait()
+            spent[stage if code in _loaded else START_UP] += time.perf_counter_ns() - started
+            _loaded.add(code)
             if interludes:
                 interludes.offer()
+
+    return run
 
 
 def _prepare(binaries: list[Binary]) -> _Prepared:

@@ -12,7 +12,8 @@ from taichi_phys.files import PathLike, as_path
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.rigid.readings import ContactPoints
 from taichi_phys.runtime.backend import init
-from taichi_phys.runtime.recorder import Recorder, profiling, replay_of
+from taichi_phys.runtime.profiling import profiling
+from taichi_phys.runtime.recorder import Recorder, replay_of
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, Solid, layers
 from taichi_phys.scene.cloth import Cloth

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from taichi_phys.runtime.interludes import working_time
-from taichi_phys.runtime.recorder import profiling
+from taichi_phys.runtime.profiling import profiling
 from taichi_phys.simulation.measures import worst_penetration, worst_strain
 from taichi_phys.simulation.simulation import Simulation
 

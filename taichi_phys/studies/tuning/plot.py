@@ -2,11 +2,10 @@
 
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from taichi_phys.errors import SceneError
 from taichi_phys.files import Staging
-from taichi_phys.studies.tuning.settings import Setting
 from taichi_phys.studies.tuning.trials import Trial, figure, percent
 
 if TYPE_CHECKING:
@@ -19,6 +18,7 @@ SUFFIXES = ".png", ".svg", ".pdf"
 INK, GOOD, BAD = "#222222", "#1a9850", "#d73027"
 COLORS = "#1f63b5", "#e08214", "#8e5bb5", "#17a3b0", "#c2559c", "#8c6239", "#7f7f7f", "#a3a323"
 SHAPES = "osD^vP"
+POINTS: Final = "offset points"
 
 
 def can_draw() -> bool:
@@ -54,8 +54,8 @@ def figure_of(tuning: "Tuning") -> "Figure":
     frontier = _points(tuning.frontier)
     axes.plot(*frontier, color="#ffd75e", linewidth=8, solid_capstyle="round", label="frontier")
     _draw_families(axes, tuning)
-    axes.margins(0.12)
     _draw_limits(axes, tuning)
+    axes.margins(0.2, 0.18)
     _draw_marks(axes, tuning)
     _label_axes(axes)
     title = f"The price of accuracy in {tuning._name or 'this scene'}"
@@ -63,7 +63,7 @@ def figure_of(tuning: "Tuning") -> "Figure":
     axes.set_title(
         "Each point is a run, and its number the substeps. Lower left is better.", loc="left", size=10
     )
-    page.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    page.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     return page
 
 
@@ -72,20 +72,15 @@ def _points(trials: list[Trial]) -> tuple[list[float], list[float]]:
 
 
 def _draw_families(axes: "Axes", tuning: "Tuning") -> None:
-    families: dict[Setting, list[Trial]] = {}
-    for trial in tuning.trials:
-        if not trial.failure:
-            families.setdefault(trial._setting.family, []).append(trial)
+    families, ringed = tuning._families, (tuning.advice, tuning.current)
     has_sweeps = len({family[1:3] for family in families}) > 1
     for index, (family, trials) in enumerate(families.items()):
         color, shape = COLORS[index % len(COLORS)], SHAPES[index % len(SHAPES)]
         name = str(family) if has_sweeps else family.integrator or "as the scene has it"
         axes.plot(*_points(trials), marker=shape, markersize=5, color=color, linewidth=1, label=name)
         for trial, *place in zip(trials, *_points(trials), strict=True):
-            count = str(trial.solver.substeps or "auto")
-            axes.annotate(
-                count, (place[0], place[1]), (4, 4), textcoords="offset points", color=color, size=8
-            )
+            count, gap = str(trial.solver.substeps or "auto"), 8 if trial in ringed else 4
+            axes.annotate(count, (place[0], place[1]), (gap, gap), textcoords=POINTS, color=color, size=8)
 
 
 def _draw_limits(axes: "Axes", tuning: "Tuning") -> None:
@@ -98,12 +93,28 @@ def _draw_limits(axes: "Axes", tuning: "Tuning") -> None:
 
 
 def _draw_marks(axes: "Axes", tuning: "Tuning") -> None:
-    advice = ("advice", GOOD) if tuning.fits else ("nothing fits; nearest", BAD)
-    for trial, (name, color), size in (tuning.advice, advice, 19), (tuning.current, ("current", INK), 14):
-        if not trial.failure:
-            label = f"{name}: {figure(trial.ms)} ms, {percent(trial.error)}"
-            ring = "o" if name != "current" else "s"
-            axes.plot(*_points([trial]), ring, ms=size, mfc="none", mec=color, mew=2, label=label)
+    """Below and to the left of the frontier there is room. The lower of the two is labelled further down."""
+    advice, current = tuning.advice, tuning.current
+    name, color = ("advice", GOOD) if tuning.fits else ("nearest; nothing fits", BAD)
+    marks = [(advice, f"{name}, and current" if advice is current else name, color)]
+    marks += [(current, "current", INK)] * (advice is not current and not current.failure)
+    marks.sort(key=lambda mark: -mark[0].error)
+    for drop, (trial, name, color) in zip((12, 40), marks, strict=False):
+        place = trial.ms, 100 * trial.error
+        axes.plot(*place, "o", markersize=14, markerfacecolor="none", color=color, markeredgewidth=2)
+        axes.annotate(
+            f"{name}\n{figure(trial.ms)} ms, {percent(trial.error)}",
+            place,
+            (-28, -drop),
+            textcoords=POINTS,
+            ha="right",
+            va="center",
+            color=color,
+            size=9,
+            weight="bold",
+            arrowprops={"arrowstyle": "-", "color": color, "shrinkB": 8},
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
+        )
 
 
 def _label_axes(axes: "Axes") -> None:

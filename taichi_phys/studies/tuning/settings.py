@@ -23,7 +23,8 @@ class Setting(NamedTuple):
     """Of all the Particles. None leaves each its own."""
 
     def __str__(self) -> str:
-        counts = [count_of(*each) for each in zip(self, ("substep", "iteration"), strict=False) if each[0]]
+        named = (self.substeps, "substep"), (self.iterations, "iteration")
+        counts = [count_of(count, noun) for count, noun in named if count]
         return ", ".join(filter(None, [*counts, self.method, self.integrator]))
 
     @property

@@ -13,6 +13,9 @@ MARGIN = 0.85
 CLEAR_GAIN = 0.9
 """A setting takes the place of a plainer one only at this share of its time. Less is noise."""
 
+FAR_BETTER = 10
+"""Or in the same time, if it is this many times as accurate."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -74,7 +77,8 @@ class Goal:
         pool = list(filter(self.is_met_by, sound))
         if pool and self.tolerance:
             least = min(each.ms for each in pool)
-            return next(each for each in pool if CLEAR_GAIN * each.ms <= least)
+            tied = [each for each in pool if CLEAR_GAIN * each.ms <= least]
+            return next(each for each in tied if each.error <= FAR_BETTER * min(t.error for t in tied))
         if not pool and (accurate := list(filter(self.is_accurate, sound))):
             return min(accurate, key=lambda each: each.ms)
         return min(pool or sound, key=lambda each: each.error)

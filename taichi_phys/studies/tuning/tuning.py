@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from taichi_phys.errors import count_of
 from taichi_phys.files import PathLike, as_path
+from taichi_phys.studies.tuning.settings import Setting
 from taichi_phys.studies.tuning.trials import MARGIN, Goal, Trial, figure, frontier_of, percent
 
-MOST_ROWS = 8
+MOST_ROWS = 6
 """Of the frontier, in the table."""
 
 POOR = 0.1
@@ -49,12 +50,23 @@ class Tuning:
         notes = "\n".join(textwrap.fill(note, 100) for note in self._notes())
         return f"{self._table()}\n\n{notes}\n\n{textwrap.fill(self._verdict(), 100)}\n{self.advice}"
 
+    @property
+    def _families(self) -> dict[Setting, list[Trial]]:
+        """The trials that did not fail."""
+        families: dict[Setting, list[Trial]] = {}
+        for trial in (each for each in self.trials if not each.failure):
+            families.setdefault(trial._setting.family, []).append(trial)
+        return families
+
     def _table(self) -> str:
+        """Some of the frontier, and the best of each family that is not on it."""
         marks = {"advice" if self.fits else "nearest": self.advice}
         marks |= {"current": self.current, "reference": self.reference}
         frontier = self.frontier
         shown = dict.fromkeys([*frontier[:: -(-len(frontier) // MOST_ROWS)], *marks.values()])
-        rows = [("substeps", "iterations", "method", "integrator", "ms", "error", "mostly", "")]
+        missing = self._families.keys() - {each._setting.family for each in shown}
+        shown |= {self._goal.best(trials): None for key, trials in self._families.items() if key in missing}
+        rows = [["substeps", "iterations", "method", "integrator", "ms", "error", "mostly", ""]]
         for trial in sorted(shown, key=lambda each: each.ms):
             substeps, iterations, method, integrator = trial._setting
             counts = (str(count or "auto") for count in (substeps, iterations))
@@ -64,7 +76,7 @@ class Tuning:
                 else (figure(trial.ms), percent(trial.error), trial._worst)
             )
             mark = ", ".join(name for name, marked in marks.items() if marked is trial)
-            rows.append((*counts, method, integrator or "", *scores, mark and f"<- {mark}"))
+            rows.append([*counts, method, integrator or "", *scores, mark and f"<- {mark}"])
         columns = [
             [f"{cell:{side}{max(map(len, cells))}}" for cell in cells]
             for cells, side in zip(zip(*rows, strict=True), ">><<>><<", strict=True)
