@@ -70,6 +70,5 @@ def report(spent: Mapping[str, int], frames: int, steps: int) -> str:
         lines += [row(title, part.total()), *(row(f"  {label}", time) for label, time in part.most_common())]
     step, start_up = simulation.total() / max(steps, 1) / 1e6, spent.get(START_UP, 0) / 1e9
     means = f"Means over {count_of(frames, 'frame')} of output. A step of the solver takes {step:.2f} ms."
-    return "\n".join(
-        [*lines, row("The whole", times.total()), f"{means} Start-up took {start_up:.1f} s more."]
-    )
+    lines += [row("The whole", times.total()), f"{means} Start-up took {start_up:.1f} s more."]
+    return "\n".join(lines)

@@ -15,7 +15,7 @@ from taichi_phys.studies.tuning.scoring import NUDGE, Errors, Yardstick
 from taichi_phys.studies.tuning.settings import Setting, integrators_in
 from taichi_phys.studies.tuning.trials import Trial
 
-CONVERGED = 0.25
+CONVERGED = 1 / 3
 """The share of the error in question that the reference's own may be."""
 
 MOST_REFINEMENTS = 2
@@ -99,14 +99,12 @@ class Bench:
 
     def _refine(self, twin: Run, wanted: float) -> None:
         """What the last doubling changed stands for the reference's own error, as it is at first order."""
-        substeps, seconds = self.usual.substeps or 1, self._frames * self._scene.solver.dt
+        substeps, gravity = self.usual.substeps or 1, np.asarray(self._scene.gravity, float)
         ladder = [self._runs[self.usual], self._run(self.usual.at(2 * substeps))]
         for doublings in range(2, 3 + MOST_REFINEMENTS):
             self.reference = self.usual.at(substeps * 2**doublings)
             ladder.append(self._run(self.reference))
-            self._yardstick = Yardstick(
-                ladder[-1].readings, math.hypot(*np.ravel(self._scene.gravity)), seconds
-            )
+            self._yardstick = Yardstick(ladder[-1].readings, gravity)
             self._early = self._yardstick.early(ladder[0].readings, twin.readings)
             coarser, self._doubts = (self._errors(each) for each in ladder[-3:-1])
             worst = max(self._doubts, key=self._doubts.__getitem__)

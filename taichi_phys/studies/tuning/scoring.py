@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, dots, lengths, reciprocal
+from taichi_phys.arrays import Floats, dots, lengths, reciprocal, unit
 from taichi_phys.studies.tuning.readings import Markers, Reading
 
 Errors: TypeAlias = dict[str, float]
@@ -18,21 +18,25 @@ NUDGE = 1e-5
 PARTED = 20 * NUDGE
 """Once twins are this far apart, chaos has begun, and paths are no longer compared."""
 
+STIR = 0.1
+"""What lies still counts as moving this share of its size, or its energy would be compared with rounding."""
+
 
 class Yardstick:
-    def __init__(self, reference: Readings, gravity: float, seconds: float) -> None:
+    def __init__(self, reference: Readings, gravity: Floats) -> None:
         self._reference = reference
         objects = list(zip(*(each.markers for each in reference), strict=True))
-        self._reaches = [_reaches(over_time) for over_time in objects]
+        self._reaches = [_spans(over_time, np.eye(3)) for over_time in objects]
         """For each object, the diagonal of the box that it sweeps through."""
-        every = np.concatenate(self._reaches)
-        masses = np.concatenate(
-            [np.max([each.masses for each in over_time], axis=0) for over_time in objects]
-        )
-        self._size = min(reference[0].body_size, every[every > 0].min(initial=np.inf))
-        # Without gravity, and at rest, there would be nothing but rounding to compare with.
-        lift = masses @ (every * np.maximum(gravity, every / seconds**2))
-        self._energy = max(lift, *(each.kinetic for each in reference)) or np.inf
+        reaches = np.concatenate(self._reaches)
+        self._size = min(reference[0].body_size, reaches[reaches > 0].min(initial=np.inf))
+
+        masses = np.concatenate([np.max([each.masses for each in some], axis=0) for some in objects])
+        heights = np.concatenate([_spans(over_time, unit(gravity)[:, None]) for over_time in objects])
+        lift = masses @ np.maximum(heights, STIR * reaches) * lengths(gravity)
+        stir = masses @ (STIR * reaches / reference[-1].time) ** 2
+        self._energy = max(lift, stir, *(each.kinetic for each in reference)) or np.inf
+        """What is in play."""
 
     def early(self, run: Readings, twin: Readings) -> int:
         """How many readings come before chaos, with the start. At least one more is compared."""
@@ -61,8 +65,9 @@ class Yardstick:
         return max((float(np.sqrt(dots(miss, miss).mean())) for miss in misses if miss.size), default=0.0)
 
 
-def _reaches(over_time: Sequence[Markers]) -> Floats:
+def _spans(over_time: Sequence[Markers], axes: Floats) -> Floats:
+    """For each object, the diagonal of its box along some axes, which are columns."""
     positions = np.concatenate([each.positions for each in over_time], axis=1)
     if not positions.size:
         return np.zeros(len(positions))
-    return lengths(np.ptp(positions, axis=1)) + max(each.thickness for each in over_time)
+    return lengths(np.ptp(positions @ axes, axis=1)) + max(each.thickness for each in over_time)

@@ -109,10 +109,9 @@ class Search:
             return sorted((t for t in pool if t.ms < NEAR * best.ms), key=lambda t: t.ms)[:RIVALS]
         better = sorted((t for t in pool if t.error < best.error), key=lambda t: t.ms)
         # The next finer is one in any case, since a busy spell may have made it seem slow.
-        finer = sorted(
-            (t for t in better if t._setting.family == best._setting.family), key=lambda t: -t.error
-        )
-        return [*finer[:1], *(t for t in better if t.ms < NEAR * goal.most_ms)][:RIVALS]
+        kin = [t for t in better if t._setting.family == best._setting.family]
+        finer = sorted(kin, key=lambda t: -t.error)[:1]
+        return [*finer, *(t for t in better if t.ms < NEAR * goal.most_ms)][:RIVALS]
 
     def _tried(self, family: Setting) -> list[Trial]:
         return [each for each in self.trials if each._setting.family == family and each.solver.substeps]

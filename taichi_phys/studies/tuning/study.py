@@ -70,18 +70,20 @@ def study(
     if not any(isinstance(item, Deformable | Matter) or is_dynamic(item) for item in unfolded(scene).objects):
         raise SceneError("tune: forces move nothing in this scene, so its solver has nothing to get wrong.")
     init(backend)
-    bench = Bench(scene, frames, goal.tolerance or TOLERANCES[0], tell)
+    wanted = goal.tolerance or TOLERANCES[0]
+    bench = Bench(scene, frames, wanted, tell)
     doubt = bench.trial(bench.reference).error
     if goal == Goal(None, None):
         goal = Goal(next((each for each in TOLERANCES if doubt <= CONVERGED * each), 2 * doubt), None)
     search = Search(bench, families(scene, bench.own, bench.usual), goal)
     search.run()
+    judged = wanted if goal.tolerance else max(search.best.error, wanted)
     return Tuning(
         advice=search.best,
         current=bench.trial(bench.own),
         reference=bench.trial(bench.reference),
         trials=tuple(search.trials),
-        converged=doubt <= CONVERGED * (goal.tolerance or max(search.best.error, TOLERANCES[0])),
+        converged=doubt <= CONVERGED * judged,
         _goal=goal,
         _name=scene_name,
         _seconds=(bench.early_seconds, frames * scene.solver.dt),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from taichi_phys.errors import count_of
 from taichi_phys.files import PathLike, as_path
+from taichi_phys.studies.tuning.bench import CONVERGED
 from taichi_phys.studies.tuning.settings import Setting
 from taichi_phys.studies.tuning.trials import MARGIN, Goal, Trial, figure, frontier_of, percent
 
@@ -95,7 +96,8 @@ class Tuning:
         if self.converged:
             notes += [f"The reference has converged: {change}."]
         else:
-            notes += [f"The reference has not converged: {change}, so errors near that say little."]
+            least = percent(reference.error / CONVERGED)
+            notes += [f"The reference has not converged: {change}, so errors under {least} say little."]
         if failed := [each for each in self.trials if each.failure]:
             one = self.current if self.current.failure else failed[0]
             notes += [f"{len(failed)} failed, such as {one._setting}. {one.failure}"]
