@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.errors import SceneError, SimulationError, warn
 from taichi_phys.inputs import scene_files
 from taichi_phys.studies.tuning import plot
 
@@ -41,6 +41,9 @@ def tune(
 
 def share_of(text: str) -> float:
     try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         raise SceneError(f"--tolerance needs a share, such as 1% or 0.01, not {text!r}.") from None
+    if share >= 1 and not text.endswith("%"):
+        warn(f"--tolerance {text} is {share:.0%}. For a percentage, write {text}%.")
+    return share

@@ -76,8 +76,9 @@ class Tuning:
                 if trial.failure
                 else (figure(trial.ms), percent(trial.error), trial._worst)
             )
+            integrator = integrator or "each its own" * bool(self.reference.integrator)
             mark = ", ".join(name for name, marked in marks.items() if marked is trial)
-            rows.append([*counts, method, integrator or "", *scores, mark and f"<- {mark}"])
+            rows.append([*counts, method, integrator, *scores, mark and f"<- {mark}"])
         columns = [
             [f"{cell:{side}{max(map(len, cells))}}" for cell in cells]
             for cells, side in zip(zip(*rows, strict=True), ">><<>><<", strict=True)
