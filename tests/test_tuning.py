@@ -117,16 +117,21 @@ def test_it_says_so_when_nothing_fits_and_when_the_reference_cannot_judge(comman
     assert "Nothing fits: no setting is within 1e-05%" in said and "has not converged" in said
 
 
-def test_the_plot_marks_the_frontier_the_advice_and_the_limit():
-    scene = tp.Scene(objects=[tp.Grains([(0, 0, 0)], 0.01)])
-    tuning = tp.tune(scene, budget_ms=5, seconds=0.05)
+def test_the_plot_marks_the_frontier_the_advice_and_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (file := tmp_path / "sand.py").write_text(
+        "import taichi_phys as tp\n"
+        "def build(radius, substeps=1):\n"
+        "    return tp.Scene(solver=tp.Solver(substeps=substeps), objects=[tp.Grains([(0, 0, 0)], radius)])\n"
+    )
+    tuning = tp.tune(file, budget_ms=5, seconds=0.05, parameters={"radius": 0.01, "substeps": "9"})
     (axes,) = plot.figure_of(tuning).axes
     lines = {line.get_label(): line.get_xydata() for line in axes.lines}
     assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
     assert lines["frontier"].tolist() == [[each.ms, 100 * each.error] for each in tuning.frontier]
     assert lines["budget, 5 ms"][0, 0] == 5
     marks = {text.get_text().split()[0]: text.xy[0] for text in axes.texts}
-    assert (marks["advice"], marks["current"]) == pytest.approx((4, 10))
+    assert (marks["advice"], marks["current"]) == pytest.approx((4, 9))
 
 
 def test_a_kernel_that_is_compiled_midway_is_not_counted(clock, monkeypatch):
@@ -230,3 +235,5 @@ def test_a_plot_without_its_extra_and_a_scene_without_motion_are_refused(refusal
     assert "taichi-phys[plots]" in refusal("tune flag -o plot.png")
     with pytest.raises(tp.SceneError, match="a Scene or a scene file"):
         tp.tune(patch())
+    with pytest.raises(tp.SceneError, match="parameters are for a scene file"):
+        tp.tune(tp.Scene(), parameters={"wind": 3})

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError, SimulationError
@@ -33,21 +34,23 @@ def tune(
     budget_ms: float | None = None,
     tolerance: float | None = None,
     seconds: float | None = None,
+    parameters: Mapping[str, object] | None = None,
     backend: str = "auto",
 ) -> Tuning:
     """Find the most accurate solver within `budget_ms` a frame, or the quickest within `tolerance`.
 
-    `scene` is a Scene, a scene file, or the name of one that ships. A `tolerance` of 0.01 is 1%, which is
-    taken when neither is given. Each run lasts `seconds`, or else 60 frames.
+    `scene` is a Scene; or a scene file or shipped scene, with the `parameters` of its `build`. A `tolerance`
+    of 0.01 is 1%, which is taken when neither is given. Each run lasts `seconds`, or else 60 frames.
     """
     goal = checked_goal(tolerance, budget_ms)
-    if not isinstance(scene, str | os.PathLike):
-        checks.checked("tune", "scene", scene, checks.instance_of(Scene, "a Scene or a scene file"))
-        return study(scene, scene_name="", goal=goal, seconds=seconds, backend=backend)
-    path = scene_files.find(os.fspath(scene))
-    built = scene_files.build(path, [])
-    with scene_files.blaming(path, SimulationError):
-        return study(built, path.stem, goal, seconds, backend)
+    if isinstance(scene, str | os.PathLike):
+        built = _built(path := scene_files.find(os.fspath(scene)), {} if parameters is None else parameters)
+        with scene_files.blaming(path, SimulationError):
+            return study(built, path.stem, goal, seconds, backend)
+    checks.checked("tune", "scene", scene, checks.instance_of(Scene, "a Scene or a scene file"))
+    if parameters is not None:
+        raise SceneError("tune: parameters are for a scene file, and this Scene is built. Leave them out.")
+    return study(scene, "", goal, seconds, backend)
 
 
 def checked_goal(tolerance: float | None, budget_ms: float | None) -> Goal:
@@ -88,6 +91,20 @@ def study(
         _name=scene_name,
         _seconds=(bench.early_seconds, frames * scene.solver.dt),
     )
+
+
+def _built(path: Path, parameters: Mapping[str, object]) -> Scene:
+    """Text is read as on the command line."""
+    if not isinstance(parameters, Mapping):
+        raise SceneError(
+            f"tune: parameters must be a dict of names and values, not {checks.shown(parameters)}."
+        )
+    builder, given = scene_files.builder_in(path), {}
+    for name, value in parameters.items():
+        default = scene_files.default_of(builder, name, path)
+        given[name] = scene_files.value_of(name, value, default) if isinstance(value, str) else value
+    scene_files.require_all(builder, given, path)
+    return scene_files.built(builder, given, path)
 
 
 def _frames(scene: Scene, seconds: float | None) -> int:
