@@ -4,14 +4,14 @@ import statistics
 from typing import Any
 
 from benchmarks.peers import OURS_IK, TRAC_IK
-from benchmarks.report import Row
+from benchmarks.report import Row, raced
 from benchmarks.workloads import Reading
 from benchmarks.workloads.arm import ARMS, TARGETS
 
 RACE = [
     (TRAC_IK, "Speed", 1, None),
-    (OURS_IK, "dls", TARGETS, 20),
-    (OURS_IK, "dls", 1, 1),
+    (OURS_IK, "dls", TARGETS, 50),
+    (OURS_IK, "dls", 1, 2),
 ]
 """The engine, its method, the targets in a call, and how many times faster than the first it should be."""
 
@@ -34,10 +34,12 @@ def race(rounds: int) -> list[Row]:
             ratio = statistics.median(
                 turn[0]["ms"] / run["ms"] for turn, run in zip(turns, runs, strict=True)
             )
-            row = _row(f"ik: {arm}, {engine.name}, {batch:,} a call", list(runs))
-            row = row._replace(measured=f"{row.measured}, {ratio:.2f}×")
-            is_met = ratio >= (target or 0) and all(Reading(*run["quality"][0]).passes for run in runs)
-            rows.append(row._replace(target=f"≥ {target}×", met=is_met) if target else row)
+            what, has_quality = (
+                f"ik, {arm}, {batch:,} a call: {engine.name}",
+                all(Reading(*run["quality"][0]).passes for run in runs),
+            )
+            row = _row(what, list(runs))
+            rows.append(raced(what, row.measured, ratio, target, has_quality, row.notes))
     return rows
 
 

@@ -11,12 +11,12 @@ import numpy as np
 
 import taichi_phys as tp
 from benchmarks.peers import ROOT
-from benchmarks.report import Row
+from benchmarks.report import Row, raced
 from taichi_phys.arrays import Floats
 from taichi_phys.runtime import lanes
 from taichi_phys.runtime.language import Vec3, Vec4, Vec4Array, func, kernel, ti
 
-COUNT, FRAMES, SUBSTEPS, TARGET = 1_000_000, 6, 10, 4
+COUNT, FRAMES, SUBSTEPS, TARGET = 1_000_000, 6, 10, 5
 LINEAR, QUADRATIC, STEP = 0.1, 0.05, 1 / 60 / SUBSTEPS
 WAYS = {"scalar": "without lanes", "plain": "a plain kernel for RK4 and drag alone", "lanes": "in lanes"}
 
@@ -27,10 +27,12 @@ def measure(rounds: int) -> list[Row]:
     for way, label in WAYS.items():
         ratio = statistics.median(turn["scalar"][0] / turn[way][0] for turn in turns)
         difference = np.abs(np.subtract(turns[0][way][1], turns[0]["scalar"][1])).max()
-        measured = f"{statistics.median(turn[way][0] for turn in turns):.0f} ms, {ratio:.2f}×"
-        row = Row(f"rk4: {label}", measured, "", None, f"differs by {difference:.1g} m")
-        is_met = bool(ratio >= TARGET and difference < 1e-5)
-        rows.append(row._replace(target=f"≥ {TARGET}×", met=is_met) if way == "lanes" else row)
+        took, notes = (
+            f"{statistics.median(turn[way][0] for turn in turns):.0f} ms",
+            f"differs by {difference:.1g} m",
+        )
+        target = TARGET if way == "lanes" else None
+        rows.append(raced(f"rk4: {label}", took, ratio, target, bool(difference < 1e-5), notes))
     return rows
 
 

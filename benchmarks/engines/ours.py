@@ -13,6 +13,14 @@ Reader = Callable[[tp.Simulation], Array]
 
 
 def prepare(workload: Workload, substeps: int | None = None, iterations: int | None = None) -> Run:
+    sim, read = simulation_of(workload, substeps, iterations)
+    settings = f"{sim.backend}, {sim.solver.substeps} substeps" + " (default)" * (substeps is None)
+    return Run(sim.step, lambda: read(sim), settings)
+
+
+def simulation_of(
+    workload: Workload, substeps: int | None = None, iterations: int | None = None
+) -> tuple[tp.Simulation, Reader]:
     scene = tp.Scene(solver=tp.Solver(substeps=substeps, iterations=iterations, sleeping=False))
     if isinstance(workload, Bodies):
         read = _add_bodies(scene, workload)
@@ -22,9 +30,7 @@ def prepare(workload: Workload, substeps: int | None = None, iterations: int | N
         read = _add_rope(scene, workload)
     else:
         read = _add_cloth(scene, workload) if isinstance(workload, ClothHang) else _add_tank(scene, workload)
-    sim = tp.Simulation(scene, os.environ.get("BENCHMARK_BACKEND", "cpu"))
-    settings = f"{sim.backend}, {sim.solver.substeps} substeps" + " (default)" * (substeps is None)
-    return Run(sim.step, lambda: read(sim), settings)
+    return tp.Simulation(scene, os.environ.get("BENCHMARK_BACKEND", "cpu")), read
 
 
 def _add_cloth(scene: tp.Scene, workload: ClothHang) -> Reader:

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from benchmarks.workloads.beam import Beam, CoarseBeam
-from benchmarks.workloads.cloth import ClothDrape, ClothHang
+from benchmarks.workloads.cloth import ClothDrape, ClothHang, Skirt
 from benchmarks.workloads.common import FRAME, GRAVITY, Reading
 from benchmarks.workloads.dam_break import DamBreak
 from benchmarks.workloads.granular import Granular
@@ -33,6 +33,7 @@ Workload: TypeAlias = ClothHang | Granular | DamBreak | Bodies | Beam | Rope
 WORKLOADS: dict[str, type[Workload]] = {
     "cloth_hang": ClothHang,
     "cloth_drape": ClothDrape,
+    "skirt": Skirt,
     "granular": Granular,
     "dam_break": DamBreak,
     "pyramid": Pyramid,

@@ -1,9 +1,10 @@
-"""A sheet hanging from two corners, and one draped over a ball."""
+"""A sheet hanging from two corners, one draped over a ball, and a skirt on that ball."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import Delaunay
 
 from benchmarks.crossings import Array, count_crossings
 from benchmarks.workloads.common import Reading
@@ -35,7 +36,9 @@ class ClothHang:
 
     @property
     def masses(self) -> Array:
-        return np.bincount(self.faces.ravel()) * self.density / self.faces.size
+        a, b, c = self.vertices[self.faces.T]
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+        return np.bincount(self.faces.ravel(), areas.repeat(3)) * self.density / 3
 
     @property
     def pins(self) -> list[int]:
@@ -76,3 +79,30 @@ class ClothDrape(ClothHang):
             Reading("penetration, mm", 1e3 * depth, 0, 0.5),
             Reading("mean strain, %", 100 * self._strains(history[-1]).mean(), 0, 0.5),
         ]
+
+
+@dataclass(frozen=True)
+class Skirt(ClothDrape):
+    """A flared skirt, whose waist catches on the ball. Its mesh has no pattern and no order."""
+
+    waist, hem, slope = 0.12, 0.55, 0.6
+    """Radii, m, and its fall for each metre between them."""
+    rings, height = 33, 0.66
+
+    @cached_property
+    def vertices(self) -> Array:
+        """On shaken rings, with edges three times as long at the hem as at the waist."""
+        random, rings = np.random.default_rng(0), []
+        radii = np.linspace(self.waist**0.28, self.hem**0.28, self.rings) ** (1 / 0.28)
+        for radius, spacing in zip(radii, np.gradient(radii), strict=True):
+            count = round(2 * np.pi * radius / spacing)
+            shakes = random.uniform(-0.27, 0.27, (2, count)) * (radii[0] < radius < radii[-1])
+            angles = 2 * np.pi * (np.arange(count) + random.uniform() + shakes[0]) / count
+            rings.append((radius + spacing * shakes[1]) * np.exp(1j * angles))
+        flat = random.permutation(np.concatenate(rings))
+        return np.column_stack([flat.real, flat.imag, self.height - self.slope * (abs(flat) - self.waist)])
+
+    @cached_property
+    def faces(self) -> Array:
+        faces = Delaunay(self.vertices[:, :2]).simplices
+        return faces[self.vertices[faces, 2].min(axis=1) < self.height - 1e-6]  # none across the waist
