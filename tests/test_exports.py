@@ -352,3 +352,10 @@ def test_polygons_with_no_seam_open_in_meshio_with_a_texture_for_each_vertex(nam
         PYRAMID[:, :2]
     )
     assert index["files"][0]["time"] == pytest.approx(3 / 60)
+
+
+def test_a_frame_of_many_balls_is_small(tmp_path):
+    balls = [tp.RigidBody(tp.Sphere(0.1), position=(x, 0, 0), static=True) for x in range(100)]
+    tp.record(simulate(*balls), [tmp_path / "a.vtu", tmp_path / "a.ply"], 1 / 30)
+    assert (tmp_path / "a_0000.ply").stat().st_size < 1_000_000
+    assert (tmp_path / "a_0000.vtu").stat().st_size < 300_000

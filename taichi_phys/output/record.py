@@ -88,15 +88,12 @@ class Film(contextlib.ExitStack):
         self, sim: Simulation, on_frame: Callable[[], object] = lambda: None, journal: Journal | None = None
     ) -> None:
         """With a journal, `sim` must be at its start."""
-        model = Model(sim._world)
-        if not (self._writers or journal):
-            model.trails.clear()
-        if self._exporters:
-            cast = Cast(sim._world, model, self.fps)
-            with reporting_disk_errors():
-                for exporter in self._exporters:
-                    exporter.begin(cast)
         with charged_to(START_UP):
+            model = Model(sim._world)
+            if not (self._writers or journal):
+                model.trails.clear()
+            if self._exporters:
+                self._begin_exports(Cast(sim._world, model, self.fps))
             draw = self._camera(sim, model) if self._writers else None
         if journal:
             source: Source = journal.open(sim, [target.staging.folder for target in self._targets])
@@ -134,6 +131,11 @@ class Film(contextlib.ExitStack):
             f"Cannot write '{path}': its suffix names no format. "
             f"Use {', '.join(PICTURE_SUFFIXES)} for pictures, or {', '.join(EXPORTERS)} for other tools."
         )
+
+    def _begin_exports(self, cast: Cast) -> None:
+        with reporting_disk_errors():
+            for exporter in self._exporters:
+                exporter.begin(cast)
 
     def _camera(self, sim: Simulation, model: Model) -> Callable[[Snapshot], Pixels]:
         framing = Framing(sim._world, model, aspect=self._size[0] / self._size[1])

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,12 +78,11 @@ class Cast:
             self.colors[role] = np.asarray(default if role.item.color is None else role.item.color, float)
         self._faces: dict[Role, tuple[PointSet, Polygons]] = {}
 
-    @cached_property
-    def shells(self) -> dict[int, list[Shell]]:
-        """By the solid's index."""
+    def shells(self, detail: float = 1.0) -> dict[int, list[Shell]]:
+        """By the solid's index. Round shapes get `detail` times the triangles that they have in a picture."""
         bodies = [role.item for role in self.bodies.values()]
         colors = [self._model.bodies.colors.get(index) for index in self.bodies]
-        return dict(zip(self.bodies, shells_of(bodies, colors), strict=True))
+        return dict(zip(self.bodies, shells_of(bodies, colors, detail), strict=True))
 
     def posed(self, moment: Moment) -> Iterator[Posed]:
         positions, velocities = moment.snapshot.points, moment.readings["velocities"]

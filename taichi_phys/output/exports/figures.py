@@ -15,6 +15,9 @@ from taichi_phys.output.moments import Moment
 from taichi_phys.scene.rope import Rope
 from taichi_phys.simulation.measures import point_strains
 
+DETAIL = 1 / 6
+"""Of round bodies, beside a picture's. Every frame repeats their meshes."""
+
 
 class Figure(NamedTuple):
     role: Role
@@ -37,9 +40,9 @@ class Figures:
     """Cloth, ropes and soft bodies come first, so that a garment's indices are its own; particles last."""
 
     def __init__(self, cast: Cast) -> None:
-        self._cast = cast
+        self._cast, shells = cast, cast.shells(DETAIL)
         self._bodies = {
-            index: _as_one(cast.shells[index]) for index, role in cast.bodies.items() if role.item.visible
+            index: _as_one(shells[index]) for index, role in cast.bodies.items() if role.item.visible
         }
         self.roles = [*cast.sets, *(cast.bodies[index] for index in self._bodies), *cast.clouds]
 

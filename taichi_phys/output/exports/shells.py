@@ -30,9 +30,9 @@ class Shell(NamedTuple):
     color: Floats
 
 
-def shells_of(bodies: Sequence[RigidBody], colors: Sequence[Any]) -> list[list[Shell]]:
+def shells_of(bodies: Sequence[RigidBody], colors: Sequence[Any], detail: float) -> list[list[Shell]]:
     """A body whose colour is None shows those of its parts."""
-    fineness, surfaces = fineness_for(bodies), dict[object, Surface]()
+    fineness, surfaces = detail * fineness_for(bodies), dict[object, Surface]()
 
     def shells(body: RigidBody, color: Any) -> Iterator[Shell]:
         for shape, own in outfit_of(body):

@@ -55,8 +55,9 @@ class UsdStage(Exporter):
             self._prims[role] = self._define(role, kind)
         for role in cast.robots:
             self._define(role, UsdGeom.Xform)
+        self._shells = cast.shells()
         self._placings = {
-            index: usd_prims.body(self._define(role, UsdGeom.Xform), cast.shells[index], role.item.visible)
+            index: usd_prims.body(self._define(role, UsdGeom.Xform), self._shells[index], role.item.visible)
             for index, role in cast.bodies.items()
         }
 
@@ -113,7 +114,7 @@ class UsdStage(Exporter):
     def _add_grounds(self, moment: Moment) -> None:
         snapshot, cast = moment.snapshot, self._cast
         parts = [snapshot.points, *(cloud.positions for cloud in snapshot.clouds)]
-        for index, shells in cast.shells.items():
+        for index, shells in self._shells.items():
             reach = max(np.abs(shell.vertices).max() for shell in shells)
             parts.append(snapshot.poses.positions[index] + reach * np.array([[-1], [1]]))
         low, high = extent(np.concatenate(parts))

@@ -1,6 +1,7 @@
 """VTK's unstructured grids, as XML (.vtu) and in the legacy form (.vtk)."""
 
 import base64
+import zlib
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from xml.etree import ElementTree
@@ -18,8 +19,11 @@ from taichi_phys.scene.matter import Matter
 from taichi_phys.scene.rope import Rope
 
 VERTEX, LINE, TRIANGLE, POLYGON, QUAD, TETRA = 1, 3, 5, 7, 9, 10
-XML_TYPES = {"f8": "Float64", "f4": "Float32", "i8": "Int64", "i4": "Int32", "u1": "UInt8"}
+XML_TYPES = {"f8": "Float64", "f4": "Float32", "i4": "Int32", "u1": "UInt8"}
 LEGACY_TYPES = {"f8": "double", "f4": "float", "i4": "int", "u1": "unsigned_char"}
+
+ROLES = {"strain": "Scalars", "velocity": "Vectors", "uv": "TCoords"}
+"""What ParaView colours by, points its glyphs along, and lays a texture on, until it is told otherwise."""
 
 
 class Grid(NamedTuple):
@@ -44,28 +48,30 @@ class VtuSeries(MeshSeries):
 
     def _write_frame(self, file: BinaryIO, figures: list[Figure], time: float) -> None:
         def arrays(tag: str, named: dict[str, Array]) -> None:
-            file.write(f"<{tag}>\n".encode())
+            roles = "".join(f' {ROLES[name]}="{name}"' for name in named if name in ROLES)
+            file.write(f"<{tag}{roles}>\n".encode())
             for name, values in named.items():
                 data = values.astype(values.dtype.newbyteorder("<")).tobytes()
                 size = f' NumberOfComponents="{values.shape[1]}"' if values.ndim > 1 else ""
                 size += f' NumberOfTuples="{len(values)}"' * (tag == "FieldData")
                 kind = XML_TYPES[values.dtype.str[1:]]
                 file.write(f'<DataArray type="{kind}" Name="{name}"{size} format="binary">'.encode())
-                file.writelines([base64.b64encode(len(data).to_bytes(8, "little") + data), b"</DataArray>\n"])
+                file.writelines([_compressed(data), b"</DataArray>\n"])
             file.write(f"</{tag}>\n".encode())
 
         grid = _grid(figures, time)
         file.write(
             b'<?xml version="1.0"?>\n<VTKFile type="UnstructuredGrid" version="1.0" '
-            b'byte_order="LittleEndian" header_type="UInt64">\n<UnstructuredGrid>\n'
+            b'byte_order="LittleEndian" header_type="UInt64" compressor="vtkZLibDataCompressor">\n'
+            b"<UnstructuredGrid>\n"
         )
         arrays("FieldData", grid.field_data)
         file.write(
             f'<Piece NumberOfPoints="{len(grid.positions)}" NumberOfCells="{len(grid.types)}">\n'.encode()
         )
         arrays("Points", {"position": grid.positions})
-        ends, types = grid.cells.sizes.cumsum(dtype="i8"), grid.types.astype("u1")
-        arrays("Cells", {"connectivity": grid.cells.corners.astype("i8"), "offsets": ends, "types": types})
+        ends, types = grid.cells.sizes.cumsum(dtype="i4"), grid.types.astype("u1")
+        arrays("Cells", {"connectivity": grid.cells.corners.astype("i4"), "offsets": ends, "types": types})
         arrays("PointData", grid.point_data)
         file.write(b"</Piece>\n</UnstructuredGrid>\n</VTKFile>\n")
 
@@ -109,6 +115,13 @@ class LegacySeries(MeshSeries):
         block(f"CELL_TYPES {len(sizes)}", grid.types.astype("i4"))
         file.write(f"POINT_DATA {len(grid.positions)}\n".encode())
         fields(grid.point_data)
+
+
+def _compressed(data: bytes) -> bytes:
+    """As one block, after a count of blocks, the size of a full one and of the last, and its size packed."""
+    packed = zlib.compress(data, level=1)
+    sizes = np.array([1, len(data), len(data), len(packed)] if data else [0, 0, 0], "<u8")
+    return base64.b64encode(sizes.tobytes()) + (base64.b64encode(packed) if data else b"")
 
 
 def _grid(figures: list[Figure], time: float) -> Grid:
