@@ -85,7 +85,7 @@ class Bvh:
             self._boxes,
             self._nodes,
             self._levels[0].start,
-            tally.count,
+            tally.sources,
             tally.starts,
             self._stash,
             self.pairs,
@@ -151,14 +151,14 @@ def _find_pairs(
     boxes: Vec4Array,
     nodes: Vec4Array,
     first_leaf: int,
-    askers: int,
+    askers: IntArray,
     starts: IntArray,
     stash: IntArray,
     pairs: IntArray,
     storing: int,
 ) -> None:
     ti.loop_config(serialize=serial)
-    for item in range(askers):
+    for item in range(askers[0]):
         box, found, node = box_at(boxes, item), 0, 0
         is_stashed = storing and starts[item + 1] - starts[item] <= STASH
         for index in range(starts[item + 1] - starts[item] if is_stashed else 0):

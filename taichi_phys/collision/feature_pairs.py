@@ -60,7 +60,7 @@ SETTLED = 0.02
 class FeaturePairs:
     def __init__(self, memory: Memory, points: Points, soup: Soup, paths: Paths, near: TrianglePairs) -> None:
         self._memory, self._near, self.count = memory, near, 0
-        self._tally, self._masks = Tally(memory, STAGE), memory.zeros(0, dtype=int)
+        self._tally, self._masks = Tally(memory, STAGE, near.total), memory.zeros(0, dtype=int)
         self.points, self.rows = memory.zeros(0, 4, dtype=int), memory.zeros(0, 4)
         self.length = self._tally.total
         """`count`, for kernels."""
@@ -101,7 +101,7 @@ class FeaturePairs:
         self._memory.reserve(self._masks, self._near.count)
 
     def _make_room(self, expected: bool) -> None:
-        self.count = self._tally.sum_up()
+        self.count = self._tally.sum_up(is_usually_empty=not expected)
         if self.count and not expected:
             self._any_is_fast.take_flag()
         self._memory.reserve(self.points, self.count)

@@ -2,6 +2,7 @@
 
 from taichi_phys.collision.soup import Soup
 from taichi_phys.motion.points import Points
+from taichi_phys.runtime import wager
 from taichi_phys.runtime.language import (
     LANES,
     FloatArray,
@@ -51,15 +52,15 @@ class Paths:
     def record_outcome(self, recorder: Recorder) -> None:
         """The paths end where the points now are."""
         buffers, count = (self._points.offsets, self.begins, self.moves), self._points.moving_count
-        recorder.add(STAGE, _look_back, *buffers, count, nanoseconds=count)
+        recorder.add(STAGE, _look_back, *buffers, self._strayed, count, nanoseconds=count)
         self._record_survey(recorder, count, listing=False)
 
     def record_listing(self, recorder: Recorder, count: int) -> None:
         self._record_survey(recorder, count, listing=True)
 
     def have_strayed(self) -> bool:
-        """Whether the outcome is too far from the listed paths for their pairs to serve."""
-        return self._strayed.take_flag()
+        """Whether the outcome is too far from the listed paths for their pairs to serve. It may well be."""
+        return bool(wager.current() or self._strayed.first())
 
     def _record_survey(self, recorder: Recorder, count: int, listing: bool) -> None:
         soup, paths = self._soup, (self._points.anchors, self.begins, self.moves)
@@ -95,10 +96,14 @@ def _forecast(
 
 
 @kernel
-def _look_back(serial: Template, offsets: Vec4Array, begins: Vec4Array, moves: Vec4Array, count: int) -> None:
+def _look_back(
+    serial: Template, offsets: Vec4Array, begins: Vec4Array, moves: Vec4Array, strayed: IntArray, count: int
+) -> None:
     ti.loop_config(serialize=serial)
     for point in range(count):
         moves[point] = offsets[point] - begins[point]
+        if point == 0:
+            strayed[0] = 0
 
 
 @kernel

@@ -49,7 +49,9 @@ class TrianglePairs:
         self._flat_corners = memory.zeros(soup.clusters * 3 * LANES, dtype=int)
         """Each triangle's corners likewise; -1 for those that are not flat."""
         self._bvh = Bvh(memory, self._boxes, soup.cloth_clusters, 2 * soup.typical_edge)
-        self._tally, self._masks = Tally(memory, STAGE), memory.zeros(0, dtype=int)
+        self._tally, self._masks = Tally(memory, STAGE, self._bvh.total), memory.zeros(0, dtype=int)
+        self.total = self._tally.total
+        """`count`, for kernels."""
         self.pairs = memory.zeros(0, dtype=int)
         """Two slots for each of `count` pairs. The first is cloth."""
         self.clearances = memory.zeros(0)

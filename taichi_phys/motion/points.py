@@ -8,6 +8,7 @@ offset.
 import numpy as np
 
 from taichi_phys.arrays import Floats, split_precision
+from taichi_phys.runtime import wager
 from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -103,7 +104,7 @@ class Committer:
 
     def take_first_diverged(self) -> int | None:
         """The lowest such point. Waits for the device."""
-        point = self._first_diverged.first()
+        point = wager.answer(self._first_diverged, usual=NO_POINT)
         if point == NO_POINT:
             return None
         self._first_diverged.write(np.array([NO_POINT]))

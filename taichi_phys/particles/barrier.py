@@ -25,7 +25,8 @@ from taichi_phys.particles.repulsion import Nodes, Repulsion
 from taichi_phys.particles.scenery import Scenery
 from taichi_phys.particles.tangles import Tangles
 from taichi_phys.particles.zones import Zones
-from taichi_phys.runtime.memory import Backup, Memory
+from taichi_phys.runtime.backup import Backup
+from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 from taichi_phys.scene.rope import Rope
 

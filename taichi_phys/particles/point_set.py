@@ -129,7 +129,7 @@ class Material(abc.ABC):
     @property
     @abc.abstractmethod
     def changing(self) -> list[Buffer]:
-        """All of its own that substeps change, so that they can be done again. Floats only."""
+        """All of its own that substeps change, so that they can be done again."""
 
     @abc.abstractmethod
     def reset(self) -> None:

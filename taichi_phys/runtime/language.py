@@ -83,6 +83,7 @@ if TYPE_CHECKING:
     Mat3Array: TypeAlias = Any
     Int4Array: TypeAlias = Any
     LaneArray: TypeAlias = Any
+    AnyArray: TypeAlias = Any
 else:
     Template = ti.template()
     Vec2, Vec3, Vec4 = (ti.types.vector(size, ti.f32) for size in (2, 3, 4))
@@ -92,9 +93,11 @@ else:
     Mat3Array = ti.types.ndarray(ti.types.matrix(3, 3, ti.f32), 1)
     Int4Array = ti.types.ndarray(ti.types.vector(4, ti.i32), 1)
     LaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.f32), 1)
+    AnyArray = ti.types.ndarray(ndim=1)
 
 __all__ = [
     "LANES",
+    "AnyArray",
     "Compiled",
     "FloatArray",
     "Int4Array",

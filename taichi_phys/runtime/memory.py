@@ -41,6 +41,10 @@ class Buffer:
     def __len__(self) -> int:
         return int(self.shape[0])
 
+    @property
+    def python_type(self) -> type:
+        return float if self.dtype == np.float32 else int
+
     def read(self) -> Array:
         values: Array = self.storage.copy() if self._is_on_host else self.storage.to_numpy()
         return values[: len(self)]
@@ -132,21 +136,6 @@ class Memory:
             raise SimulationError(f"This {owner} is closed. Make a new one.")
         if not _is_running(self._program):
             raise SimulationError(f"Taichi was restarted, which destroyed this {owner}. Call ti.init first.")
-
-
-class Backup:
-    """A copy of some buffers of floats, on the device."""
-
-    def __init__(self, memory: Memory, buffers: list[Buffer]) -> None:
-        self._pairs = [(buffer, memory.zeros(*buffer.shape)) for buffer in buffers]
-
-    def save(self) -> None:
-        for buffer, copy in self._pairs:
-            copy.copy_from(buffer)
-
-    def restore(self) -> None:
-        for buffer, copy in self._pairs:
-            buffer.copy_from(copy)
 
 
 def element_type(shape: tuple[int, ...], scalar: Any) -> Any:

@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from taichi_phys.runtime import wager
 from taichi_phys.runtime.language import IntArray, Template, func, kernel, rolled, ti
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 
 CHUNK = 256
 """Elements that one thread walks through."""
+
+ROOMIER = 1.5
+"""A list is expected to stay within this many times the greatest length that it has had."""
 
 
 def chunks(count: int) -> int:
@@ -19,13 +23,18 @@ class Tally:
 
     A kernel stores in `starts` how many entries each source has. `sum_up` then turns those counts into
     starts, with the total after the last, and the caller makes room and lets the sources write.
+
+    Under a wager the host knows only a bound on each count, so kernels go by `sources` and `total`. A list
+    that passes its bound has both put at zero, and nothing is written.
     """
 
-    def __init__(self, memory: Memory, stage: str) -> None:
-        self._memory, self.count = memory, 0
-        self.sources = memory.zeros(1, dtype=int)
+    def __init__(self, memory: Memory, stage: str, sources: Buffer | None = None) -> None:
+        """`sources` is the `total` of another list, if its entries are the sources."""
+        self._memory, self.count, self._is_told = memory, 0, sources is None
+        self.sources = memory.zeros(1, dtype=int) if sources is None else sources
         """`count`, for kernels."""
         self.starts, self._chunk_starts, self.total = (memory.zeros(1, dtype=int) for _ in range(3))
+        self._bound = 0
         recorder, buffers = Recorder(), (self.starts, self._chunk_starts, self.sources, self.total)
         recorder.add(stage, _scan, *buffers, nanoseconds=lambda: 1 + self.count / 2)
         self._scan = recorder.finish()
@@ -33,16 +42,28 @@ class Tally:
     def expect(self, sources: int) -> None:
         if sources != self.count:
             self.count = sources
-            self.sources.write(np.array([sources]))
+            self._tell()
             self._memory.reserve(self.starts, sources + 1)
             self._memory.reserve(self._chunk_starts, chunks(sources))
 
-    def sum_up(self) -> int:
-        """Returns the length of the list, and so waits for the device."""
+    def sum_up(self, is_usually_empty: bool = False) -> int:
+        """Returns the length of the list, and so waits for the device; or under a wager, a bound on it."""
         if not self.count:
             return 0
         self._scan.run()
-        return self.total.first()
+        if stakes := wager.current():
+            bound = 0 if is_usually_empty else self._bound
+            stakes.stake(self.total, 0, bound, fuse=self.sources)
+            stakes.if_lost(self._tell)
+            return bound
+        total = self.total.first()
+        if not is_usually_empty and total > self._bound / ROOMIER**0.5:
+            self._bound = int(ROOMIER * total)
+        return total
+
+    def _tell(self) -> None:
+        if self._is_told:
+            self.sources.write(np.array([self.count]))
 
 
 @func

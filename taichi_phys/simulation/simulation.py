@@ -36,7 +36,7 @@ from taichi_phys.simulation.handles import (
     SoftBodyHandle,
 )
 from taichi_phys.simulation.robot_handles import GoalHandle, RobotHandle
-from taichi_phys.simulation.step import record_frame
+from taichi_phys.simulation.step import record_frame, wager_on
 from taichi_phys.simulation.world import World
 
 if TYPE_CHECKING:
@@ -226,6 +226,12 @@ class Simulation:
     def _record(self) -> None:
         self._recorded_on = self._built.memory
         self._frame = replay_of(lambda recorder: record_frame(recorder, self._built))
+        self._wager = wager_on(self._built)
+
+    def _run_frame(self) -> str | None:
+        """Returns how it diverged, if it did."""
+        self._frame.run()
+        return troubles.divergence(self._built)
 
     def _advance(self) -> None:
         world = self._world
@@ -237,9 +243,10 @@ class Simulation:
         if world.memory is not self._recorded_on:  # it was built anew, for other triangles or more particles
             self._record()
         with interrupts_deferred():  # half a frame is no state to go on from
-            self._frame.run()
+            world.start_frame()
+            failure = self._wager.run(self._run_frame) if self._wager else self._run_frame()
             world.frame += 1
-            failure, concerns = troubles.divergence(world), dict(troubles.concerns(world))
+            concerns = dict(troubles.concerns(world))
             cloth = world.deformables and world.deformables.cloth
             if not failure and cloth and cloth.tearing and (torn := cloth.tearing.torn()):
                 state.tear(world, torn)

@@ -2,13 +2,14 @@
 
 from taichi_phys.motion.gravitation import record_clear
 from taichi_phys.particles.deformables import Deformables
-from taichi_phys.runtime.memory import Backup
+from taichi_phys.runtime import wager
+from taichi_phys.runtime.backup import Backup
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.wager import Wager
 from taichi_phys.simulation.world import World
 
 
 def record_frame(recorder: Recorder, world: World) -> None:
-    recorder.call(world.start_frame)
     for pulled in world.pulled if world.attractions else []:
         record_clear(recorder, pulled.flock.pulls)
     for attraction in world.attractions:
@@ -26,6 +27,15 @@ def record_frame(recorder: Recorder, world: World) -> None:
     for system in world.systems:
         system.record_frame_end(recorder)
     recorder.call(world.end_frame)
+
+
+def wager_on(world: World) -> Wager | None:
+    """For a world whose frame can be done again. One of several systems asks as it goes."""
+    if world.coupling or not wager.is_worthwhile():
+        return None
+    if system := world.deformables:
+        return Wager(world.memory, [system.points.anchors, *system.changing]) if system.barrier else None
+    return None
 
 
 def _record_together(recorder: Recorder, world: World) -> None:

@@ -9,13 +9,13 @@ from taichi_phys.simulation.world import World
 
 
 def divergence(world: World) -> str | None:
-    """Waits for the device."""
+    """In the frame that is ending. Waits for the device."""
 
     def message(item: SceneItem, limit: float, substeps: int) -> str:
         return (
-            f"{checks.label(item)} diverged at t = {world.time:.4g} s: it passed {limit:,.0f} m/s, "
-            "or was given a "
-            "force that is not finite. Check that its velocities, motions and forces are in SI units, "
+            f"{checks.label(item)} diverged at t = {world.time + world.dt:.4g} s: "
+            f"it passed {limit:,.0f} m/s, or was given a force that is not finite. "
+            "Check that its velocities, motions and forces are in SI units, "
             f"or use more substeps than {substeps}."
         )
 

@@ -1,0 +1,55 @@
+"""A frame that is run on guessed answers ends as one that asked, and waits once."""
+
+import numpy as np
+import pytest
+from helpers import patch, simulate
+
+import taichi_phys as tp
+from taichi_phys.runtime import wager
+from taichi_phys.runtime.memory import Buffer
+
+
+def sheets():
+    """They meet after a few frames, and fast enough for a span to be done again."""
+    lower = patch(5, position=(0, 0, 0.01))
+    upper = patch(4, position=(0.03, 0.02, 0.15), velocity=(0, 0, -2))
+    return simulate(tp.Ground(), lower, upper, substeps=6)
+
+
+def whole_state(sim, folder):
+    sim.save(folder / "state.npz")
+    with np.load(folder / "state.npz") as stored:
+        return {name: stored[name].tobytes() for name in stored}
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    seen, first = [], Buffer.first
+    monkeypatch.setattr(Buffer, "first", lambda buffer: seen.append(buffer) or first(buffer))
+    return seen
+
+
+@pytest.mark.parametrize("build", [sheets])
+def test_a_frame_ends_the_same_whether_its_wager_is_won_lost_or_not_made(build, waits, monkeypatch, tmp_path):
+    states, counts = {}, {}
+    for wagers in False, True:
+        monkeypatch.setattr(wager, "is_worthwhile", lambda wagers=wagers: wagers)
+        sim, counts[wagers] = build(), []
+        for _ in range(20):
+            waits.clear()
+            sim.step()
+            counts[wagers].append(len(waits))
+        states[wagers] = whole_state(sim, tmp_path)
+    assert states[True] == states[False]
+    assert min(counts[False]) > 1
+    assert np.median(counts[True]) == 1
+    assert max(np.subtract(counts[True], counts[False])) == 1  # a lost one
+
+
+def test_divergence_under_a_wager_names_its_object(monkeypatch):
+    monkeypatch.setattr(wager, "is_worthwhile", lambda: True)
+    sim = simulate(cloth := patch(name="flag"), substeps=2)
+    sim.step(2)
+    sim[cloth].velocities = np.full((16, 3), 9e4)
+    with pytest.raises(tp.SimulationError, match=r"'flag' diverged at t = 0\.05 s"):
+        sim.step()
