@@ -220,6 +220,7 @@ def test_a_search_resumes_where_a_launch_left_it(monkeypatch):
     assert whole.converged.all()
     monkeypatch.setattr(search, "CPU_LAUNCH", 300)
     monkeypatch.setattr(search, "GPU_LAUNCH", 300)
+    monkeypatch.setattr(search, "_searchers", {})
     assert np.array_equal(tp.solve_ik(skeleton, "tool", targets).q, whole.q)
 
 
@@ -333,3 +334,18 @@ def test_iterations_and_restarts_bound_the_search():
 def test_bad_input_is_named(options, message):
     with pytest.raises(tp.SceneError, match=message):
         tp.solve_ik(**{"skeleton": two_links(), "link": "tip", "targets": (1, 1, 0), **options})
+
+
+def test_settings_that_were_checked_before_do_not_vouch_for_their_equals():
+    assert tp.solve_ik(two_links(), "tip", (1, 1, 0), restarts=1, position_tolerance=np.array(1e-3)).converged
+    assert tp.solve_ik(two_links(), "tip", (1, 1, 0), restarts=1).converged
+    with pytest.raises(tp.SceneError, match="restarts must be a number"):
+        tp.solve_ik(two_links(), "tip", (1, 1, 0), restarts=True)
+
+
+@pytest.mark.parametrize("entry", [entry for entry in np.ndindex(4, 4) if entry[1] < 3 or entry[0] == 3])
+def test_a_pose_is_refused_whichever_entry_is_wrong(entry):
+    poses = ARMS["Panda"].targets()[:3]
+    poses[1][entry] += 0.05
+    with pytest.raises(tp.SceneError, match=r"at \[1\] is no pose"):
+        tp.solve_ik(arm_of("Panda"), "tool", poses)

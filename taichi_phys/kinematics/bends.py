@@ -3,6 +3,8 @@
 Rounding would decide it, and half the time an elbow would bend backwards, meet its limit, and have to jump.
 """
 
+import dataclasses
+
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints, dots
@@ -19,6 +21,8 @@ LONGEST = 1.0
 
 def cramped(chain: Chain, starts: Floats, values: Floats, first_errors: Floats) -> Ints:
     """The rows that have left a singularity in a direction with less room than the opposite one."""
+    if not np.count_nonzero(is_near := first_errors < LONGEST / LEVERAGE):
+        return is_near.nonzero()[0]
     moves = values - starts
     sizes = np.abs(moves / chain.units)
     longest = sizes.max(axis=1)
@@ -36,7 +40,7 @@ def reversed_if_as_good(
     """The values and their errors. Away from a singularity, the opposite start leads back to the same."""
     moves = values - starts
     opposite = (starts - moves).clip(chain.low, chain.high)
-    others, _ = search(chain, targets, opposite, effort._replace(restarts=0))
+    others, _ = search(chain, targets, opposite, dataclasses.replace(effort, restarts=0))
     misses = polished_errors(chain, others, targets, effort.tolerances)
     is_taken = (misses <= np.maximum(errors, effort.tolerances)).all(axis=0) & (
         dots(others - starts, moves) < 0

@@ -2,6 +2,9 @@
 
 A coordinate is an entry of q that moves the link. Kernels see the first joint at the origin, the chain's
 reach as the unit of length, and each coordinate in units that move its fastest joint by one.
+
+For a single target, the time goes on NumPy's calls and not on their work. So they are few, and the cheap
+ones: `dot`, `take`, `count_nonzero`, and sums with constants that are shaped as a batch of one.
 """
 
 import functools
@@ -11,7 +14,7 @@ import weakref
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints, lengths
-from taichi_phys.geometry.poses import angles_between, crossing, rotation_vectors, split, turned_by
+from taichi_phys.geometry.poses import crossing, rotation_vectors, split, turned_by
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
 from taichi_phys.kinematics.units import UNLIMITED, periodic, reach_of
 from taichi_phys.scene.skeleton import Skeleton
@@ -19,6 +22,12 @@ from taichi_phys.scene.skeleton import Skeleton
 POSITION, ORIENTATION, AXIS, RATES, JOINT_ROWS = range(5)
 """A joint's rows. POSITION ends with its kind, and AXIS with its coordinate. RATES holds the multiplier and
 the offset of its turn, and then those of its slide."""
+
+_CHORDS = np.zeros((2, 4, 4))
+"""From the squared differences of two poses to their squared distance, and sin² of half their angle."""
+_CHORDS[0, :3, 3], _CHORDS[1, :3, :3] = 1, 1 / 8
+
+_NO_JOINT = np.outer((1, 0, 0, 0), np.eye(4))
 
 _chains: "weakref.WeakKeyDictionary[Skeleton, dict[int, Chain]]" = weakref.WeakKeyDictionary()
 
@@ -50,18 +59,30 @@ class Chain:
         )
         """It takes the coordinates alone."""
         self.low, self.high = limits[self.columns].T
+        self._finite_limits = tuple(np.nan_to_num(limits.T).copy())
         self.origin, self.reach = tree.origins[0, :3, 3], reach_of(tree, limits[self.columns])
+        self._shift = np.zeros((1, 4, 4))
+        self._shift[0, :3, 3] = self.origin
         rates = np.abs(tree.multipliers) / np.where(tree.kinds == PRISMATIC, self.reach, 1)
         drives = tree.columns == np.arange(len(self.columns))[:, None]
         fastest = (drives * rates).max(axis=1)
         self.units = 1 / np.where(fastest > 0, fastest, 1)
-        self.is_periodic = periodic(tree, len(self.columns))
-        self.is_endless = self.is_periodic & np.isinf(self.low) & np.isinf(self.high)
+        is_periodic = periodic(tree, len(self.columns))
+        self.is_endless = is_periodic & np.isinf(self.low) & np.isinf(self.high)
+        can_turn = is_periodic & (self.high - self.low >= math.tau)
+        self._turning = [
+            np.array([row])
+            for row in (self.low, self.high, self.low + math.pi, self.high - math.pi, can_turn / math.tau)
+        ]
         self.rounding = 2e-7 * math.sqrt(len(tree.kinds))
         """How far off a kernel's pose may be, in reaches or in radians."""
         self.blur = 100 * self.rounding
         """How far off a slow method may stop, since its steps have become too small for f32."""
-        self._terms, self._balls = _terms_of(tree), np.flatnonzero(tree.kinds == BALL)
+        spare = -len(tree.kinds) % 4  # joints that do nothing, so that all can be multiplied in fours
+        self._terms = np.concatenate([_terms_of(tree), np.tile(_NO_JOINT, (spare, 1, 1))])
+        self._rates = np.pad((drives * tree.multipliers).T, ((0, spare), (0, 0)))
+        self._offsets = np.pad(tree.offsets, (0, spare))[:, None]
+        self._balls = np.flatnonzero(tree.kinds == BALL).tolist()
         self.joint_table, self.coordinate_table = self._joint_table(), self._coordinate_table()
 
     def _joint_table(self) -> Floats:
@@ -94,25 +115,34 @@ class Chain:
         table[-1, 0] = 1 / max(int(np.count_nonzero(lengths(tree.origins[1:, :3, 3]))), 1)
         return table
 
+    def from_origin(self, targets: Floats) -> Floats:
+        """A row of points or poses, as seen from the first joint."""
+        return targets - (self._shift if targets.ndim == 3 else self.origin)
+
+    def admits(self, q: Floats) -> bool:
+        """Whether these are configurations of the whole skeleton, finite and inside its limits."""
+        low, high = self._finite_limits
+        return q.shape[-1:] == low.shape and np.count_nonzero((low <= q) & (q <= high)) == q.size
+
     def nearest_turns(self, values: Floats, near: Floats) -> Floats:
-        """Inside the limits."""
-        values = np.minimum(np.maximum(values, self.low), self.high)
-        turns = np.rint((near - values) / math.tau) * self.is_periodic
-        if not turns.any():
+        """Inside the limits: within half a turn of the place nearest `near` that has so much room."""
+        low, high, lowest_middle, highest_middle, turns_per_unit = self._turning
+        values = np.minimum(np.maximum(values, low), high)
+        turns = np.rint(
+            (np.minimum(np.maximum(near, lowest_middle), highest_middle) - values) * turns_per_unit
+        )
+        if not np.count_nonzero(turns):
             return values
-        fewest, most = np.ceil((self.low - values) / math.tau), np.floor((self.high - values) / math.tau)
-        return (values + math.tau * turns.clip(fewest, most)).clip(self.low, self.high)
+        return np.minimum(np.maximum(values + math.tau * turns, low), high)
 
     def errors(self, values: Floats, targets: Floats) -> Floats:
-        """A row of distances from the targets, and a row of angles."""
-        poses, errors = self._poses(values), np.zeros((2, len(values)))
+        """A row of distances from the targets, and a row of angles, which are exact even when small."""
+        poses = self._poses(values)
         if targets.ndim == 2:
-            errors[0] = lengths(poses[:, :3, 3] - targets)
-        else:
-            errors[0], errors[1] = (
-                lengths(poses[:, :3, 3] - targets[:, :3, 3]),
-                angles_between(poses, targets),
-            )
+            return np.array([lengths(poses[:, :3, 3] - targets), np.zeros(len(values))])
+        gaps = (poses - targets).reshape(-1, 16)
+        errors: Floats = np.sqrt(_CHORDS.reshape(2, 16).dot((gaps * gaps).T))
+        errors[1] = np.arcsin(np.minimum(errors[1], 1.0)) * 2.0
         return errors
 
     def misses(self, values: Floats, targets: Floats) -> Floats:
@@ -125,14 +155,16 @@ class Chain:
 
     def _poses(self, values: Floats) -> Floats:
         """The last of `tree.frames`, in a quarter of the time. That is as long as the solve itself takes."""
-        moves = self.tree.values(values).T
-        factors = np.ones((*moves.shape, 4))
-        factors[..., 1], factors[..., 2], factors[..., 3] = np.sin(moves), np.cos(moves), moves
+        moves = self._rates.dot(values.T) + self._offsets
+        factors = np.empty((*moves.shape, 4))
+        factors[..., 0], factors[..., 3] = 1.0, moves
+        factors[..., 1], factors[..., 2] = np.sin(moves), np.cos(moves)
         steps = (factors @ self._terms).reshape(*moves.shape, 4, 4)
         for row in self._balls:
             turns = turned_by(values[:, self.tree.columns[row] + np.arange(3)])
             steps[row, :, :3, :3] = steps[row, :, :3, :3] @ turns
-        return functools.reduce(np.matmul, steps)
+        steps = steps[::2] @ steps[1::2]
+        return functools.reduce(np.matmul, steps[::2] @ steps[1::2])
 
 
 def _terms_of(tree: Tree) -> Floats:

@@ -13,8 +13,9 @@ STEPS = 12
 def polished_errors(chain: Chain, values: Floats, targets: Floats, tolerances: Floats) -> Floats:
     """It changes those values in place. Tolerances and errors have a row for distances and one for angles."""
     errors = chain.errors(values, targets)
-    if not len(rows := np.flatnonzero((errors > tolerances).any(axis=0))):
+    if not np.count_nonzero(is_short := errors > tolerances):
         return errors
+    rows = np.flatnonzero(is_short.any(axis=0))
     # A slide with no end takes the link beyond the reach, where f32 is coarser.
     extents = np.maximum(lengths(positions_of(targets[rows]) - chain.origin), chain.reach)
     blurs = chain.blur * np.array([extents, np.ones(len(rows))])

@@ -2,18 +2,19 @@
 
 import math
 import weakref
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from taichi_phys.arrays import Floats
-from taichi_phys.geometry.poses import quaternions_of
 from taichi_phys.kinematics.aiming_steps import GAP, GAP_TURN, ccd_step, fabrik_step
 from taichi_phys.kinematics.block import stored_rows
-from taichi_phys.kinematics.chain import Chain, positions_of
+from taichi_phys.kinematics.chain import Chain
 from taichi_phys.kinematics.jacobian_steps import PULL, damped_step, pseudoinverse_step, transpose_step
 from taichi_phys.kinematics.search_kernel import Method, work_through
-from taichi_phys.kinematics.units import FARTHEST, TURN_WEIGHT, drawn_in, scrambled, windings
+from taichi_phys.kinematics.tries import RESUMES
+from taichi_phys.kinematics.units import FARTHEST, TURN_WEIGHT, scrambled, windings
 from taichi_phys.runtime import backend, lanes
 from taichi_phys.runtime.language import ti
 from taichi_phys.runtime.memory import Memory
@@ -43,7 +44,8 @@ a given q0. Or a link that follows a target out of reach would hop between branc
 _searchers: "weakref.WeakKeyDictionary[Any, _Searcher]" = weakref.WeakKeyDictionary()
 
 
-class Effort(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Effort:
     method: Method
     tolerances: Floats
     """A column of two: m, and rad."""
@@ -56,29 +58,31 @@ class Effort(NamedTuple):
 
 def batch_size(chain: Chain) -> int:
     """It starts the back end, on which that depends."""
-    if backend.program() is None or backend.program() not in _searchers:
+    if (program := backend.program()) is None or program not in _searchers:
         backend.init()
     return max((CPU_BATCH if backend.on_cpu() else GPU_BATCH) // len(chain.tree.kinds), 256)
 
 
 def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> tuple[Floats, Floats]:
     """The coordinates that come nearest each target, as far as f32 can tell, and each start's error."""
-    goals, are_poses = np.zeros((len(targets), 2, 4), np.float32), targets.ndim == 3
-    goals[:, 0, :3] = drawn_in((positions_of(targets) - chain.origin) / chain.reach)
-    goals[:, 1] = quaternions_of(targets[:, :3, :3]) if are_poses else (0, 0, 0, 1)
-    # It aims inside the tolerances by what rounding may hide, but no closer than rounding allows.
+    unwound = starts - windings(starts, chain.is_endless) if np.count_nonzero(chain.is_endless) else starts
+    rounded, units = np.zeros((len(starts), starts.shape[1] + 1), np.float32), chain.units[None]
+    rounded[:, :-1] = unwound / units
+    program = backend.program()
+    searcher = _searchers.pop(program, None) or _Searcher()  # one that is interrupted is dropped
+    answers = searcher.run(chain, chain.from_origin(targets), rounded, effort)
+    _searchers[program] = searcher
+    moves = answers.astype(float) - rounded.astype(float)
+    return chain.nearest_turns(starts + moves[:, :-1] * units, starts), moves[:, -1]
+
+
+def _measures(chain: Chain, effort: Effort, are_poses: bool) -> Floats:
+    """It aims inside the tolerances by what rounding may hide, but no closer than rounding allows."""
     (near,), (aligned,) = effort.tolerances.tolist()
     tolerances = near / chain.reach, aligned if are_poses else FARTHEST
     aims = [min(max(0.99 * each - chain.rounding, chain.rounding), FARTHEST) for each in tolerances]
     loyalty = LOYALTY if effort.follows else chain.blur
-    measures = [*aims, TURN_WEIGHT * are_poses, loyalty, TURN_WEIGHT * chain.blur]
-    rounded = np.zeros((len(starts), starts.shape[1] + 1), np.float32)
-    rounded[:, :-1] = (starts - windings(starts, chain.is_endless)) / chain.units
-    searcher = _searchers.pop(backend.program(), None) or _Searcher()  # one that is interrupted is dropped
-    answers = searcher.run(chain, goals.reshape(-1, 4), rounded, measures, effort)
-    _searchers[backend.program()] = searcher
-    moves = np.subtract(answers, rounded, dtype=float)
-    return chain.nearest_turns(starts + moves[:, :-1] * chain.units, starts), moves[:, -1]
+    return np.array([*aims, TURN_WEIGHT * are_poses, loyalty, TURN_WEIGHT * chain.blur, chain.reach])
 
 
 class _Searcher:
@@ -86,38 +90,46 @@ class _Searcher:
 
     def __init__(self) -> None:
         self._memory = memory = Memory()
-        self._joints, self._coordinates, self._goals = (memory.zeros(0, 4) for _ in range(3))
-        self._measures, self._answers = memory.zeros(0), memory.zeros(0)
+        self._joints, self._coordinates = memory.zeros(0, 4), memory.zeros(0, 4)
+        self._measures, self._goals, self._answers = (memory.zeros(0) for _ in range(3))
         self._counts, self._unfinished = memory.zeros(0, dtype=int), memory.zeros(1, dtype=int)
         self._storage = memory.zeros(0, lanes.CPU_WIDTH)
-        self._chain: Chain | None = None
+        self._task: tuple[Chain, Effort, tuple[int, ...]] | None = None
+        """What the buffers are set up for: all but the values of the targets and the starts."""
         self._replays: dict[tuple[Method, bool], Replay] = {}
-        self._on_cpu, self._threads = backend.on_cpu(), ti.cfg.cpu_max_num_threads
 
-    def run(
-        self, chain: Chain, goals: Floats, starts: Floats, measures: list[float], effort: Effort
-    ) -> Floats:
-        memory, targets = self._memory, len(starts)
+    def run(self, chain: Chain, goals: Floats, starts: Floats, effort: Effort) -> Floats:
+        if (task := (chain, effort, goals.shape)) != self._task:
+            self._set_up(*task)
+        self._memory.refill(self._goals, goals.ravel())
+        self._memory.refill(self._answers, starts.ravel())
+        self._launch.run()
+        while self._unfinished.take_flag():
+            counts, self._task = self._counts.read(), None
+            counts[RESUMES] = True
+            self._counts.write(counts)
+            self._launch.run()
+        return self._answers.read().reshape(starts.shape)
+
+    def _set_up(self, chain: Chain, effort: Effort, shape: tuple[int, ...]) -> None:
+        memory, targets, on_cpu = self._memory, shape[0], backend.on_cpu()
         joints, coordinates = len(chain.tree.kinds), len(chain.columns)
-        if chain is not self._chain:
-            memory.refill(self._joints, chain.joint_table)
-            memory.refill(self._coordinates, chain.coordinate_table)
-            self._chain = chain
-        workers = max(min(targets // TARGETS_PER_THREAD, self._threads), 1) if self._on_cpu else targets
-        groups = workers if self._on_cpu else math.ceil(workers / lanes.CPU_WIDTH)
-        memory.reserve(self._storage, groups * stored_rows(coordinates))
-        memory.refill(self._goals, goals)
-        memory.refill(self._answers, starts.ravel())
-        memory.refill(self._measures, np.array(measures))
-        rounds = max((CPU_LAUNCH if self._on_cpu else GPU_LAUNCH) // (joints + coordinates), 1)
+        workers = (
+            max(min(targets // TARGETS_PER_THREAD, ti.cfg.cpu_max_num_threads), 1) if on_cpu else targets
+        )
+        groups = workers if on_cpu else math.ceil(workers / lanes.CPU_WIDTH)
+        rounds = max((CPU_LAUNCH if on_cpu else GPU_LAUNCH) // (joints + coordinates), 1)
         sizes = [targets, workers, joints, coordinates, rounds]
         limits = [effort.iterations, effort.restarts, scrambled(effort.seed)]
-        replay, resumes = self._replay(effort.method, workers == 1 and self._on_cpu), False
-        while not resumes or self._unfinished.take_flag():
-            memory.refill(self._counts, np.array([*sizes, resumes, *limits]))
-            replay.run()
-            resumes = True
-        return self._answers.read().reshape(starts.shape)
+        memory.reserve(self._storage, groups * stored_rows(coordinates))
+        memory.refill(self._joints, chain.joint_table)
+        memory.refill(self._coordinates, chain.coordinate_table)
+        memory.refill(self._counts, np.array([*sizes, False, *limits]))
+        memory.refill(self._measures, _measures(chain, effort, are_poses=len(shape) == 3))
+        self._launch, self._task = (
+            self._replay(effort.method, workers == 1 and on_cpu),
+            (chain, effort, shape),
+        )
 
     def _replay(self, method: Method, serial: bool) -> Replay:
         if (method, serial) not in self._replays:

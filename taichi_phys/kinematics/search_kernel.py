@@ -64,12 +64,12 @@ def work_through(
     coordinates: Vec4Array,
     counts: IntArray,
     measures: FloatArray,
-    goals: Vec4Array,
+    goals: FloatArray,
     answers: FloatArray,
     storage: RowArray,
     unfinished: IntArray,
 ) -> None:
-    """A goal is a position and an orientation. An answer begins as q0, and gets q0's error at its end."""
+    """A goal is a point or a pose, in m. An answer begins as q0, and gets q0's error at its end."""
     grain = ti.static(1 if serial or width() == 1 else CPU_LOOP_GRAIN)
     ti.loop_config(serialize=serial)
     for tick in range(counts[WORKERS] * grain):

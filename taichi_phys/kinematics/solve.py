@@ -1,10 +1,12 @@
 """Inverse kinematics for one link and any number of targets."""
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, in_rows
+from taichi_phys.arrays import Floats, in_rows, read_only
 from taichi_phys.errors import SceneError
 from taichi_phys.kinematics import bends, search
 from taichi_phys.kinematics.chain import Chain, chain_to
@@ -15,6 +17,8 @@ from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.targets import is_pose, points_or_poses
 
 OWNER = "solve_ik"
+
+_a_skeleton = checks.instance_of(Skeleton, "a Skeleton")
 
 
 def solve_ik(
@@ -38,35 +42,58 @@ def solve_ik(
     misses, up to `restarts` more start at random. Each has at most `iterations`. Unset, both suit the method.
     The tolerances are in m and rad. `pole` is a point that an analytic limb's elbow or knee is to face.
     """
-    checks.checked(OWNER, "skeleton", skeleton, checks.instance_of(Skeleton, "a Skeleton"))
+    checks.checked(OWNER, "skeleton", skeleton, _a_skeleton)
     chain = chain_to(skeleton, skeleton._index(OWNER, link))
+    settings = method, position_tolerance, rotation_tolerance, iterations, restarts, seed, q0 is not None
+    try:
+        tolerances, effort = _checked_settings(*settings)
+    except TypeError:  # one of them cannot be hashed
+        tolerances, effort = _checked_settings.__wrapped__(*settings)
+    if effort and pole is not None:
+        _refuse_idle(method, pole=pole)
+    wanted = checks.checked(OWNER, "targets", targets, points_or_poses)
+    starts = skeleton._home if q0 is None else checks.checked(OWNER, "q0", q0, checks.numbers_array)
+    if not chain.admits(starts):
+        starts = skeleton._within_limits(OWNER, "q0", starts)
+    poles = None if pole is None else checks.checked(OWNER, "pole", pole, _points)
+    each = (4, 4) if is_pose(wanted) else (3,)
+    batch = _batch_of(wanted.shape[: -len(each)], starts, poles)
+    wanted = in_rows(wanted, batch, each)
+    answers = np.empty((*batch, starts.shape[-1]))
+    answers[...], q = starts, answers.reshape(len(wanted), starts.shape[-1])
+    if not effort:
+        poles = None if poles is None else in_rows(poles, batch, (3,))
+        q[:] = nearest_solution(skeleton, link, wanted, q, poles)
+    errors, size = np.empty((2, len(q))), search.batch_size(chain) if effort else BATCH
+    for start in range(0, len(q), size):
+        rows = slice(start, start + size)
+        values = q[rows].take(chain.columns, axis=1)
+        q[rows, chain.columns], errors[:, rows] = _solved(chain, wanted[rows], values, effort)
+    is_within, errors = (errors <= tolerances).reshape(2, *batch), errors.reshape(2, *batch)
+    return IKResult(answers, is_within[0] & is_within[1], errors[0], errors[1])
+
+
+@functools.lru_cache(16, typed=True)
+def _checked_settings(
+    method: str,
+    position_tolerance: float,
+    rotation_tolerance: float,
+    iterations: int | None,
+    restarts: int | None,
+    seed: int,
+    follows: bool,
+) -> tuple[Floats, search.Effort | None]:
+    """A column of the two tolerances, and an iterative method's effort. Checking them is slow."""
     checks.checked(OWNER, "method", method, checks.one_of(*search.METHODS, "analytic"))
     near = checks.checked(OWNER, "position_tolerance", position_tolerance, checks.positive)
     aligned = checks.checked(OWNER, "rotation_tolerance", rotation_tolerance, checks.positive)
+    tolerances = read_only(np.array([[near], [aligned]]))
     if method == "analytic":
         seeded = checks.checked(OWNER, "seed", seed, checks.whole(0)) or None
         _refuse_idle(method, iterations=iterations, restarts=restarts, seed=seeded)
-        effort = None
-    else:
-        _refuse_idle(method, pole=pole)
-        counts, tolerances = _counts(method, iterations, restarts, seed), np.array([[near], [aligned]])
-        effort = search.Effort(search.METHODS[method], tolerances, *counts, follows=q0 is not None)
-    wanted = checks.checked(OWNER, "targets", targets, points_or_poses)
-    starts = skeleton._home if q0 is None else skeleton._within_limits(OWNER, "q0", q0)
-    poles = checks.checked(OWNER, "pole", pole, checks.optional(_points))
-    each = (4, 4) if is_pose(wanted) else (3,)
-    batch = _batch_of(wanted.shape[: -len(each)], starts, poles)
-    wanted, q = in_rows(wanted, batch, each), in_rows(starts, batch, starts.shape[-1:]).copy()
-    if not effort:
-        poles = None if poles is None else in_rows(poles, batch, (3,))
-        q = nearest_solution(skeleton, link, wanted, q, poles)
-    errors, size = np.zeros((2, len(q))), search.batch_size(chain) if effort else BATCH
-    for start in range(0, len(q), size):
-        rows = slice(start, start + size)
-        q[rows, chain.columns], errors[:, rows] = _solved(chain, wanted[rows], q[rows, chain.columns], effort)
-    distances, angles = errors.reshape(2, *batch)
-    converged = (distances <= near) & (angles <= aligned)
-    return IKResult(q.reshape(*batch, q.shape[-1]), converged, distances, angles)
+        return tolerances, None
+    counts = _counts(method, iterations, restarts, seed)
+    return tolerances, search.Effort(search.METHODS[method], tolerances, *counts, follows)
 
 
 def _solved(

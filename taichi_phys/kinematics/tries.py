@@ -11,9 +11,11 @@ Every target gets the same starts, so its answer does not depend on the batch or
 import math
 
 from taichi_phys.kinematics import block as rows
-from taichi_phys.kinematics.units import UNLIMITED
+from taichi_phys.kinematics.turns import quaternion_from
+from taichi_phys.kinematics.units import FARTHEST, UNLIMITED
 from taichi_phys.runtime.language import (
     Template,
+    Vec3,
     Vec4,
     func,
     rolled,
@@ -24,7 +26,7 @@ from taichi_phys.runtime.scalars import random
 TARGETS, WORKERS, JOINTS, COORDINATES, ROUNDS, RESUMES, ITERATIONS, RESTARTS, SEED = range(9)
 """The counts. A worker has one block, and a launch ends after ROUNDS iterations, to be resumed."""
 
-POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY, BLUR = range(5)
+POSITION_TOLERANCE, ROTATION_TOLERANCE, WEIGHT, LOYALTY, BLUR, REACH = range(6)
 """The measures. LOYALTY is how much nearer than the first try a restart must come, if it does not arrive.
 An error below BLUR is left for f64 to remove."""
 
@@ -67,8 +69,8 @@ def move_on(block: Template, lane: int, task: Template) -> None:
     block.put(rows.ATTEMPT, lane, float(attempt))
     block.put(rows.TRY, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
     target = min(target, counts[TARGETS] - 1)  # a lane with nothing left to do works on, unheeded
-    block.put(rows.GOAL, lane, goals[2 * target].xyz)
-    block.put(rows.GOAL_TURN, lane, goals[2 * target + 1])
+    if is_done:
+        _take_up(block, lane, goals, target, measures[REACH])
     spread = ti.select(is_following, min(WIDENING * attempt, WIDEST), UNLIMITED)
     for coordinate in rolled(block.count):
         value, limits = answers[target * (block.count + 1) + coordinate], block.coordinates[coordinate]
@@ -78,6 +80,19 @@ def move_on(block: Template, lane: int, task: Template) -> None:
                 attempt == NUDGED, _nudged(value, limits, luck), _drawn(value, limits, spread, luck)
             )
         block.write(coordinate, rows.VALUE, lane, min(max(value, limits.x), limits.y))
+
+
+@func
+def _take_up(block: Template, lane: int, goals: Template, target: int, reach: float) -> None:
+    """A goal is drawn in until its squared error fits."""
+    place, turn = Vec3(0.0), Vec4(0.0, 0.0, 0.0, 1.0)
+    if block.weight > 0:
+        pose = ti.Matrix([[goals[16 * target + 4 * row + part] for part in range(4)] for row in range(3)])
+        place, turn = pose[:, 3], quaternion_from(pose)
+    else:
+        place = Vec3([goals[3 * target + axis] for axis in range(3)])
+    block.put(rows.GOAL, lane, place / max(reach, abs(place).max() / FARTHEST))
+    block.put(rows.GOAL_TURN, lane, turn)
 
 
 @func

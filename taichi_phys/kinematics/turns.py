@@ -1,6 +1,6 @@
 """Rotation vectors in kernels: a ball joint's value, and the error of an orientation. All run in lanes."""
 
-from taichi_phys.runtime.language import Vec3, Vec4, func, ti
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 from taichi_phys.runtime.scalars import angle_of, sincos
 from taichi_phys.runtime.vectors import cross, dot, length
 
@@ -10,6 +10,21 @@ def quaternion_of(vector: Vec3) -> Vec4:
     angle = max(length(vector), 1e-9)
     sine, cosine = sincos(angle / 2)
     return Vec4(vector * (sine / angle), cosine)
+
+
+@func
+def quaternion_from(matrix: Template) -> Vec4:
+    """Shepperd's method: the row of 4·q·qᵀ that has the largest diagonal, made unit."""
+    xx, xy, xz, yx, yy, yz, zx, zy, zz = [matrix[index // 3, index % 3] for index in ti.static(range(9))]
+    best, most = Vec4(zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz), 1 + xx + yy + zz
+    others = [
+        Vec4(1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        Vec4(xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        Vec4(xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+    ]
+    for axis in ti.static(range(3)):
+        best, most = ti.select(others[axis][axis] > most, others[axis], best), max(most, others[axis][axis])
+    return best / ti.sqrt(dot(best, best) + best.w * best.w)
 
 
 @func
