@@ -62,7 +62,8 @@ def curve(curves: Any, points: int, radius: float) -> None:
 
 def unit_ball(instancer: Any) -> None:
     """What each particle is an instance of."""
-    ball = UsdGeom.Sphere.Define(instancer.GetPrim().GetStage(), instancer.GetPath().AppendChild("ball"))
+    stage, path = instancer.GetPrim().GetStage(), instancer.GetPath()
+    ball = UsdGeom.Sphere.Define(stage, path.AppendChild(f"{path.name}_ball"))
     ball.CreateRadiusAttr(1.0)
     ball.CreateExtentAttr(vectors(extent(np.zeros((1, 3)), 1.0)))
     instancer.CreatePrototypesRel().AddTarget(ball.GetPath())
@@ -76,7 +77,8 @@ def body(xform: Any, shells: Sequence[Shell], is_visible: bool) -> tuple[Any, An
     """Returns the attributes that move it and turn it."""
     stage, path = xform.GetPrim().GetStage(), xform.GetPath()
     for number, shell in enumerate(shells, 1):
-        name = f"{path.name}_part{number}" if len(shells) > 1 else f"{path.name}_shape"
+        # Blender makes one object of a transform and its only mesh, under the mesh's name.
+        name = f"{path.name}_part{number}" if len(shells) > 1 else path.name
         _still(UsdGeom.Mesh.Define(stage, path.AppendChild(name)), shell)
     if not is_visible:
         xform.CreateVisibilityAttr(UsdGeom.Tokens.invisible)
