@@ -7,6 +7,7 @@ with the radius at which it meets walls. A particle's liquid is its viscosity, c
 import math
 
 from taichi_phys.particles.pair_pass import Interaction
+from taichi_phys.runtime.lanes import least, most
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 
 RADIUS = 0.45
@@ -40,20 +41,20 @@ TENSION = 2.9
 @func
 def weight(distance: float) -> float:
     """The cubic spline that reaches two spacings. On a cubic lattice its values sum to one."""
-    return (max(2 - distance, 0.0) ** 3 - 4 * max(1 - distance, 0.0) ** 3) * (OWN_DENSITY / 4)
+    return (most(2 - distance, 0.0) ** 3 - 4 * most(1 - distance, 0.0) ** 3) * (OWN_DENSITY / 4)
 
 
 @func
 def steepness(distance: float) -> float:
     """The spline's slope, kept at its greatest up to the centre so that particles do not pair off."""
-    far = max(distance, 2 / 3)
-    return (max(2 - far, 0.0) ** 2 - 4 * max(1 - far, 0.0) ** 2) * (3 * OWN_DENSITY / 4)
+    far = most(distance, 2 / 3)
+    return (most(2 - far, 0.0) ** 2 - 4 * most(1 - far, 0.0) ** 2) * (3 * OWN_DENSITY / 4)
 
 
 @func
 def wall_density(distance: float) -> Template:
     """Of a lattice's mirror image in a wall, and its slope. Both are matched at the first layer."""
-    nearness = max(1 + 2 * (STAND_OFF - max(distance, RADIUS)), 0.0)
+    nearness = most(1 + 2 * (STAND_OFF - most(distance, RADIUS)), 0.0)
     rise = nearness**2 * ti.sqrt(nearness)
     return 0.15 * nearness * rise, 1.05 * rise
 
@@ -64,46 +65,42 @@ def _spacing(a: Template, b: Template) -> float:
 
 
 @func
-def _crowd(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _crowd(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
     """The direction and the rate at which the density falls, and the density."""
-    length = apart.norm()
     distance = length / _spacing(a, b)
-    return Vec4(steepness(distance) / length * apart, weight(distance)), memory
+    return Vec4(steepness(distance) * normal, weight(distance)), memory
 
 
 @func
-def _press(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _press(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
     """Pressure, cohesion and viscosity, which is XSPH with the weights of a true Laplacian (Morris 1997)."""
-    spacing, length = _spacing(a, b), apart.norm()
-    distance, flow, lighter = length / spacing, (b[1] - a[1]).xyz, min(a[2].z, b[2].z)
-    slope, least = steepness(distance), min(a[0].w, b[0].w) * (1 / RADIUS)
+    spacing = _spacing(a, b)
+    distance, flow, lighter = length / spacing, (b[1] - a[1]).xyz, least(a[2].z, b[2].z)
+    slope, finest = steepness(distance), least(a[0].w, b[0].w) * (1 / RADIUS)
     push = (a[2].w + b[2].w) * slope * spacing**2
-    parting = PARTING * spacing * max(CLOSE - distance, 0.0)
-    lag = ti.math.clamp(parting + flow.dot(apart) / length, 0.0, parting)
-    push += lag * lighter * least**3 * (PARTING_SHARE / step)
-    pull = TENSION * min(a[2].y, b[2].y) * spacing * max((distance - 1) * (2 - distance), 0.0)
+    parting = PARTING * spacing * most(CLOSE - distance, 0.0)
+    lag = least(most(parting + flow.dot(normal), 0.0), parting)
+    push += lag * lighter * finest**3 * (PARTING_SHARE / step)
+    pull = TENSION * least(a[2].y, b[2].y) * spacing * most((distance - 1) * (2 - distance), 0.0)
     viscosity = 2 * a[2].x * b[2].x / (a[2].x + b[2].x + 1e-30) + EDDIES * lighter * spacing * flow.norm()
-    inertia = lighter * least**2 * (1 / step)
-    viscosity = ti.math.clamp(viscosity, LEAST_DIFFUSION * inertia, MOST_DIFFUSION * inertia)
+    inertia = lighter * finest**2 * (1 / step)
+    viscosity = least(most(viscosity, LEAST_DIFFUSION * inertia), MOST_DIFFUSION * inertia)
     return Vec4(
-        (push - pull) / length * apart + 2 * viscosity * least * slope / max(distance, 2 / 3) * flow, 0.0
+        (push - pull) * normal + 2 * viscosity * finest * slope / most(distance, 2 / 3) * flow, 0.0
     ), memory
 
 
 @func
-def _curl(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
-    spacing, length = _spacing(a, b), apart.norm()
-    return Vec4(
-        (b[1] - a[1]).xyz.cross(apart) * (steepness(length / spacing) / (spacing * length)), 0.0
-    ), memory
+def _curl(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+    spacing = _spacing(a, b)
+    return Vec4((b[1] - a[1]).xyz.cross(normal) * (steepness(length / spacing) / spacing), 0.0), memory
 
 
 @func
-def _climb(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _climb(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
     """The gradient of the size of the curl, which is the third input."""
-    length = apart.norm()
     return Vec4(
-        (a[2].xyz.norm() - b[2].xyz.norm()) * steepness(length / _spacing(a, b)) / length * apart, 0.0
+        (a[2].xyz.norm() - b[2].xyz.norm()) * steepness(length / _spacing(a, b)) * normal, 0.0
     ), memory
 
 

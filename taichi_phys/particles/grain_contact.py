@@ -9,6 +9,7 @@ Everything is a length: what would move the two apart in one step.
 """
 
 from taichi_phys.particles.pair_pass import Interaction
+from taichi_phys.runtime.lanes import least, most
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 
 STIFFNESS = 0.5
@@ -44,39 +45,38 @@ UNMET = 1e30
 
 
 @func
-def _touch(apart: Vec3, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _touch(normal: Vec3, distance: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
     """Returns the impulse times the step, and whether they touch. The memory is the shear and the dent.
 
     A spot ends with the inverse mass, and a velocity with the number of contacts, or 0 if that is unknown.
     The traits are the radius, the square root of the friction, the restitution and the cohesion.
     """
-    distance, radius = apart.norm(), min(a[2].x, b[2].x)
-    normal, overlap = apart * (1 / distance), a[2].x + b[2].x - distance
+    radius, overlap = least(a[2].x, b[2].x), a[2].x + b[2].x - distance
     move = step * (a[1] - b[1]).xyz
     approach = -normal.dot(move)
-    is_known = min(a[1].w, b[1].w) > 0
-    share = 1 / ti.select(is_known, max(a[1].w, b[1].w), PACKED)
-    stiffness, restitution = STIFFNESS * min(PACKED * share, 1.0), max(a[2].z, b[2].z)
+    is_known = least(a[1].w, b[1].w) > 0
+    share = 1 / ti.select(is_known, most(a[1].w, b[1].w), PACKED)
+    stiffness, restitution = STIFFNESS * least(PACKED * share, 1.0), most(a[2].z, b[2].z)
 
-    dent = max(min(memory.w, overlap), 0.0)
-    healing = min(overlap - dent, FIRM * radius) * (1 / RELAXATION_STEPS) + EASING * step * dent
-    healing *= ti.select(is_known, min(UNHURRIED * share, 1.0), 0.0)
-    dent = max(dent + max((RELAXED * overlap - dent) * (1 / RELAXATION_STEPS), -healing), 0.0)
-    depth, gap = max(overlap - dent, 0.0), max(-overlap, 0.0)
+    dent = most(least(memory.w, overlap), 0.0)
+    healing = least(overlap - dent, FIRM * radius) * (1 / RELAXATION_STEPS) + EASING * step * dent
+    healing *= ti.select(is_known, least(UNHURRIED * share, 1.0), 0.0)
+    dent = most(dent + most((RELAXED * overlap - dent) * (1 / RELAXATION_STEPS), -healing), 0.0)
+    depth, gap = most(overlap - dent, 0.0), most(-overlap, 0.0)
     bounces = (restitution > 0) & (approach > gap + depth)
     push = ti.select(
-        bounces, share * (1 + restitution) * approach, max(stiffness * depth + share * (approach - gap), 0.0)
+        bounces, share * (1 + restitution) * approach, most(stiffness * depth + share * (approach - gap), 0.0)
     )
 
     slip, grip = move + approach * normal, ROLLING * a[2].y * b[2].y * push
     shear = memory.xyz - normal.dot(memory.xyz) * normal + SHEAR * stiffness * slip
     rub = shear + (1 - SHEAR * stiffness) * share * (1 + share) / 2 * slip
-    rub *= min(grip / rub.norm(1e-30), 1.0)
-    shear *= min(grip / shear.norm(1e-30), 1.0)
+    rub *= least(grip / rub.norm(1e-30), 1.0)
+    shear *= least(grip / shear.norm(1e-30), 1.0)
 
-    cling = min(a[2].w, b[2].w) * (2 * radius * step) ** 2 * max(1 - gap / (BRIDGE * radius), 0.0)
+    cling = least(a[2].w, b[2].w) * (4 / BRIDGE * step**2) * radius * most(BRIDGE * radius - gap, 0.0)
     impulse = (push * normal - rub) * (1 / (a[0].w + b[0].w)) - cling * normal
-    touches = gap <= 2 * max(approach, 0.0)
+    touches = gap <= 2 * most(approach, 0.0)
     return Vec4(impulse, ti.select(touches, 1.0, 0.0)), Vec4(shear, dent)
 
 

@@ -93,9 +93,7 @@ class Walls:
 
     def record_pass(self, recorder: Recorder, step: float, moving: bool = True) -> None:
         """Trace the moves. If the colliders are not `moving`, only those that have any length."""
-        recorder.add(
-            "contacts", _collide, *self._arguments, step, float(moving), nanoseconds=20 * self._count
-        )
+        recorder.add("contacts", _collide, *self._arguments, step, float(moving), nanoseconds=5 * self._count)
 
 
 @func
