@@ -6,9 +6,10 @@ starts with the field's name; `checked` and `check_fields` add the object and th
 
 import math
 import numbers
+import operator
 import reprlib
 from collections.abc import Callable, Mapping, Set
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import ImageColor
@@ -24,6 +25,30 @@ SMALLEST_VALUE = float(np.finfo(np.float32).tiny)
 
 class Invalid(Exception):
     """What is wrong with a value, worded to follow the name of its field."""
+
+
+class Limit(NamedTuple):
+    """The most of something that is taken. It is checked before the memory for it is asked for."""
+
+    most: int
+    things: str
+    place: str
+    cure: str
+
+    def require(self, count: float) -> None:
+        if count > self.most:
+            amount = f"{count:,.0f}" if count < 1e15 else "over 1e15"
+            problem = f"comes to {amount} {self.things}, and the limit is {self.most:,} in {self.place}"
+            raise Invalid(f"{problem}. {self.cure}")
+
+    def on_rows(self, check: Callable[[Any], T]) -> Callable[[Any], T]:
+        """A check that first counts a value's rows."""
+
+        def count_first(value: object) -> T:
+            self.require(operator.length_hint(value))
+            return check(value)
+
+        return count_first
 
 
 def checked(owner: str, field: str, value: object, check: Callable[[Any], T]) -> T:

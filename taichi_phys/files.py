@@ -1,17 +1,22 @@
 """Reading files with clear errors, and writing them so that a failure spoils nothing."""
 
 import contextlib
+import io
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from taichi_phys.errors import SceneError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 STAGING_PREFIX = ".taichi-phys-"
+
+MOST_BYTES = 2_000_000_000
+"""Of a file that is read whole."""
 
 
 def as_path(path: PathLike) -> Path:
@@ -22,11 +27,28 @@ def as_path(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's fails on a file named '~draft.mp4'
 
 
-def read_bytes(path: Path) -> bytes:
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise SceneError(f"Cannot read '{path}': {error.strerror}. Check the path.") from None
+
+
+def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
+    """A file of over `most` bytes is refused unread, and a pipe once it has given that many."""
+    with reading(path) as file, io.BytesIO() as data:
+        size = os.fstat(file.fileno()).st_size
+        while size <= most and (block := file.read(2**20)):
+            data.write(block)
+            size = max(size, data.tell())
+        if size > most:
+            raise SceneError(
+                f"'{path}' is too large: the limit is {most / 1e6:,g} MB for a file of its kind. "
+                "Check the path, or use a smaller one."
+            )
+        return data.getvalue()
 
 
 def require_replaceable(target: Path) -> None:

@@ -177,7 +177,7 @@ def test_any_array_like_is_a_vector(kind, field):
         (tp.grid, "size", (1, inf), "finite"),
         (tp.grid, "points", (1, 5), "whole number of 2 or more"),
         (tp.grid, "points", (2.5, 5), "whole number of 2 or more"),
-        (tp.grid, "points", (10**5, 10**5), "Use at most"),
+        (tp.grid, "points", (10**5, 10**5), "the limit is 20,000,000 in a mesh"),
         (tp.load_mesh, "scale", 0, "must be greater than 0"),
         (tp.load_mesh, "scale", -1, "To mirror, give one for each axis"),
         (tp.load_mesh, "scale", (1, 0, 1), "must not hold a zero"),

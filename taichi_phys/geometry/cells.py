@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Floats, Ints
+from taichi_phys.geometry import limits
 
 TET, PYRAMID, WEDGE, BRICK = 4, 5, 6, 8
 """A shape goes by its number of corners."""
@@ -15,6 +16,8 @@ SIDES: dict[int, list[tuple[int, ...]]] = {
     BRICK: [(0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)],
 }
 
+TETS_IN = {TET: 1, PYRAMID: 2, WEDGE: 3, BRICK: 6}
+
 
 class Cells(NamedTuple):
     shape: int
@@ -24,6 +27,7 @@ class Cells(NamedTuple):
 
 def as_tets(points: Floats, blocks: list[Cells]) -> tuple[Floats, Ints]:
     """The points that are more than nodes of higher order, and tets wound either way."""
+    limits.TETS.require(sum(TETS_IN[shape] * len(nodes) for shape, nodes in blocks))
     kept = np.ones(len(points), bool)
     for shape, nodes in blocks:
         kept[nodes[:, shape:]] = False

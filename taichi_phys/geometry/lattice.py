@@ -7,7 +7,7 @@ from scipy.spatial import ConvexHull, KDTree
 from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, reciprocal, unit
 from taichi_phys.checks import Invalid
 from taichi_phys.errors import count_of, warn
-from taichi_phys.geometry import topology
+from taichi_phys.geometry import limits, topology
 from taichi_phys.geometry.binding import gaps
 from taichi_phys.geometry.enclosures import Enclosure, enclosures_of
 from taichi_phys.geometry.mesh import Mesh
@@ -15,7 +15,7 @@ from taichi_phys.geometry.sites import Samples, samples_of, sites_of, with_norma
 from taichi_phys.geometry.slivers import without_slivers
 from taichi_phys.geometry.tets import EDGES, FACES, TetMesh, boundary, heights, volumes, wound_positively
 
-USUAL_TETS, MOST_UNASKED, MOST_TETS = 2200, 20_000, 500_000
+USUAL_TETS, MOST_UNASKED = 2200, 20_000
 
 WIDEST_CELL = 3.0
 """Times a solid's thickness. In wider cells the tets of a thin wall are too flat."""
@@ -38,8 +38,7 @@ def filled(mesh: Mesh, cells: int | None = None) -> TetMesh:
     solids = enclosures_of(mesh)
     extent = float(np.ptp([solid.bounds for solid in solids], axis=(0, 1)).max())
     first = extent / cells if cells else _usual_cell(solids, extent)
-    if (count := _expected_tets(solids, first)) > MOST_TETS:
-        raise Invalid(f"would have about {count:.2g} tets, and the most is {MOST_TETS:,}. Use fewer cells.")
+    limits.FILLED_TETS.require(_expected_tets(solids, first))
     misfit = MISFIT_ASKED_FOR if cells else MISFIT
     rng = np.random.default_rng(0)
     for cell in first * FINER ** np.arange(ATTEMPTS):

@@ -1,6 +1,7 @@
 """Loading a mesh from a file."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,7 +27,7 @@ from taichi_phys.geometry.formats import (
     vtk,
     vtu,
 )
-from taichi_phys.geometry.mesh import Mesh, checked_vertices, from_polygons
+from taichi_phys.geometry.mesh import Mesh, checked_vertices, from_polygons, require_faces
 from taichi_phys.geometry.polygons import Polygons, triangulate, turned_round
 from taichi_phys.geometry.tets import TetMesh, tet_mesh_from
 
@@ -122,7 +123,8 @@ def load_tet_mesh(path: PathLike, scale: ArrayLike = UNSCALED) -> TetMesh:
         raise SceneError(
             f"'{file}' holds no tets. Mesh its volume too, or export its surface as OBJ and use load_mesh."
         )
-    vertices, tets = as_tets(checks.checked(f"'{file}'", "vertices", points, checks.points()), blocks)
+    with _blaming(file):
+        vertices, tets = as_tets(checks.checked(f"'{file}'", "vertices", points, checks.points()), blocks)
     mesh = tet_mesh_from(f"'{file}'", vertices * factors, tets)
     if scale is UNSCALED:
         _warn_if_huge(file, vertices)
@@ -149,14 +151,13 @@ def _finished(file: Path, vertices: Floats, polygons: Polygons, factors: Floats,
         vertices, faces = topology.welded(vertices, polygons.corners.reshape(-1, 3))
         polygons = polygons._replace(corners=faces.ravel())
 
-    triangles = triangulate(vertices, polygons)
+    with _blaming(file):
+        triangles = triangulate(vertices, polygons)
     backwards = topology.wound_backwards(vertices, polygons.corners[triangles]) ^ (factors.prod() < 0)
     polygons, triangles = turned_round(polygons, triangles, backwards)
     x, y, z = (vertices * factors).T
     placed = np.column_stack({"x": [0.0 - y, 0.0 - z, x], "y": [x, 0.0 - z, y], "z": [x, y, z]}[up])
-    return from_polygons(
-        checked_vertices(f"'{file}' once scaled", placed, len(triangles)), polygons, triangles
-    )
+    return from_polygons(checked_vertices(f"'{file}' once scaled", placed), polygons, triangles)
 
 
 def _warn_if_huge(file: Path, vertices: Floats) -> None:
@@ -173,15 +174,21 @@ def _read(file: Path, read: Callable[[bytes, Path], T]) -> T:
         raise SceneError(f"'{file}' is empty. Export it again.")
     if data.startswith(b"version https://git-lfs"):
         raise SceneError(f"'{file}' is a Git LFS pointer, not the mesh itself. Run 'git lfs pull'.")
+    with _blaming(file), np.errstate(all="ignore"):  # what is not finite is refused afterwards, by index
+        return read(data, file)
+
+
+@contextlib.contextmanager
+def _blaming(file: Path) -> Iterator[None]:
     try:
-        with np.errstate(all="ignore"):  # what is not finite is refused afterwards, by index
-            return read(data, file)
-    except Malformed as problem:
+        yield
+    except (Malformed, checks.Invalid) as problem:
         raise SceneError(f"'{file}' {problem}") from None
 
 
 def _require_usable(file: Path, vertices: Floats, polygons: Polygons) -> None:
-    checked_vertices(f"'{file}'", vertices, len(polygons.sizes))
+    require_faces(f"'{file}'", len(polygons.sizes))
+    checks.checked(f"'{file}'", "vertices", vertices, checks.points())
     if polygons.sizes.min() < 3:
         raise SceneError(f"'{file}': face {polygons.sizes.argmin()} has under 3 corners. Export it again.")
     if polygons.uvs is not None and not np.isfinite(polygons.uvs).all():

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from taichi_phys import checks
 from taichi_phys.arrays import Array, Floats, Ints, read_only
 from taichi_phys.checks import Invalid, checked
 from taichi_phys.errors import SceneError
+from taichi_phys.geometry import limits
 from taichi_phys.geometry.polygons import Polygons, triangulate
 
 
@@ -32,12 +34,13 @@ class Mesh:
     def __init__(
         self, vertices: ArrayLike, faces: ArrayLike | Iterable[Sequence[int]], *, uvs: ArrayLike | None = None
     ) -> None:
-        sizes, corners = checked("Mesh", "faces", faces, _corner_lists)
-        points = checked_vertices("Mesh", vertices, len(sizes))
+        sizes, corners = checked("Mesh", "faces", faces, limits.TRIANGLES.on_rows(_corner_lists))
+        require_faces("Mesh", len(sizes))
+        points = checked_vertices("Mesh", vertices)
         indices = checked("Mesh", "faces", corners, checks.vertex_indices(len(points)))
         corner_uvs = checked("Mesh", "uvs", uvs, lambda given: _per_corner(given, len(points), indices))
         polygons = Polygons(sizes, indices, corner_uvs)
-        _fill(self, points, polygons, triangulate(points, polygons))
+        _fill(self, points, polygons, checked("Mesh", "faces", polygons, partial(triangulate, points)))
 
     def with_vertices(self, vertices: ArrayLike) -> "Mesh":
         """The same polygons and texture coordinates, on other positions."""
@@ -57,10 +60,13 @@ def from_polygons(vertices: Floats, polygons: Polygons, triangles: Ints) -> Mesh
     return mesh
 
 
-def checked_vertices(owner: str, vertices: object, face_count: int) -> Floats:
-    if face_count == 0:
+def require_faces(owner: str, count: int) -> None:
+    if count == 0:
         raise SceneError(f"{owner} is empty: it has no faces. Give at least one triangle.")
-    points = checked(owner, "vertices", vertices, checks.points())
+
+
+def checked_vertices(owner: str, vertices: object) -> Floats:
+    points = checked(owner, "vertices", vertices, limits.VERTICES.on_rows(checks.points()))
     if not len(points):
         raise SceneError(f"{owner} is empty: it has no vertices. Give the points that its faces use.")
     return points
@@ -73,8 +79,7 @@ def grid(size: ArrayLike, points: ArrayLike) -> Mesh:
     """
     extent = checked("grid", "size", size, checks.several(2, checks.positive))
     columns, rows = checked("grid", "points", points, checks.several(2, checks.whole(2)))
-    if columns * rows > 2**26:
-        raise SceneError(f"grid: points asks for {columns * rows:,} vertices. Use at most {2**26:,}.")
+    checked("grid", "points", columns * rows, limits.VERTICES.require)
     uvs = np.indices((columns, rows)).reshape(2, -1).T / (columns - 1, rows - 1)
     vertices = np.column_stack([(uvs - 0.5) * extent, np.zeros(len(uvs))])
     i, j = np.indices((columns - 1, rows - 1)).reshape(2, -1, 1)

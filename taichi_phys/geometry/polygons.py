@@ -1,11 +1,13 @@
 """Cutting polygons of any shape into triangles."""
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, Ints, dots
+from taichi_phys.geometry import limits
 
 FLAT_CORNER = 1e-9
 """A triangle with less than this share of its polygon's area is three corners in a line."""
@@ -21,7 +23,11 @@ class Polygons(NamedTuple):
 
 
 def triangulate(vertices: Floats, polygons: Polygons) -> Ints:
-    """Rows of three positions in `polygons.corners`: n − 2 triangles for each polygon of n, in order."""
+    """Rows of three positions in `polygons.corners`: n − 2 triangles for each polygon of n, in order.
+
+    Raises `Invalid` past a limit.
+    """
+    limits.TRIANGLES.require(len(polygons.corners) - 2 * len(polygons.sizes))
     sizes, corner_positions = polygons.sizes, vertices[polygons.corners]
     first_corner, first_triangle = np.cumsum(sizes) - sizes, np.cumsum(sizes - 2) - (sizes - 2)
     owner = np.repeat(np.arange(len(sizes)), sizes - 2)
@@ -35,6 +41,7 @@ def triangulate(vertices: Floats, polygons: Polygons) -> Ints:
     folded = dots(areas, normals[owner]) < FLAT_CORNER * dots(normals, normals)[owner]
     for polygon in np.unique(owner[folded]):
         start, size, row = first_corner[polygon], sizes[polygon], first_triangle[polygon]
+        limits.CONCAVE_CORNERS.require(size)
         outline = _flattened(corner_positions[start : start + size], normals[polygon])
         triangles[row : row + size - 2] = start + _clip_ears(outline)
     return triangles
@@ -65,17 +72,24 @@ def _turn(a: Floats, b: Floats, c: Floats) -> Floats:
 
 
 def _clip_ears(outline: Floats) -> Ints:
+    """A corner that is no ear is not tried again until a neighbour goes."""
     ring, triangles = np.arange(len(outline)), []
-    tolerance = FLAT_CORNER * np.ptp(outline, axis=0).prod()
+    tolerance, is_blocked = FLAT_CORNER * np.ptp(outline, axis=0).prod(), np.zeros(len(outline), bool)
+
+    def ears(points: Floats, before: Floats, after: Floats) -> Iterator[int]:
+        for i in np.flatnonzero((_turn(before, points, after) > tolerance) & ~is_blocked[ring]):
+            if _is_empty(before[i], points[i], after[i], points, tolerance):
+                yield int(i)
+            is_blocked[ring[i]] = True
+
     while len(ring) > 3:
         points = outline[ring]
         before, after = np.roll(points, 1, axis=0), np.roll(points, -1, axis=0)
-        convex = np.flatnonzero(_turn(before, points, after) > tolerance)
-        ears = (i for i in convex if _is_empty(before[i], points[i], after[i], points, tolerance))
         # A corner that is given twice has no angle, and hides an ear until one of the two is gone.
-        repeated = np.flatnonzero((points == after).all(axis=1))
-        tip = next(chain(repeated, ears), 0)  # an outline that crosses itself may have no ear
+        repeated = np.flatnonzero((points == after).all(axis=1)).tolist()
+        tip = next(chain(repeated, ears(points, before, after)), 0)  # a crossed outline may have no ear
         triangles.append(ring[(tip + np.arange(-1, 2)) % len(ring)])
+        is_blocked[triangles[-1]] = False
         ring = np.delete(ring, tip)
     return np.array([*triangles, ring])
 

@@ -9,14 +9,13 @@ from taichi_phys import checks
 from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, read_only, reciprocal
 from taichi_phys.checks import Invalid, checked
 from taichi_phys.errors import SceneError, count_of, warn
+from taichi_phys.geometry import limits
 from taichi_phys.geometry.surface import NEGLIGIBLE, is_repeated
 
 FACES = np.array([(1, 2, 3), (0, 3, 2), (0, 1, 3), (0, 2, 1)])
 """The face opposite each corner, wound outwards."""
 
 EDGES = np.array([(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)])
-
-MOST_TETS = 2**24
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -50,8 +49,7 @@ def tet_box(size: ArrayLike, cells: ArrayLike) -> TetMesh:
     extent = checked("tet_box", "size", size, checks.several(3, checks.positive))
     each_axis = cells if checks.is_sequence(cells) else [cells] * 3
     nx, ny, nz = counts = checked("tet_box", "cells", each_axis, checks.several(3, checks.whole(1)))
-    if 5 * nx * ny * nz > MOST_TETS:
-        raise SceneError(f"tet_box: cells asks for {5 * nx * ny * nz:,} tets. Use at most {MOST_TETS:,}.")
+    checked("tet_box", "cells", 5 * nx * ny * nz, limits.TETS.require)
     sites = np.indices((nx + 1, ny + 1, nz + 1)).reshape(3, -1).T
     origins = np.indices(counts).reshape(3, -1).T
     cube = np.indices((2, 2, 2)).reshape(3, -1).T
@@ -91,8 +89,8 @@ def wound_positively(vertices: Floats, tets: Ints) -> Ints:
 
 
 def _fill(mesh: TetMesh, owner: str, vertices: object, tets: object) -> None:
-    checked(owner, "tets", tets, _require_rows_of_four)
-    points = checked(owner, "vertices", vertices, checks.points())
+    checked(owner, "tets", tets, limits.TETS.on_rows(_require_rows_of_four))
+    points = checked(owner, "vertices", vertices, limits.VERTICES.on_rows(checks.points()))
     if not len(points):
         raise SceneError(f"{owner} is empty: it has no vertices. Give the points that its tets use.")
     given = checked(owner, "tets", tets, checks.vertex_indices(len(points)))

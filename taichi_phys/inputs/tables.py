@@ -2,8 +2,9 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +19,10 @@ from taichi_phys.geometry.formats import decoded
 
 DELIMITERS = "\t;,| "
 """In the order in which they are tried. A comma beside a tab or a semicolon is a decimal one."""
+MOST_BYTES = 200_000_000
 OPENING = 50
 """The header, or the first numbers, must be within this many rows."""
-NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
+NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean"}
 
@@ -48,7 +50,7 @@ class Table:
         values = np.array([float(text.replace(",", ".").replace("−", "-")) for _, text in cells])
         if len(huge := np.flatnonzero(np.abs(values) > checks.LARGEST_VALUE)):
             row, text = cells[huge[0]]
-            raise self.fault(row, f"{text} is too large a number.")
+            raise self.fault(row, f"{text:.40} is too large a number.")
         return values.reshape(-1, len(columns))
 
     def _number_in(self, row: Row, column: int) -> str:
@@ -75,17 +77,19 @@ class Table:
             )
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], example: str) -> Table:
+def read_table(
+    path: Path, is_header: Callable[[list[str]], bool], example: str, most_rows: float = math.inf
+) -> Table:
     """The rows under the first that `is_header`; or without one, rows of numbers alone.
 
     Titles above a header, blank rows and lines that start with '# ' are passed over. `example` is a header
     for messages to show.
     """
-    text = decoded(read_bytes(path))
+    text = decoded(read_bytes(path, MOST_BYTES))
     if "\0" in text:
         raise SceneError(f"'{path}' is not text. Save it as CSV, in UTF-8.")
     text = re.sub(r"\Asep=.*", "", text)  # Excel's own hint
-    table = _under_header(path, text, is_header) or _of_numbers(path, text, example)
+    table = _under_header(path, text, is_header, most_rows) or _of_numbers(path, text, example, most_rows)
     if not table.rows:
         raise SceneError(f"'{path}' has a header, but no rows under it.")
     if (label := table.rows[-1].cells[0]).lower().rstrip(":") in SUMMARIES:
@@ -93,14 +97,17 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], example: str)
     return table
 
 
-def _under_header(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+def _under_header(
+    path: Path, text: str, is_header: Callable[[list[str]], bool], most_rows: float
+) -> Table | None:
     # NumPy writes its header as a comment.
     opening = re.sub(r"(?m)^#(?![\t;,|]) *", "", "\n".join(text.split("\n", OPENING)[:OPENING]))
     for delimiter in DELIMITERS:
         header = next((row for row in _rows(path, opening, delimiter) if is_header(row.cells)), None)
         if header is None:
             continue
-        rows = [row for row in _rows(path, text, delimiter, strict=True) if row.cells != header.cells]
+        others = (row for row in _rows(path, text, delimiter, strict=True) if row.cells != header.cells)
+        rows = _at_most(most_rows, others, path, header.line)
         table = Table(path, delimiter, header, [row for row in rows if row.line > header.line])
         for row in rows:
             if row.line < header.line and len(row.cells) >= len(header.cells) and _is_numbers(row):
@@ -117,7 +124,7 @@ def _under_header(path: Path, text: str, is_header: Callable[[list[str]], bool])
     return None
 
 
-def _of_numbers(path: Path, text: str, example: str) -> Table:
+def _of_numbers(path: Path, text: str, example: str, most_rows: float) -> Table:
     firsts = {each: row for each in DELIMITERS if (row := next(_rows(path, text, each), None))}
     if not firsts:
         raise SceneError(f"'{path}' is empty. Start it with a header, such as {example}.")
@@ -128,7 +135,7 @@ def _of_numbers(path: Path, text: str, example: str) -> Table:
             f"{path}:{line}: {checks.shown(text.split(chr(10))[line - 1])} is neither a header such as "
             f"{example}, nor a row of numbers."
         )
-    table = Table(path, fits[0], None, list(_rows(path, text, fits[0], strict=True)))
+    table = Table(path, fits[0], None, _at_most(most_rows, _rows(path, text, fits[0], strict=True), path))
     first = table.rows[0]
     for row in table.rows:
         if len(row.cells) != len(first.cells):
@@ -141,6 +148,16 @@ def _of_numbers(path: Path, text: str, example: str) -> Table:
             first, f"its commas may part cells or mark decimals. Add a header, such as {example}."
         )
     return table
+
+
+def _at_most(most: float, rows: Iterable[Row], path: Path, header_line: int = 0) -> list[Row]:
+    """They are counted as they come, so that a vast table is refused early. Titles do not count."""
+    listed, count = [], 0
+    for row in rows:
+        if (count := count + (row.line > header_line)) > most:
+            raise SceneError(f"'{path}' has too many rows: the limit is {most:,} in one table. Split it up.")
+        listed.append(row)
+    return listed
 
 
 def _rows(path: Path, text: str, delimiter: str, strict: bool = False) -> Iterator[Row]:

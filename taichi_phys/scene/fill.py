@@ -9,9 +9,8 @@ from taichi_phys.errors import SceneError, count_of
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
+from taichi_phys.scene import limits
 from taichi_phys.scene.shapes import Heightfield, Part, Shape, bounds_of, contains, parts_of
-
-MOST_SITES = 100_000_000
 
 NUDGE = 3.1e-6, 7.3e-6
 """Of the spacing: takes the lattice's columns off the edges of a mesh that is aligned with it."""
@@ -41,11 +40,8 @@ def fill(
     low, high = bounds_of(shape)
     centre, extent = (low + high) / 2, high - low
     counts = np.floor(extent / spacing + 1e-6)
-    if counts.prod() > MOST_SITES:
-        raise SceneError(
-            f"fill: a spacing of {spacing:g} m gives {counts.prod():.3g} sites, "
-            f"and the most is {MOST_SITES:,}. Use a wider one, and check that the shape is in metres."
-        )
+    counts *= counts.all()  # or the other sides would still be laid out
+    checks.checked("fill", f"a spacing of {spacing:g} m", counts.prod(), limits.SITES.require)
     first = centre - spacing * (counts - 1) / 2
     sites = first + spacing * np.indices(counts.astype(int).tolist()).reshape(3, -1).T
     if len(sites):

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError, warn
+from taichi_phys.scene import limits
 from taichi_phys.scene.objects import INTEGRATORS, SceneObject
 
 BY_SPEED = "speed"
@@ -29,7 +30,7 @@ class Matter(SceneObject):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.check_fields(self, positions=_positions)
+        checks.check_fields(self, positions=limits.PARTICLES.on_rows(_positions))
         checks.check_fields(self, velocities=checks.optional(checks.vector_or_points(len_of(self))))
 
     def _checked_color(self, value: object) -> object:

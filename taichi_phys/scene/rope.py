@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from taichi_phys import checks
 from taichi_phys.arrays import Flags, Floats, lengths
 from taichi_phys.errors import SceneError
+from taichi_phys.scene import limits
 from taichi_phys.scene.deformable import Deformable
 
 SHORTEST_LINK = 1e-4
@@ -50,7 +51,7 @@ class Rope(Deformable):
         super().__post_init__()
         checks.check_fields(
             self,
-            points=_polyline,
+            points=limits.POINTS.on_rows(_polyline),
             radius=checks.positive,
             density=checks.positive,
             youngs_modulus=checks.optional(checks.positive),

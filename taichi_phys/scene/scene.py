@@ -10,14 +10,12 @@ from numpy.typing import ArrayLike
 from taichi_phys import checks
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.scene import limits
 from taichi_phys.scene.forces import Wind
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.shapes import Shape
 
 AnyObject = TypeVar("AnyObject", bound=SceneItem)
-
-MOST_SWEEPS = 1_000_000
-"""Substeps times iterations. Each is a recorded launch."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,16 +38,13 @@ class Solver:
     """Whether rigid bodies that have come to rest are left out until something disturbs them."""
 
     def __post_init__(self) -> None:
-        count = checks.optional(checks.whole(1, MOST_SWEEPS))
+        count = checks.optional(checks.whole(1, limits.SWEEPS.most))
         method = checks.one_of("gauss_seidel", "jacobi")
         checks.check_fields(self, dt=checks.positive, substeps=count, iterations=count, method=method)
         stabilization = checks.one_of("soft", "baumgarte", "split_impulse")
         checks.check_fields(self, stabilization=stabilization, warm_start=checks.flag, sleeping=checks.flag)
-        if (self.substeps or 1) * (self.iterations or 1) > MOST_SWEEPS:
-            raise SceneError(
-                f"Solver: substeps times iterations must be at most {MOST_SWEEPS:,}, "
-                f"not {self.substeps} × {self.iterations}."
-            )
+        sweeps = (self.substeps or 1) * (self.iterations or 1)
+        checks.checked("Solver", "substeps times iterations", sweeps, limits.SWEEPS.require)
 
 
 @dataclass(frozen=True, eq=False)

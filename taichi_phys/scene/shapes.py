@@ -12,11 +12,10 @@ from scipy.spatial.transform import Rotation
 from taichi_phys import checks
 from taichi_phys.arrays import Flags, Floats, dots, lengths, read_only
 from taichi_phys.geometry.hull import Hull, hull_of
+from taichi_phys.geometry.limits import VERTICES
 from taichi_phys.geometry.mesh import Mesh, grid
 from taichi_phys.geometry.surface import surface_of
-
-MOST_HEIGHTS = 4097
-"""Along a side of a heightfield."""
+from taichi_phys.scene import limits
 
 
 class Shape:
@@ -73,7 +72,7 @@ class ConvexHull(Shape):
     _hull: Hull = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        checks.check_fields(self, mesh=_mesh_or_points)
+        checks.check_fields(self, mesh=VERTICES.on_rows(_mesh_or_points))
         object.__setattr__(self, "_hull", checks.checked("ConvexHull", "mesh", self.mesh, _hull_round))
 
     @cached_property
@@ -123,7 +122,7 @@ class Compound(Shape):
     """Each a shape, `(shape, position)` or `(shape, position, orientation)`."""
 
     def __post_init__(self) -> None:
-        checks.check_fields(self, parts=_parts)
+        checks.check_fields(self, parts=limits.SHAPES.on_rows(_parts))
 
 
 def parts_of(shape: Shape | Mesh) -> Sequence[Part]:
@@ -158,11 +157,11 @@ def _hull_round(mesh: Mesh | Floats) -> Hull:
 
 
 def _heights(value: Any) -> Floats:
+    shape = (value if isinstance(value, np.ndarray) else checks.numbers_array(value)).shape
+    if len(shape) != 2 or min(shape) < 2:
+        raise checks.Invalid(f"must be a table with 2 or more rows and columns, but has the shape {shape}.")
+    limits.HEIGHTS.require(max(shape))
     heights = checks.numbers_array(value)
-    if heights.ndim != 2 or min(heights.shape) < 2 or max(heights.shape) > MOST_HEIGHTS:
-        raise checks.Invalid(
-            f"must be a table with 2 to {MOST_HEIGHTS:,} rows and columns, but has the shape {heights.shape}."
-        )
     if len(bad := np.argwhere(~(np.abs(heights) <= checks.LARGEST_VALUE))):
         raise checks.Invalid(f"holds {heights[tuple(bad[0])]} at {bad[0].tolist()}. Each must be finite.")
     return read_only(heights)
@@ -171,15 +170,16 @@ def _heights(value: Any) -> Floats:
 def _parts(value: Any) -> tuple[Part, ...]:
     if not checks.is_sequence(value) or not (entries := list(value)):
         raise checks.Invalid(f"must be a list of one or more (shape, position), not {checks.shown(value)}.")
-    parts = []
+    given_parts = []
     for index, entry in enumerate(entries):
         given = tuple(entry) if isinstance(entry, tuple | list) else (entry,)
         if not 1 <= len(given) <= 3:
             raise checks.Invalid(f"at index {index} must be (shape, position), with an orientation or not.")
         fields = zip(Part._fields, given, (shape_or_mesh, checks.vector, checks.quaternion), strict=False)
         values: list[Any] = [checks.checked(f"Compound, part {index}", *given) for given in fields]
-        parts += [_within(Part(*values), inner) for inner in parts_of(values[0])]
-    return tuple(parts)
+        given_parts.append(Part(*values))
+    limits.SHAPES.require(sum(len(parts_of(outer.shape)) for outer in given_parts))
+    return tuple(_within(outer, inner) for outer in given_parts for inner in parts_of(outer.shape))
 
 
 def _within(outer: Part, inner: Part) -> Part:

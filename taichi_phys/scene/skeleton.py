@@ -18,6 +18,7 @@ from taichi_phys.geometry.bulk import Bulk
 from taichi_phys.geometry.poses import carried, pose_of, split
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
 from taichi_phys.scene.heft import heft_of, total_mass
+from taichi_phys.scene.limits import LINKS
 from taichi_phys.scene.link import JOINTS, Link, limits_of
 
 KINDS = {"fixed": FIXED, "revolute": REVOLUTE, "continuous": REVOLUTE, "prismatic": PRISMATIC, "ball": BALL}
@@ -38,7 +39,9 @@ class Skeleton:
     _chains: dict[int, Tree] = field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        checks.check_fields(self, name=checks.optional(checks.instance_of(str, "text")), links=_links)
+        checks.check_fields(
+            self, name=checks.optional(checks.instance_of(str, "text")), links=LINKS.on_rows(_links)
+        )
         object.__setattr__(self, "_tree", _tree_of(checks.label(self), self.links))
 
     @classmethod
@@ -56,7 +59,7 @@ class Skeleton:
         A joint adds to theta, or to d if `joints` says 'prismatic'. The links are 'base', 'link1' and so on,
         and 'tool', which has the last frame.
         """
-        table = checks.checked("from_dh", "rows", rows, _dh_rows)
+        table = checks.checked("from_dh", "rows", rows, LINKS.on_rows(_dh_rows))
         kinds = checks.checked("from_dh", "joints", joints, _each(len(table), "revolute"))
         for kind in kinds:
             checks.checked(

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.arrays import Ints
+from taichi_phys.scene import limits
 from taichi_phys.scene.matter import Particles, len_of
 from taichi_phys.scene.objects import SceneItem
 
@@ -30,7 +31,7 @@ class Springs(SceneItem):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.check_fields(self, particles=checks.instance_of(Particles, "a Particles"))
-        checks.check_fields(self, pairs=self._checked_pairs)
+        checks.check_fields(self, pairs=limits.SPRINGS.on_rows(self._checked_pairs))
         each = checks.one_or_each(len(np.asarray(self.pairs)), checks.non_negative)
         checks.check_fields(self, stiffness=each, damping=each, rest_lengths=checks.optional(each))
 

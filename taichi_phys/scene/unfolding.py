@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError
+from taichi_phys.scene.census import require_within_limits
 from taichi_phys.scene.goals import Goal
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.robot import Robot
@@ -25,6 +26,7 @@ def unfolded(scene: Scene) -> Scene:
                 f"{checks.label(item)}: avoid is for following goals, and it has none. Add a Reach."
             )
     parts = [part for robot in robots for part in (*robot._parts.bodies, *robot._parts.joints)]
+    require_within_limits([*objects, *parts])
     return replace(scene, objects=(*objects, *parts)) if robots else scene
 
 

@@ -12,6 +12,7 @@ from taichi_phys.errors import SceneError, warn
 from taichi_phys.files import PathLike, as_path, read_bytes
 from taichi_phys.geometry.formats import Malformed, markup
 from taichi_phys.geometry.formats.markup import Element, children
+from taichi_phys.scene import limits
 from taichi_phys.scene.link import Link
 from taichi_phys.scene.skeleton import Skeleton
 from taichi_phys.scene.urdf_joints import hold_idle_mimics, steps_of
@@ -19,6 +20,8 @@ from taichi_phys.scene.urdf_paths import Packages
 from taichi_phys.scene.urdf_shapes import Shapes
 from taichi_phys.scene.urdf_tree import branches, parent_of
 from taichi_phys.scene.urdf_xml import Doubts, first, note_misspellings, number, origin, placement
+
+MOST_BYTES = 20_000_000
 
 OTHER_FORMATS = {
     "sdf": "is SDFormat, not URDF. Give the URDF that it was made from, or convert it.",
@@ -44,7 +47,7 @@ def load_urdf(path: PathLike, *, packages: Packages = (), meshes: bool = True) -
         robot = _robot(file)
         shapes = Shapes(robot, file, packages, meshes, doubts)
         skeleton = _skeleton(robot, shapes, doubts)
-    except Malformed as problem:
+    except (Malformed, checks.Invalid) as problem:
         raise SceneError(f"'{file}' {problem}") from None
     for remark in doubts.remarks() + shapes.remarks():
         warn(f"'{file}': {remark}")
@@ -52,7 +55,7 @@ def load_urdf(path: PathLike, *, packages: Packages = (), meshes: bool = True) -
 
 
 def _robot(file: Path) -> Element:
-    data = read_bytes(file)
+    data = read_bytes(file, MOST_BYTES)
     expanded = file.name.removesuffix(file.suffix).removesuffix(".urdf")
     expanded += ".expanded.urdf" if file.suffix.lower() == ".urdf" else ".urdf"
     cure = f"Expand it with 'xacro {file.name} -o {expanded}' (pip install xacro), and load that."
@@ -68,6 +71,7 @@ def _robot(file: Path) -> Element:
     if robot.tag != "robot":
         other = f"is not URDF: it starts with <{robot.tag:.40}>. Give a file that starts with <robot>."
         raise Malformed(OTHER_FORMATS.get(robot.tag, other))
+    limits.LINKS.require(len(children(robot, "link")))
     if macro := _first_macro(robot):
         raise Malformed(f"is a xacro template: it has {macro}. {cure}")
     return robot

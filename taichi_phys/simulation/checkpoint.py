@@ -2,16 +2,17 @@
 
 import io
 import json
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from taichi_phys.arrays import Array
 from taichi_phys.errors import SceneError
-from taichi_phys.files import Staging, read_bytes
+from taichi_phys.files import MOST_BYTES, Staging, reading
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.simulation import fingerprint, state
 from taichi_phys.simulation.world import World
@@ -21,7 +22,10 @@ VERSION = 1
 
 MOST_FRAMES = 2**40
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError)
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError),  # of an archive
+    *(ValueError, LookupError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),  # of a member
+)
 
 
 def save(world: World, path: Path) -> None:
@@ -87,21 +91,50 @@ def _torn(sheet: Sheet, triangles: Array) -> Sheet:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
-    data = read_bytes(path)
-    try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-            header = json.loads(str(archive["header"]))
+    with reading(path) as file:
+        try:
+            stored = _members(file, path)
+            header = json.loads(str(stored["header"]))
             if header["format"] != FORMAT:
                 raise ValueError(header["format"])
-            is_newer = header["version"] > VERSION
-            if not is_newer:
+            if header["version"] <= VERSION:
                 if not isinstance(header["frame"], int) or not 0 <= header["frame"] <= MOST_FRAMES:
                     raise ValueError(header["frame"])
                 header["scene"] = [(str(label), dict(fields)) for label, fields in header["scene"]]
-                return header, {name: archive[name] for name in archive.files}
-    except DAMAGE:
-        raise SceneError(f"'{path}' is not a checkpoint, or is cut short. Save it again.") from None
+                return header, stored
+        except SceneError:
+            raise
+        except DAMAGE:
+            raise SceneError(f"'{path}' is not a checkpoint, or is cut short. Save it again.") from None
     raise SceneError(
         f"'{path}' is a version {header['version']} checkpoint, and this release reads up to {VERSION}. "
         "Upgrade taichi-phys."
     )
+
+
+def _members(file: BinaryIO, path: Path) -> dict[str, Array]:
+    """`numpy.load` would unpack without end, and make room for whatever shape a member claims."""
+    size = file.seek(0, io.SEEK_END)
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        for each in members:
+            if (
+                each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                or each.compress_size > size
+            ):
+                raise ValueError(each.filename)
+        if sum(each.file_size for each in members) > max(size, MOST_BYTES):
+            raise SceneError(
+                f"'{path}' is damaged, or too large: the limit is {MOST_BYTES / 1e6:,g} MB for a compressed "
+                "checkpoint, once unpacked. Save it again."
+            )
+        return {each.filename.removesuffix(".npy"): _array(archive, each) for each in members}
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with archive.open(member) as stream:
+        data = io.BytesIO(stream.read(member.file_size))
+    np.lib.format.read_magic(data)
+    shape, is_transposed, kind = np.lib.format.read_array_header_1_0(data)
+    values = np.frombuffer(data.getvalue(), kind, offset=data.tell())  # which takes no pickled objects
+    return values.reshape(shape, order="F" if is_transposed else "C").copy()

@@ -3,6 +3,8 @@
 import codecs
 import re
 
+from taichi_phys.arrays import Floats
+
 
 class Malformed(Exception):
     """What is wrong with a file, worded to follow its name."""
@@ -19,3 +21,8 @@ def decoded(data: bytes) -> str:
 
 def uncommented(data: bytes) -> str:
     return re.sub(r"#.*", "", decoded(data))
+
+
+def transformed(points: Floats, transform: Floats) -> Floats:
+    """Not by a matrix product, whose rounding may differ between equal rows and spoil the weld."""
+    return sum(points[:, [axis]] * transform[:3, axis] for axis in range(3)) + transform[:3, 3]

@@ -1,5 +1,6 @@
 """COLLADA: the faces of the scene, in metres, where its nodes put them."""
 
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +12,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Array, Floats, Ints, runs_of, unit
-from taichi_phys.geometry.formats import Malformed, decoded, markup
+from taichi_phys.geometry import limits
+from taichi_phys.geometry.formats import Malformed, decoded, markup, transformed
 from taichi_phys.geometry.polygons import Polygons, triangulate
 
 Color = tuple[float, ...] | None
 FACES = "triangles", "polylist", "polygons", "trifans", "tristrips"
-MOST_NODES, MOST_CORNERS = 50_000, 100_000_000
-"""Nodes may use each other, so a small file can ask for a scene without end."""
 
 
 class Patch(NamedTuple):
@@ -26,6 +26,13 @@ class Patch(NamedTuple):
     corners: Floats
     uvs: Floats | None
     color: Color
+
+
+class Node(NamedTuple):
+    transform: Floats
+    parts: list[tuple[Patch, Floats]]
+    """Each with a transform of its own."""
+    children: list[Element]
 
 
 def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
@@ -50,7 +57,7 @@ def _patches(data: bytes) -> list[Patch]:
         raise Malformed(f"is not COLLADA: it starts with <{root.tag:.40}>. Export it again.")
     try:
         patches = list(_Document(root).patches())
-    except (LookupError, ValueError, OverflowError, MemoryError) as error:
+    except (LookupError, ValueError, OverflowError) as error:
         raise Malformed(f"is damaged ({' '.join(str(error).split()):.80}). Export it again.") from None
     if not patches:
         raise Malformed("has no faces in its scene. Export a mesh.")
@@ -69,25 +76,21 @@ class _Document:
         self._root = root
         # Some exporters give one id to things of different kinds.
         self._by_id = {(each.tag, each.get("id")): each for each in root.iter() if "id" in each.attrib}
-        self._tables: dict[Element, Floats] = {}
+        # What a file uses many times is read once.
+        self._node, self._color = functools.cache(self._read_node), functools.cache(self._read_color)
+        self._triangles = functools.cache(self._read_triangles)
+        self._table = functools.cache(self._read_table)
 
     def patches(self) -> Iterator[Patch]:
-        count = 0
-        for instance, transform in self._instances():
-            bound = {each.get("symbol"): each.get("target") for each in instance.iter("instance_material")}
-            mesh, transform = self._mesh(instance, transform)
-            for faces in markup.children(mesh, *FACES):
-                if not any((indices.text or "").strip() for indices in faces.iter("p")):
-                    continue
-                points, uvs = self._triangles(faces, mirrored=np.linalg.det(transform) < 0)
-                if (count := count + len(points)) > MOST_CORNERS:
-                    raise Malformed(f"has over {MOST_CORNERS // 3:,} triangles. Export a simpler mesh.")
-                # Not a matrix product, whose rounding may differ between equal rows and spoil the weld.
-                placed = sum(points[:, [axis]] * transform[:3, axis] for axis in range(3)) + transform[:3, 3]
-                yield Patch(placed, uvs, self._color(bound.get(faces.get("material"))))
+        parts = self._placed_parts()
+        limits.TRIANGLES.require(sum(len(patch.corners) for patch, _ in parts) // 3)
+        for (points, uvs, color), transform in parts:
+            order = np.arange(len(points)).reshape(-1, 3)[:, :: -1 if np.linalg.det(transform) < 0 else 1]
+            placed = transformed(points[order.ravel()], transform)
+            yield Patch(placed, None if uvs is None else uvs[order.ravel()], color)
 
-    def _instances(self) -> Iterator[tuple[Element, Floats]]:
-        """Each use of a mesh, and its transform."""
+    def _placed_parts(self) -> list[tuple[Patch, Floats]]:
+        """Each use of a patch, and its transform."""
         size = self._root.find("asset/unit")
         metres = 1.0 if size is None else float(size.get("meter", "1").replace(",", "."))
         if not metres > 0:
@@ -98,22 +101,39 @@ class _Document:
             if chosen is None
             else [self._named("visual_scene", chosen.get("url"))]
         )
-        pending = [(scene, np.diag([metres, metres, metres, 1])) for scene in scenes]
-        for _ in range(MOST_NODES):
-            if not pending:
-                return
-            node, transform = pending.pop()
-            for step in markup.children(node, "matrix", "translate", "rotate", "scale"):
-                transform = transform @ _transform(step)
-            for instance in markup.children(node, "instance_geometry", "instance_controller"):
-                yield instance, transform
-            used = [self._named("node", each.get("url")) for each in node.findall("instance_node")]
-            pending += [(child, transform) for child in reversed(node.findall("node") + used)]
-        raise Malformed(f"has a node that holds itself, or over {MOST_NODES:,} nodes. Export one mesh.")
+        pending = [(scene, np.diag([metres, metres, metres, 1]), 0) for scene in scenes]
+        parts, count, lineage = list[tuple[Patch, Floats]](), 0, dict[Element, None]()
+        while pending:
+            element, parent, depth = pending.pop()
+            while len(lineage) > depth:
+                lineage.popitem()
+            if element in lineage:
+                raise Malformed("has a node that holds itself. Export it again.")
+            lineage[element], node = None, self._node(element)
+            limits.PLACEMENTS.require(count := count + len(node.parts) + len(node.children))
+            transform = parent @ node.transform
+            parts += [(patch, transform @ own) for patch, own in node.parts]
+            pending += [(child, transform, depth + 1) for child in reversed(node.children)]
+        return parts
 
-    def _mesh(self, instance: Element, transform: Floats) -> tuple[Element, Floats]:
+    def _read_node(self, node: Element) -> Node:
+        transform, parts = np.eye(4), []
+        for step in markup.children(node, "matrix", "translate", "rotate", "scale"):
+            transform = transform @ _transform(step)
+        for instance in markup.children(node, "instance_geometry", "instance_controller"):
+            bound = {each.get("symbol"): each.get("target") for each in instance.iter("instance_material")}
+            mesh, binding = self._mesh(instance)
+            for faces in markup.children(mesh, *FACES):
+                if triangles := self._triangles(faces):
+                    (points, uvs), color = triangles, self._color(bound.get(faces.get("material")))
+                    parts.append((Patch(points, uvs, color), binding))
+            limits.PLACEMENTS.require(len(parts))
+        used = [self._named("node", each.get("url")) for each in node.findall("instance_node")]
+        return Node(transform, parts, node.findall("node") + used)
+
+    def _mesh(self, instance: Element) -> tuple[Element, Floats]:
         """A skinned mesh is taken in its bind pose. A curve has no faces."""
-        address = instance.get("url")
+        address, transform = instance.get("url"), np.eye(4)
         if instance.tag == "instance_controller":
             controller = self._named("controller", address)[0]
             address = controller.get("source")
@@ -122,8 +142,10 @@ class _Document:
         geometry = self._named("geometry", address)
         return next(geometry.iter("mesh"), geometry), transform
 
-    def _triangles(self, faces: Element, mirrored: bool) -> tuple[Floats, Floats | None]:
-        """The position and the texture coordinates of each triangle's corners."""
+    def _read_triangles(self, faces: Element) -> tuple[Floats, Floats | None] | None:
+        """The position and the texture coordinates of each triangle's corners, if there are any."""
+        if not any((indices.text or "").strip() for indices in faces.iter("p")):
+            return None
         if faces.find("ph") is not None:
             raise Malformed("has a polygon with a hole. Export it as triangles.")
         inputs = [(int(each.get("offset", 0)), each) for each in faces.findall("input")]
@@ -147,18 +169,15 @@ class _Document:
             return table[indices][:, range(count)]
 
         points = values("POSITION", 3)
-        triangles = triangulate(points, Polygons(sizes, np.arange(len(points))))
-        corners = (triangles[:, ::-1] if mirrored else triangles).ravel()
+        corners = triangulate(points, Polygons(sizes, np.arange(len(points)))).ravel()
         return points[corners], values("TEXCOORD", 2)[corners] if "TEXCOORD" in sources else None
 
-    def _table(self, source: Element) -> Floats:
-        if source not in self._tables:
-            layout = next((each.attrib for each in source.iter("accessor")), {})
-            numbers = _numbers(source.findtext("float_array"), float)[int(layout.get("offset", 0)) :]
-            self._tables[source] = numbers.reshape(-1, int(layout.get("stride", 3)))
-        return self._tables[source]
+    def _read_table(self, source: Element) -> Floats:
+        layout = next((each.attrib for each in source.iter("accessor")), {})
+        numbers = _numbers(source.findtext("float_array"), float)[int(layout.get("offset", 0)) :]
+        return numbers.reshape(-1, int(layout.get("stride", 3)))
 
-    def _color(self, address: str | None) -> Color:
+    def _read_color(self, address: str | None) -> Color:
         """A material's diffuse colour, unless that is a texture, or the material is missing."""
         try:
             effect = self._named("effect", self._named("material", address)[0].get("url"))
@@ -193,7 +212,7 @@ def _polygons(faces: Element, runs: list[Ints]) -> tuple[Ints, Ints]:
         sizes = np.full(len(rows) // 3, 3)
     elif faces.tag == "polylist":
         sizes = _numbers(faces.findtext("vcount"), int)
-    if sizes.sum() != len(rows) or sizes.min() < 3:
+    if sizes.sum() != len(rows) or not 3 <= sizes.min() <= sizes.max() <= len(rows):
         raise Malformed(
             f"has <{faces.tag}> whose {len(rows):,} corners make no whole faces. Export it again."
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from taichi_phys.arrays import Floats
+from taichi_phys.geometry import limits
 from taichi_phys.geometry.formats import Malformed, decoded
 from taichi_phys.geometry.polygons import Polygons
 
@@ -23,6 +24,8 @@ MOST_UNUSED = 0.1, 20
 
 def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
     text = WINDOWS_NOT_FINITE.sub("nan", decoded(data))
+    limits.VERTICES.require(text.count("\nv "))  # reading is slow, so the lines are counted first
+    limits.TRIANGLES.require(text.count("\nf "))
     vertices: list[list[float]] = []
     uvs = [[0.0, 0.0]]  # for corners without any
     sizes: list[int] = []
@@ -108,5 +111,5 @@ def _index(word: str, count: int) -> int:
     except ValueError:
         raise Malformed(f"{word[:20]!r} is not an index. Write whole numbers, with spaces between") from None
     if index == 0 or not -count <= index < 2**31:
-        raise Malformed(f"the index {index} is out of range. They count up from 1, or back from -1")
+        raise Malformed(f"the index {word:.20} is out of range. They count up from 1, or back from -1")
     return index if index > 0 else count + 1 + index

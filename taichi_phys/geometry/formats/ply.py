@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Array, Floats
+from taichi_phys.geometry import limits
 from taichi_phys.geometry.formats import Malformed, decoded
 from taichi_phys.geometry.polygons import Polygons
 
@@ -23,6 +24,7 @@ TYPES = {
 }
 BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": ""}
 UV_NAMES = ("s", "t"), ("u", "v"), ("texture_u", "texture_v")
+LIMITS = {"vertex": limits.VERTICES, "face": limits.TRIANGLES}
 END_OF_HEADER = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)")
 CUT_SHORT = "is cut short, or does not match its header. Export it again."
 
@@ -53,12 +55,15 @@ def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
         raise Malformed("is not a PLY file, or is cut short. Export it again.")
     order, elements = _header(decoded(data[: end.start()]))
     body = data[end.end() :]
+    for name, rows, _ in elements:
+        if name in LIMITS and rows <= len(body):  # or else it is cut short
+            LIMITS[name].require(rows)
     if not order:
         # As a row of doubles, text is read by the same code.
         try:
             body = np.array(decoded(body).split(), np.float64).tobytes()
         except ValueError as error:
-            raise Malformed(f"has a bad value ({error}). Write numbers like 1.5.") from None
+            raise Malformed(f"has a bad value ({error!s:.80}). Write numbers like 1.5.") from None
     tables, offset = {}, 0
     for element in elements:
         tables[element.name], offset = _table(body, offset, element, order)
@@ -75,7 +80,7 @@ def _header(text: str) -> tuple[str, list[Element]]:
         match line.lower().split():
             case ["format", name, _] if name in BYTE_ORDERS:
                 order = BYTE_ORDERS[name]
-            case ["element", name, rows] if rows.isdecimal():
+            case ["element", name, rows] if rows.isdecimal() and len(rows) < 20:
                 elements.append(Element(name, int(rows), []))
             case ["property", kind, name] if elements and kind in TYPES:
                 elements[-1].properties.append(Property(name, TYPES[kind], None))

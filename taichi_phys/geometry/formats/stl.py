@@ -41,4 +41,4 @@ def _from_text(text: str) -> Floats:
     try:
         return np.array(corners, float).reshape(-1, 3)
     except ValueError as error:
-        raise Malformed(f"has a bad vertex ({error}). Write numbers like 1.5.") from None
+        raise Malformed(f"has a bad vertex ({error!s:.80}). Write numbers like 1.5.") from None

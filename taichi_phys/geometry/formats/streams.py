@@ -10,7 +10,7 @@ class Stream:
     """Text, or binary if it has a byte order. `name` is what messages call this part of the file."""
 
     def __init__(self, name: str, data: bytes, byte_order: str | None = None) -> None:
-        self._name, self._byte_order, self._at = name, byte_order, 0
+        self._name, self._byte_order, self._at = name[:40], byte_order, 0
         self._data = np.frombuffer(data, np.uint8) if byte_order else self._parsed(data)
 
     def take(self, count: int, kind: str) -> Array:
@@ -20,6 +20,7 @@ class Stream:
         return values.astype(float) if stored.kind == "f" else self.whole(values)
 
     def rows(self, count: int, width: int, kind: str) -> Array:
+        self._require_fit(count, width)
         return self.take(count * width, kind).reshape(count, width)
 
     def named_rows(self, count: int, width: int) -> tuple[Ints, Floats]:
@@ -27,6 +28,7 @@ class Stream:
         if not self._byte_order:
             rows = self.rows(count, 1 + width, "f8")
             return self.whole(rows[:, 0]), rows[:, 1:]
+        self._require_fit(count, width)
         rows = self._next(count * (4 + 8 * width)).reshape(count, 4 + 8 * width)
         names, values = (
             rows[:, :4].copy().view(f"{self._byte_order}i4"),
@@ -64,9 +66,17 @@ class Stream:
         if len(spare.tobytes().strip() if self._byte_order else spare):
             raise Malformed(f"has more numbers in {self._name} than its counts say. Export it again.")
 
+    def _require_fit(self, count: int, width: int) -> None:
+        """No rows take no room, however wide they are said to be."""
+        if count < 0 or not 0 < width < 2**20:
+            raise self._wrong_count()
+
+    def _wrong_count(self) -> Malformed:
+        return Malformed(f"is cut short, or has a wrong count, in {self._name}. Export it again.")
+
     def _next(self, size: int) -> Array:
         if not 0 <= size <= len(self._data) - self._at:
-            raise Malformed(f"is cut short, or has a wrong count, in {self._name}. Export it again.")
+            raise self._wrong_count()
         self._at += size
         return self._data[self._at - size : self._at]
 

@@ -28,12 +28,12 @@ def read(data: bytes, path: Path) -> tuple[Floats, list[Cells]]:
     if not (header := re.match(pattern, decoded(data[:4096]))):
         raise Malformed("is not a VTK file, or is cut short. Export it again.")
     if header[2].upper() != "UNSTRUCTURED_GRID":
-        raise Malformed(f"holds {header[2]}, not tets. Save it as an unstructured grid.")
+        raise Malformed(f"holds {header[2]:.40}, not tets. Save it as an unstructured grid.")
     file = _Legacy(data, is_binary=header[1].lower() == "binary")
 
-    count, kind = file.find(r"POINTS\s+(\d+)\s+(\w+)")
+    count, kind = file.find(r"POINTS\s+(\d{1,18})\s+(\w+)")
     points = file.numbers("POINTS", 3 * int(count), kind).reshape(-1, 3)
-    count, size, offset_kind = file.find(r"CELLS\s+(\d+)\s+(\d+)(?:\s+OFFSETS\s+(\w+))?")
+    count, size, offset_kind = file.find(r"CELLS\s+(\d{1,18})\s+(\d{1,18})(?:\s+OFFSETS\s+(\w+))?")
     if offset_kind:  # since version 5.1
         offsets = file.numbers("OFFSETS", int(count), offset_kind).astype(int)
         nodes = file.numbers("CONNECTIVITY", int(size), *file.find(r"CONNECTIVITY\s+(\w+)")).astype(int)
@@ -42,7 +42,7 @@ def read(data: bytes, path: Path) -> tuple[Floats, list[Cells]]:
         nodes = file.numbers("CELLS", int(size), "int")
         starts = _after_each_size(nodes.tolist())
         sizes = nodes[starts - 1]
-    types = file.numbers("CELL_TYPES", int(*file.find(r"CELL_TYPES\s+(\d+)")), "int")
+    types = file.numbers("CELL_TYPES", int(*file.find(r"CELL_TYPES\s+(\d{1,18})")), "int")
     return points, solid_cells(len(points), nodes, starts, sizes, types)
 
 
@@ -52,7 +52,7 @@ def solid_cells(point_count: int, nodes: Ints, starts: Ints, sizes: Ints, types:
     if (
         len(types) != len(starts)
         or (np.minimum(starts, sizes) < 0).any()
-        or (starts + sizes > len(nodes)).any()
+        or (sizes > len(nodes) - starts).any()
     ):
         raise damaged
     blocks = []
@@ -93,7 +93,7 @@ class _Legacy:
 
     def numbers(self, name: str, count: int, kind: str) -> Array:
         if (stored := NUMBER_TYPES.get(kind.lower())) is None:
-            raise Malformed(f"stores {name} as '{kind}'. Save it with {', '.join(NUMBER_TYPES)}.")
+            raise Malformed(f"stores {name} as '{kind:.40}'. Save it with {', '.join(NUMBER_TYPES)}.")
         if self._is_binary:
             return Stream(name, self._rest, ">").take(count, stored)
         stream = Stream(name, re.split(rb"\s[A-Za-z_]{4}", self._rest, maxsplit=1)[0])

@@ -89,6 +89,14 @@ def cases_of(
     return list(cases.values())
 
 
+def listed_runs(owner: str, values: Any) -> list[Any]:
+    """Empty unless `values` is a sequence. One without end is not followed past the limit."""
+    listed = list(itertools.islice(values, MOST_RUNS + 1)) if checks.is_sequence(values) else []
+    if len(listed) > MOST_RUNS:
+        raise SceneError(f"{owner} is too long: a batch holds {MOST_RUNS:,} runs. Split it up.")
+    return listed
+
+
 def text_of(value: object) -> str:
     """As `--set` would take it."""
     if isinstance(value, bool):
@@ -108,7 +116,7 @@ def printable(text: str) -> str:
 
 
 def _axis(signature: Signature, name: str, values: Iterable[object]) -> list[Values]:
-    if not checks.is_sequence(values) or not (listed := list(values)):
+    if not (listed := listed_runs(f"The sweep of '{name}'", values)):
         raise SceneError(f"The sweep of '{name}' needs a list of values, not {checks.shown(values)}.")
     return [{name: signature.value(name, value)} for value in listed]
 

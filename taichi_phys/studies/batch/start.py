@@ -11,7 +11,7 @@ from taichi_phys.errors import SceneError
 from taichi_phys.files import PathLike, as_path
 from taichi_phys.inputs import scene_files
 from taichi_phys.studies.batch.batch import Batch
-from taichi_phys.studies.batch.cases import Signature, Values, cases_of
+from taichi_phys.studies.batch.cases import Signature, Values, cases_of, listed_runs
 from taichi_phys.studies.batch.folder import Folder
 from taichi_phys.studies.batch.jobs import Options
 from taichi_phys.studies.batch.run import Run
@@ -83,7 +83,7 @@ def _rows_of(table: Any, signature: Signature) -> list[Values]:
         return [{}]
     if isinstance(table, str) or hasattr(table, "__fspath__"):
         return read_rows(as_path(table), signature)
-    rows = list(table) if checks.is_sequence(table) else []
+    rows = listed_runs("batch: table", table)
     if not rows or not all(isinstance(row, Mapping) for row in rows):
         raise SceneError(f"batch: table must be a CSV file or a list of dicts, not {checks.shown(table)}.")
     return [{name: signature.value(name, row[name]) for name in row} for row in rows]

@@ -8,7 +8,7 @@ from taichi_phys.errors import SceneError, count_of, warn
 from taichi_phys.files import read_bytes
 from taichi_phys.geometry.formats import decoded
 from taichi_phys.inputs.tables import NUMBER, Row, Table, read_table
-from taichi_phys.studies.batch.cases import Signature, Values
+from taichi_phys.studies.batch.cases import MOST_RUNS, Signature, Values
 
 WORDS = {"true": "True", "false": "False", "none": "None"}
 """A spreadsheet writes TRUE and FALSE, which as text would both be true."""
@@ -22,7 +22,7 @@ def read_rows(path: Path, signature: Signature) -> list[Values]:
         is_open = signature.takes_any and all(cell.isidentifier() for cell in cells)
         return is_open or any(_folded(cell) in known for cell in cells)
 
-    table = read_table(path, is_header, example)
+    table = read_table(path, is_header, example, MOST_RUNS)
     if not table.header:
         raise table.fault(table.rows[0], f"it has no header. Name each column's parameter, as in {example}.")
     names = [
