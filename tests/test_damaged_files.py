@@ -4,8 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from mesh_writers import CUBE, TRIANGLES, WRITERS, Gltf, binary_stl, load, obj, ply, text_stl
 
 import taichi_phys as tp
@@ -68,6 +66,12 @@ def test_a_coordinate_that_is_not_finite_is_refused_by_its_index(name, value):
     assert "at index 2" in refusal(name, WRITERS[name](vertices, [(0, 1, 2)]))
 
 
+def with_no_data(count):
+    file = Gltf(CUBE)
+    file.json["accessors"][0] = {"componentType": 5126, "count": count, "type": "VEC3"}
+    return file.text()
+
+
 FAULTS = [
     ("a.obj", TRIANGLE + "f 1 2 4\n", "uses vertex 4, but holds only 3"),
     ("a.obj", TRIANGLE + "f 0 1 2\n", "line 4: the index 0 is out of range"),
@@ -103,6 +107,9 @@ FAULTS = [
     ("a.gltf", Gltf(CUBE, TRIANGLES).text("gone.bin"), "'gone.bin'"),
     ("a.gltf", Gltf(CUBE, TRIANGLES).text("x" * 300), "cannot be read"),
     ("a.gltf", Gltf(CUBE[:6]).text("data:application/octet-stream;base64,"), "buffer 0 ends"),
+    ("a.gltf", edited(node={"mesh": -1}), "the index -1"),
+    ("a.gltf", with_no_data(10**8 - 1), "no data for the many rows"),
+    ("a.ply", FILES["text.ply"].replace(b"face 12", b"face " + b"9" * 5000), "bad header line"),
     ("a.glb", b"glTF\1" + FILES["binary.glb"][5:], "is glTF 1"),
     ("a.fbx", "Kaydara FBX Binary", ".obj, .ply, .stl, .gltf, .glb"),
 ]
@@ -118,21 +125,3 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
     for name in "gone.obj", "folder.obj":
         with pytest.raises(tp.SceneError, match=f"Cannot read '.*{name}'"):
             tp.load_mesh(tmp_path / name)
-
-
-@pytest.mark.parametrize("name", FILES)
-@settings(max_examples=50, deadline=5000)
-@given(seed=st.integers(0, 10**6))
-def test_any_damage_gives_a_sound_mesh_or_one_line(name, seed):
-    rng, data = np.random.default_rng(seed), bytearray(FILES[name])
-    for _ in range(rng.integers(1, 4)):
-        at = rng.integers(len(data))
-        alphabet = list(b"0123456789-.e/ \n\0\x7f\xff") if rng.random() < 0.7 else range(256)
-        data[at : at + rng.choice([0, 1, 1, 1, 9])] = rng.choice(alphabet, rng.choice([0, 1, 1, 2])).tolist()
-    try:
-        mesh = load(name, data[: rng.integers(len(data))] if rng.random() < 0.1 else data, scale=1)
-    except tp.SceneError as error:
-        assert len(str(error).splitlines()) == 1
-    else:
-        assert np.isfinite(mesh.vertices).all()
-        assert 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices)

@@ -1,39 +1,14 @@
-"""Files of tetrahedra. meshio is the independent writer, and what it cannot write is spelt out."""
+"""Files of tetrahedra."""
 
-import itertools
 import re
-from functools import partial
 
-import meshio
 import numpy as np
 import pytest
+from tet_writers import CUBE, TETS, WRITERS, vtu_in_pieces, written
 
 import taichi_phys as tp
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.tets import boundary, volumes
-
-CUBE = np.indices((2, 2, 2)).reshape(3, -1).T * 1.0
-TETS = np.array([np.cumsum([0, *steps]) for steps in itertools.permutations((1, 2, 4))])
-"""The six paths from corner to corner. Three are wound backwards."""
-TRIANGLES = np.array([face for tet in TETS for face in (tet[:3], tet[1:])])
-
-WRITERS = {
-    **{
-        f"{version}-{binary}.msh": partial(meshio.gmsh.write, fmt_version=version, binary=binary)
-        for version in ("2.2", "4.0", "4.1")
-        for binary in (False, True)
-    },
-    **{
-        f"{version}-{binary}.vtk": partial(meshio.vtk.write, fmt_version=version, binary=binary)
-        for version in ("4.2", "5.1")
-        for binary in (False, True)
-    },
-    **{f"{how}.vtu": partial(meshio.vtu.write, compression=how) for how in (None, "zlib", "lzma")},
-    "text.vtu": partial(meshio.vtu.write, binary=False),
-    "medit.mesh": meshio.medit.write,
-    "tetgen.node": meshio.tetgen.write,
-    "tetgen.ele": meshio.tetgen.write,
-}
 
 ONE_TET = {
     "a.msh": "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n4\n7 0 0 0\n3 1.5 0 0\n9 0 1 0\n20 0 0 1\n"
@@ -46,16 +21,6 @@ ONE_TET = {
     "POINTS 4 float\n0 0 0 1.5 0 0\n0 1 0 0 0 1\nMETADATA\nINFORMATION 0\n\n"
     "CELLS 1 5\n4 0 1 2 3\nCELL_TYPES 1\n10\n",
 }
-
-
-def written(folder, name, points=CUBE, cells=(("triangle", TRIANGLES), ("tetra", TETS))):
-    tags = [np.full(len(nodes), block + 1) for block, (_, nodes) in enumerate(cells)]
-    mesh = meshio.Mesh(points, list(cells))
-    if name.startswith("4.1"):  # this version files each node and cell under an entity of the model
-        mesh.point_data["gmsh:dim_tags"] = np.where(np.arange(len(points))[:, None] < 3, (2, 1), (3, 2))
-        mesh.cell_data.update({"gmsh:physical": tags, "gmsh:geometrical": tags})
-    WRITERS[name](folder / name, mesh)
-    return folder / name
 
 
 def load(file, content, **options):
@@ -102,23 +67,7 @@ def test_tetgen_has_comments_attributes_and_numbers_from_one(tmp_path):
 
 
 def test_the_pieces_of_a_vtu_file_are_joined_and_may_be_appended_raw(tmp_path):
-    pieces, appended = "", b""
-    for tet in TETS:
-        tags = []
-        for name, kind, values in [
-            ("Points", "Float32", CUBE[tet].astype(">f4")),
-            ("connectivity", "Int32", np.arange(4).astype(">i4")),
-            ("offsets", "Int64", np.array([4], ">i8")),
-            ("types", "UInt8", np.array([10], "u1")),
-        ]:
-            tags.append(
-                f'<DataArray Name="{name}" type="{kind}" format="appended" offset="{len(appended)}"/>'
-            )
-            appended += values.nbytes.to_bytes(4, "big") + values.tobytes()
-        pieces += '<Piece NumberOfPoints="4"><Points>{}</Points><Cells>{}{}{}</Cells></Piece>'.format(*tags)
-    head = f'<VTKFile byte_order="BigEndian"><UnstructuredGrid>{pieces}</UnstructuredGrid>'
-    tail = b'<AppendedData encoding="raw">\n_' + appended + b"\n</AppendedData></VTKFile>"
-    mesh = load(tmp_path / "a.vtu", head.encode() + tail)
+    mesh = load(tmp_path / "a.vtu", vtu_in_pieces())
     assert (len(mesh.vertices), volume(mesh)) == (8, pytest.approx(1))
 
 
@@ -185,6 +134,8 @@ def test_junk_and_files_cut_short_are_refused(tmp_path, name):
         ("a.mesh", "Corners", "HexahedraQ3", "has HexahedraQ3"),
         ("a.vtk", "\n10\n", "\n42\n", "VTK type 42"),
         ("a.vtk", "1 2 3\n", "1 2 2.5\n", "whole number"),
+        ("a.vtk", "POINTS 4", "POINTS " + "9" * 30, "it has no POINTS"),
+        ("b.msh", "1 1 1 3", "2147483647 1 1 0", "wrong count"),
         ("a.vtk", "UNSTRUCTURED_GRID", "POLYDATA", "holds POLYDATA"),
     ],
 )

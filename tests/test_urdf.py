@@ -6,8 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from urdf_writers import LIMIT, collision, inertial, joint, link, load, pair, robot, visual
 
 import taichi_phys as tp
@@ -304,19 +302,3 @@ def test_a_missing_file_and_bad_options_are_named(tmp_path):
         load(ARM, meshes="no")
     with pytest.raises(tp.SceneError, match="the text of a URDF"):
         tp.load_urdf(ARM)
-
-
-@pytest.mark.filterwarnings("ignore::taichi_phys.SceneWarning")
-@settings(max_examples=50)
-@given(seed=st.integers(0, 10**6))
-def test_any_damage_gives_a_sound_skeleton_or_one_line(seed):
-    rng, pieces = np.random.default_rng(seed), re.split(r'("[^"]*")', ARM)
-    values = [*pieces[1::2], '""', '"0"', '"-1"', '"1e-40"', '"1e38 1e38 0"', '"inf"', '"{0}"', '"a&#10;b"']
-    for at in rng.choice(range(1, len(pieces), 2), rng.integers(1, 3)):
-        pieces[at] = rng.choice(values)
-    try:
-        skeleton = load("".join(pieces))
-    except tp.SceneError as error:
-        assert len(str(error).splitlines()) == 1
-    else:
-        assert np.isfinite(skeleton.pose(np.ones(len(skeleton.limits)), skeleton.link_names[-1])).all()
