@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import taichi_phys as tp
 from taichi_phys.runtime import schedule
-from taichi_phys.runtime.language import LANES
+from taichi_phys.runtime.language import BLOCK
 
 
 def random_constraints(seed, count, points):
@@ -17,7 +17,7 @@ def random_constraints(seed, count, points):
 
 
 def movable_points(plan, corners, movable, first_block, end_block):
-    constraints = plan.constraint_in_slot[LANES * first_block : LANES * end_block]
+    constraints = plan.constraint_in_slot[BLOCK * first_block : BLOCK * end_block]
     points = corners[constraints[constraints >= 0]].ravel()
     return points[movable[points]]
 
@@ -29,7 +29,7 @@ def assert_distinct(points):
 def assert_each_once(plan, count):
     assert np.array_equal(np.sort(plan.constraint_in_slot[plan.constraint_in_slot >= 0]), np.arange(count))
     assert [task for phase in plan.phases for task in phase] == list(range(len(plan.task_starts) - 1))
-    assert LANES * plan.task_starts[-1] == len(plan.constraint_in_slot)
+    assert BLOCK * plan.task_starts[-1] == len(plan.constraint_in_slot)
 
 
 @given(seed=st.integers(0, 10_000), count=st.integers(0, 300), points=st.integers(2, 4))

@@ -9,7 +9,17 @@ import numpy as np
 
 from taichi_phys.arrays import Floats, split_precision
 from taichi_phys.runtime import wager
-from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.fours import Fours, FoursArray, across, fourths
+from taichi_phys.runtime.language import (
+    IntArray,
+    Template,
+    Vec4,
+    Vec4Array,
+    func,
+    kernel,
+    packed,
+    ti,
+)
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 
@@ -46,6 +56,8 @@ class Points:
         """From forces other than gravity, held until their owner updates them."""
         self.predicted = memory.zeros(self.moving_count, 4)
         """The offsets that the substep would end with if there were no constraints."""
+        self._fours = [*map(Fours, (self.offsets, self.velocities, self.predicted, self.accelerations))]
+        """These may take in some static points too, which stay as they are."""
         self.committer = Committer(
             memory, self.anchors, self.offsets, self.velocities, self.moving_count, DIVERGED_SPEED
         )
@@ -78,16 +90,14 @@ class Points:
         buffer.write(values)
 
     def record_predict(self, recorder: Recorder, step: float) -> None:
-        buffers = self.offsets, self.velocities, self.accelerations, self.predicted
-        recorder.add("predict", _predict, *buffers, *self.gravity, step, nanoseconds=2 * self.count)
+        recorder.add("predict", _predict, *self._fours, *self.gravity, step, nanoseconds=self.count)
 
     def record_hold(self, recorder: Recorder) -> None:
         """Predict no move, so that `record_velocities` counts whatever moves the points next."""
         self.record_predict(recorder, 0.0)
 
     def record_velocities(self, recorder: Recorder, step: float) -> None:
-        buffers = self.offsets, self.predicted, self.velocities
-        recorder.add("velocities", _correct_velocities, *buffers, 1 / step, nanoseconds=self.count)
+        recorder.add("velocities", _correct_velocities, *self._fours[:3], 1 / step, nanoseconds=self.count)
 
 
 class Committer:
@@ -120,13 +130,14 @@ def rebased(anchor: Vec4, offset: Vec4) -> Template:
     return moved, offset - (moved - anchor)
 
 
+@packed
 @kernel
 def _predict(
     serial: Template,
-    offsets: Vec4Array,
-    velocities: Vec4Array,
-    accelerations: Vec4Array,
-    predicted: Vec4Array,
+    offsets: FoursArray,
+    velocities: FoursArray,
+    predicted: FoursArray,
+    accelerations: FoursArray,
     gravity_x: float,
     gravity_y: float,
     gravity_z: float,
@@ -136,17 +147,16 @@ def _predict(
     ti.loop_config(serialize=serial)
     for point in range(predicted.shape[0]):
         start = offsets[point]
-        acceleration = Vec4(gravity_x, gravity_y, gravity_z, 0.0) + accelerations[point]
-        velocity = velocities[point] + ti.select(start.w > 0, step, 0.0) * acceleration
+        acceleration = across(start, gravity_x, gravity_y, gravity_z, 0.0) + accelerations[point]
+        velocity = velocities[point] + ti.select(fourths(start) > 0, step, 0.0) * acceleration
         end = start + step * velocity
-        # Always `end`. Taichi merges a vector's four stores only if the same element was loaded first.
-        stored = ti.select(start.w < 0, predicted[point], end)
-        velocities[point], offsets[point], predicted[point] = velocity, end, stored
+        velocities[point], offsets[point], predicted[point] = velocity, end, end
 
 
+@packed
 @kernel
 def _correct_velocities(
-    serial: Template, offsets: Vec4Array, predicted: Vec4Array, velocities: Vec4Array, rate: float
+    serial: Template, offsets: FoursArray, velocities: FoursArray, predicted: FoursArray, rate: float
 ) -> None:
     """Only what the constraints did is divided by the step, so free flight gains no rounding error."""
     ti.loop_config(serialize=serial)

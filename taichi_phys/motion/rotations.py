@@ -1,6 +1,7 @@
 """Quaternions (x, y, z, w) in kernels, and the free turning of a rigid body."""
 
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, ti
+from taichi_phys.runtime.packs import Packs, array, in_scalars
 from taichi_phys.runtime.vectors import cross, dot, length, times
 
 LONGEST_TURN = 0.2
@@ -26,16 +27,18 @@ def product(a: Vec4, b: Vec4) -> Vec4:
     return Vec4(a.w * b.xyz + b.w * a.xyz + cross(a, b), a.w * b.w - dot(a, b))
 
 
-@func
-def matrix_of(quaternion: Vec4) -> Template:
+def rotation_of(quaternion: Packs) -> Packs:
     x, y, z, w = quaternion
-    return 2 * ti.Matrix(
-        [
-            [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
-            [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
-            [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
-        ]
+    return 2 * array(
+        [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
+        [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
+        [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
     )
+
+
+@macro
+def matrix_of(quaternion: Vec4) -> Template:
+    return in_scalars(rotation_of, quaternion)
 
 
 @func

@@ -14,8 +14,8 @@ from taichi_phys.arrays import Array, Flags, Floats, Ints, dots, lengths, unit
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import elasticity
-from taichi_phys.runtime.language import Template, func, ti
-from taichi_phys.runtime.scalars import angle_of
+from taichi_phys.runtime.packs import Packs, array, cross, most, sqrt
+from taichi_phys.runtime.scalars import arctangent
 from taichi_phys.runtime.sweep_kernels import Constraint
 from taichi_phys.scene.cloth import Fabric
 
@@ -24,32 +24,24 @@ MOST_TURN = 0.3
 """Radians in one visit. Wings move in straight lines, so a greater turn would stretch them and add energy."""
 
 
-@func
-def _solve(
-    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
-) -> Template:
-    rest_cosine, rest_sine, scale, rows = constants[0], constants[1], constants[2], constants[3:]
-    axis, left, right = edges[0], edges[1], edges[2]
-    left_normal, right_normal = axis.cross(left), right.cross(axis)
-    axis_squared = axis.norm_sqr() + EPSILON
-    length = ti.sqrt(axis_squared)
-    sine, cosine = length * left.dot(right_normal), left_normal.dot(right_normal)
-    strain = ti.Vector(
-        [angle_of(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)]
-    )
+def _solve(edges: Packs, weights: Packs, constants: Packs, state: Packs, is_last_pass: Packs) -> Packs:
+    (rest_cosine, rest_sine, scale), rows = constants[:3], constants[3:]
+    axis, left, right = edges
+    left_normal, right_normal = cross(axis, left), cross(right, axis)
+    axis_squared = axis @ axis + EPSILON
+    length = sqrt(axis_squared)
+    sine, cosine = length * (left @ right_normal), left_normal @ right_normal
+    strain = arctangent(sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine)
 
     # A wing turns the hinge by its move along its normal, over its height; the axis takes the reaction.
-    to_left = left_normal * (length / (left_normal.norm_sqr() + EPSILON))
-    to_right = right_normal * (length / (right_normal.norm_sqr() + EPSILON))
-    to_tip = -(left.dot(axis) * to_left + right.dot(axis) * to_right) * (1 / axis_squared)
-    to_base = -(to_left + to_right + to_tip)
-    squares = ti.Vector([to_base.norm_sqr(), to_tip.norm_sqr(), to_left.norm_sqr(), to_right.norm_sqr()])
-    mobility = (scale * weights).dot(squares)
+    to_left = left_normal * (length / (left_normal @ left_normal + EPSILON))
+    to_right = right_normal * (length / (right_normal @ right_normal + EPSILON))
+    to_tip = -(left @ axis * to_left + right @ axis * to_right) * (1 / axis_squared)
+    gradients = array(-(to_left + to_right + to_tip), to_tip, to_left, to_right)
+    mobility = scale * weights @ (gradients * gradients).sum(axis=1)
     delta = -elasticity.residual(strain, rows, state) / (mobility + elasticity.softness(rows))
-    turn = abs(delta[0]) * ti.select(mobility > 1, mobility, 1.0)
-    delta *= MOST_TURN / ti.select(turn > MOST_TURN, turn, MOST_TURN)
-    moves = ti.Matrix.rows([to_base, to_tip, to_left, to_right]) * (scale * delta[0])
-    return moves, elasticity.state_change(delta, rows, state, last_pass)
+    delta *= MOST_TURN / most(abs(delta) * most(mobility, 1), MOST_TURN)
+    return gradients * (scale * delta), elasticity.renewed(delta, rows, state, is_last_pass)
 
 
 class Hinges(NamedTuple):

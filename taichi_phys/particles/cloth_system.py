@@ -16,7 +16,7 @@ from taichi_phys.particles.point_set import Material
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.spin import SpinKeeper
 from taichi_phys.particles.tearing import Tearing
-from taichi_phys.runtime.language import Template, Vec4Array, kernel, ti
+from taichi_phys.runtime.language import Template, Vec4Array, kernel, packed, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep import Sweep
@@ -175,6 +175,7 @@ class ClothSystem(Material):
         return self.stretch.energy(part, positions, stepped) + self.bending.energy(part, positions, stepped)
 
 
+@packed
 @kernel
 def _coast(
     serial: Template,
@@ -190,6 +191,7 @@ def _coast(
         ahead[point], copy[point] = coasted, coasted
 
 
+@packed
 @kernel
 def _as_acceleration(
     serial: Template, solved: Vec4Array, coasted: Vec4Array, accelerations: Vec4Array, per_time_squared: float

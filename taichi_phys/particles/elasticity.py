@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Floats
-from taichi_phys.runtime.language import Template, func, ti
+from taichi_phys.runtime.packs import Packs, where
 
 ROW_CONSTANTS = 2
 """α / (1 + γ) and γ / (1 + γ)."""
@@ -74,29 +74,22 @@ def rows(stiffness: Floats, damping: Floats, mobility: Floats, unit: Floats, pac
     return Rows(np.hstack([own / (1 + gamma), gamma / (1 + gamma)]), delivered)
 
 
-@func
-def _part(values: Template, index: Template, count: Template) -> Template:
-    return ti.Vector([values[index * count + row] for row in ti.static(range(count))])
-
-
-@func
-def softness(constants: Template) -> Template:
+def softness(constants: Packs) -> Packs:
     """What the denominator of Δλ has beyond D, once all is divided by 1 + γ."""
-    return _part(constants, 0, constants.n // ROW_CONSTANTS) + REGULARISER
+    return constants.reshape(ROW_CONSTANTS, -1)[0] + REGULARISER
 
 
-@func
-def residual(strain: Template, constants: Template, state: Template) -> Template:
+def residual(strain: Packs, constants: Packs, state: Packs) -> Packs:
     """The numerator of −Δλ, divided likewise."""
-    compliance, recall = _part(constants, 0, strain.n), _part(constants, 1, strain.n)
-    before, multiplier = _part(state, 0, strain.n), _part(state, 1, strain.n)
+    compliance, recall = constants.reshape(ROW_CONSTANTS, -1)
+    before, multiplier = state.reshape(ROW_STATE, -1)
     return strain - recall * before + compliance * multiplier
 
 
-@func
-def state_change(delta: Template, constants: Template, state: Template, last_pass: float) -> Template:
-    compliance, recall = _part(constants, 0, delta.n), _part(constants, 1, delta.n)
-    before, multiplier = _part(state, 0, delta.n), _part(state, 1, delta.n)
+def renewed(delta: Packs, constants: Packs, state: Packs, is_last_pass: Packs) -> Packs:
+    """The state after a change in λ."""
+    compliance, recall = constants.reshape(ROW_CONSTANTS, -1)
+    before, multiplier = state.reshape(ROW_STATE, -1)
     total = multiplier + delta
     left = recall * before - compliance * total  # the strain at which the residual is zero
-    return ti.types.vector(state.n, ti.f32)(last_pass * (left - before), (1 - last_pass) * total - multiplier)
+    return np.concatenate([where(is_last_pass, left, before), where(is_last_pass, 0, total)])

@@ -9,22 +9,19 @@ from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.sheet import Sheet
-from taichi_phys.runtime.language import Template, func, ti
 from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.packs import Packs, array, most, sqrt, where
 from taichi_phys.runtime.sweep import Sweep
 from taichi_phys.runtime.sweep_kernels import Constraint
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.seam import Seam
 
 
-@func
-def _solve(
-    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
-) -> Template:
-    shortening, mass, length = constants[0], constants[1], state[0]
-    span = edges[0].norm(1e-24)
-    pull = edges[0] * (mass * max(span - max(length - shortening, 0.0), 0.0) / span)
-    return ti.Matrix.rows([pull, -pull]), ti.Vector([-last_pass * min(shortening, length)])
+def _solve(edges: Packs, weights: Packs, constants: Packs, state: Packs, is_last_pass: Packs) -> Packs:
+    (edge,), (shortening, mass), (length,) = edges, constants, state
+    span, shorter = sqrt(edge @ edge + 1e-24), most(length - shortening, 0)
+    pull = edge * (mass * most(span - shorter, 0) / span)
+    return array(pull, -pull), array(where(is_last_pass, shorter, length))
 
 
 CONSTRAINT = Constraint("seams", _solve, points=2, constants=2, state=1, nanoseconds=5)

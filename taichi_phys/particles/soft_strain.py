@@ -20,9 +20,8 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.geometry import tets as tet_geometry
-from taichi_phys.motion.rotations import matrix_of
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
-from taichi_phys.runtime.vectors import composed, cross, dot, transposed
+from taichi_phys.motion.rotations import rotation_of
+from taichi_phys.runtime.packs import Packs, array, cross, sqrt, where
 from taichi_phys.scene.soft import SoftBody
 
 ROWS = 7
@@ -107,33 +106,30 @@ def nearest_rotation(matrices: Floats) -> Floats:
     return rotations
 
 
-@func
-def followed(quaternion: Vec4, deformation: Template) -> Vec4:
+def followed(quaternion: Packs, deformation: Packs) -> Packs:
     """A step from a tet's last rotation towards its present one (Müller 2016). It never overshoots far."""
-    local = composed(transposed(matrix_of(quaternion)), deformation)
-    skew = Vec3(local[2, 1] - local[1, 2], local[0, 2] - local[2, 0], local[1, 0] - local[0, 1])
-    half_turn = skew * (1 / ti.sqrt(16 / 3 * (local * local).sum() + TINY))
-    vector = quaternion.xyz + quaternion.w * half_turn + cross(quaternion, half_turn)
-    scalar = quaternion.w - dot(quaternion, half_turn)
-    return Vec4(vector, scalar) * (1 / ti.sqrt(dot(vector, vector) + scalar * scalar + TINY))
+    local = rotation_of(quaternion).T @ deformation
+    skew = array(local[2, 1] - local[1, 2], local[0, 2] - local[2, 0], local[1, 0] - local[0, 1])
+    half_turn = skew * (1 / sqrt(16 / 3 * (local * local).sum() + TINY))
+    vector, scalar = quaternion[:3], quaternion[3]
+    turned = array(*(vector + scalar * half_turn + cross(vector, half_turn)), scalar - vector @ half_turn)
+    return turned * (1 / sqrt(turned @ turned + TINY))
 
 
-@func
-def symmetric_part(matrix: Template) -> Template:
-    across = Vec3(matrix[1, 2] + matrix[2, 1], matrix[2, 0] + matrix[0, 2], matrix[0, 1] + matrix[1, 0])
-    return Vec3(matrix[0, 0], matrix[1, 1], matrix[2, 2]), across * 0.5
+def symmetric_part(matrix: Packs) -> Packs:
+    across = array(matrix[1, 2] + matrix[2, 1], matrix[2, 0] + matrix[0, 2], matrix[0, 1] + matrix[1, 0])
+    return matrix.diagonal(), across * 0.5
 
 
-@func
-def swelling_of(along: Vec3, across: Vec3, was_crushed: float) -> Template:
+def swelling_of(along: Packs, across: Packs, was_crushed: Packs) -> Packs:
     """Of a stretch: its swelling, the gradient of that, and 1.0 if it is crushed."""
     xx, yy, zz = along
     yz, zx, xy = across
-    by_along = Vec3(yy * zz - yz * yz, zz * xx - zx * zx, xx * yy - xy * xy)
-    by_across = Vec3(zx * xy - xx * yz, xy * yz - yy * zx, yz * zx - zz * xy)
+    by_along = array(yy * zz - yz * yz, zz * xx - zx * zx, xx * yy - xy * xy)
+    by_across = array(zx * xy - xx * yz, xy * yz - yy * zx, yz * zx - zz * xy)
     volume, strain = xx * by_along[0] + xy * by_across[2] + zx * by_across[1], along - 1
-    is_bent = dot(strain, strain) + 2 * dot(across, across) > HEALED
-    crushed = ti.select(volume < CRUSHED, 1.0, ti.select(is_bent, was_crushed, 0.0))
+    is_bent = strain @ strain + 2 * (across @ across) > HEALED
+    crushed = where(volume < CRUSHED, 1, where(is_bent, was_crushed, 0))
     sound = 1 - crushed
     return (
         sound * (volume - 1) + crushed * strain.sum(),
@@ -143,8 +139,7 @@ def swelling_of(along: Vec3, across: Vec3, was_crushed: float) -> Template:
     )
 
 
-@func
-def tensor(along: Vec3, across: Vec3) -> Template:
+def tensor(along: Packs, across: Packs) -> Packs:
     xx, yy, zz = along
     yz, zx, xy = across
-    return ti.Matrix([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])
+    return array([xx, xy, zx], [xy, yy, yz], [zx, yz, zz])

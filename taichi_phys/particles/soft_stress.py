@@ -5,12 +5,13 @@ rotation, then ε in two rows with the swelling and whether it is crushed beside
 rows as the substep began.
 """
 
-from taichi_phys.motion.rotations import matrix_of
+from taichi_phys.motion.rotations import rotation_of
 from taichi_phys.particles.soft_strain import followed, swelling_of, symmetric_part, tensor
 from taichi_phys.runtime import lanes
 from taichi_phys.runtime.lanes import store
 from taichi_phys.runtime.language import Int4Array, Template, Vec4, Vec4Array, func, kernel, rolled, ti
-from taichi_phys.runtime.vectors import composed, dot, stacked, times, transposed
+from taichi_phys.runtime.packs import Packs, array, in_scalars
+from taichi_phys.runtime.vectors import stacked
 
 
 @func
@@ -19,26 +20,33 @@ def _edges(values: Template, ids: Template) -> Template:
     return values[ids[1]] - first, values[ids[2]] - first, values[ids[3]] - first
 
 
-@func
-def _stressed(edges: Template, shapes: Template, quaternion: Vec4, past_pull: Vec4, past: Vec4) -> Template:
+def _stressed(edges: Packs, a: Packs, b: Packs, c: Packs, *state: Packs) -> Packs:
     """A tet's three rows of state, and the energy's gradient at its last three corners.
 
     `past` has the shear as the substep began, and whether the tet is crushed now.
     """
-    a, b, c = shapes
-    deformation = composed(transposed(edges), stacked(a, b, c))
+    (quaternion, past_pull, past), gradients = state, array(a, b, c)[:, :3]
+    deformation = edges.T @ gradients
     turn = followed(quaternion, deformation)
-    rotation = matrix_of(turn)
-    along, across = symmetric_part(composed(transposed(rotation), deformation))
-    swelling, by_along, by_across, crushed = swelling_of(along, across, past.w)
-    pull = Vec4(along - 1, swelling)
-    kept = c.w * (1 - past.w)  # a crushed tet's rotation jumps, so its damper has nothing to go on from
-    damped, shear = (1 + c.w) * pull - kept * past_pull, (1 + c.w) * across - kept * past.xyz
-    pressure = b.w * damped.w
-    piola = composed(
-        rotation, tensor(a.w * damped.xyz + pressure * by_along, a.w * shear + pressure * by_across)
-    )
-    return turn, pull, Vec4(across, crushed), times(piola, a), times(piola, b), times(piola, c)
+    rotation = rotation_of(turn)
+    along, across = symmetric_part(rotation.T @ deformation)
+    swelling, by_along, by_across, crushed = swelling_of(along, across, past[3])
+    pull, damping = array(*(along - 1), swelling), c[3]
+    kept = damping * (1 - past[3])  # a crushed tet's rotation jumps, so its damper has nothing to go on from
+    damped, shear = (1 + damping) * pull - kept * past_pull, (1 + damping) * across - kept * past[:3]
+    pressure = b[3] * damped[3]
+    piola = rotation @ tensor(a[3] * damped[:3] + pressure * by_along, a[3] * shear + pressure * by_across)
+    return turn, pull, array(*across, crushed), *(gradients @ piola.T)
+
+
+def _curved(edges: Packs, a: Packs, b: Packs, c: Packs, *state: Packs) -> Packs:
+    """The energy's curvature along the moves of a tet's edges, and the square of the deformation's change."""
+    (quaternion, pull, shear), change = state, edges.T @ array(a, b, c)[:, :3]
+    along, across = symmetric_part(rotation_of(quaternion).T @ change)
+    _, by_along, by_across, _ = swelling_of(pull[:3] + 1, shear[:3], shear[3])
+    swelling = by_along @ along + 2 * (by_across @ across)
+    curvature = a[3] * (along @ along + 2 * (across @ across)) + b[3] * swelling * swelling
+    return (1 + c[3]) * curvature, (change * change).sum()
 
 
 @kernel
@@ -75,7 +83,7 @@ def stress(
                 lanes.get(vectors, 0, lane), lanes.get(vectors, 3, lane), lanes.get(vectors, 6, lane)
             )
             a, b, c, turn, pull, shear = [lanes.loaded(rows, 4 * row, lane) for row in ti.static(range(6))]
-            results = _stressed(edges, (a, b, c), turn, pull, shear)
+            results = in_scalars(_stressed, edges, a, b, c, turn, pull, shear)
             for row in ti.static(range(3)):
                 lanes.load(found, 4 * row, lane, results[row])
                 lanes.put(pushes, 3 * row, lane, results[3 + row])
@@ -102,12 +110,9 @@ def bend(
     """The energy's curvature along the moves, as Gauss and Newton have it."""
     ti.loop_config(serialize=serial)
     for tet in range(tets.shape[0]):
-        a, b, c = shapes[3 * tet], shapes[3 * tet + 1], shapes[3 * tet + 2]
         edges = _edges(moves, tets[tet])
-        change = composed(transposed(stacked(edges[0], edges[1], edges[2])), stacked(a, b, c))
-        along, across = symmetric_part(composed(transposed(matrix_of(states[3 * tet])), change))
-        pull, shear = states[3 * tet + 1], states[3 * tet + 2]
-        _swelling, by_along, by_across, _crushed = swelling_of(pull.xyz + 1, shear.xyz, shear.w)
-        swelling = dot(by_along, along) + 2 * dot(by_across, across)
-        curvature = a.w * (dot(along, along) + 2 * dot(across, across)) + b.w * swelling * swelling
-        terms[first_term + tet] = Vec4((1 + c.w) * curvature, 0.0, 0.0, (change * change).sum())
+        rows = [
+            values[3 * tet + row] for values in ti.static([shapes, states]) for row in ti.static(range(3))
+        ]
+        curvature, change = in_scalars(_curved, stacked(*edges), *rows)
+        terms[first_term + tet] = Vec4(curvature, 0.0, 0.0, change)

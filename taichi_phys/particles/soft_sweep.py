@@ -10,54 +10,43 @@ import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.motion.points import Points
-from taichi_phys.motion.rotations import matrix_of
+from taichi_phys.motion.rotations import rotation_of
 from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.soft_balance import Balance
 from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.particles.soft_strain import ROWS, TRACKED, followed, swelling_of, symmetric_part, tensor
-from taichi_phys.runtime.language import Template, Vec3, func, ti
 from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.packs import Packs, array
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep import Sweep, crowding
 from taichi_phys.runtime.sweep_kernels import Constraint
-from taichi_phys.runtime.vectors import composed, dot, stacked, transposed
 
 
-@func
-def _solve(
-    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
-) -> Template:
-    gradients = stacked(constants[0:3], constants[3:6], constants[6:9])
-    mobility, scale, rows, held = constants[9:12], constants[12], constants[13:], state[TRACKED:]
-    deformation = composed(transposed(stacked(edges[0], edges[1], edges[2])), gradients)
+def _solve(edges: Packs, weights: Packs, constants: Packs, state: Packs, is_last_pass: Packs) -> Packs:
+    gradients, mobility, scale = constants[:9].reshape(3, 3), constants[9:12], constants[12]
+    rows, held = constants[13:], state[TRACKED:]
+    deformation = edges.T @ gradients
     quaternion = followed(state[:4], deformation)
-    rotation = matrix_of(quaternion)
-    along, across = symmetric_part(composed(transposed(rotation), deformation))
+    rotation = rotation_of(quaternion)
+    along, across = symmetric_part(rotation.T @ deformation)
     swelling, by_along, by_across, crushed = swelling_of(along, across, state[4])
-    error = elasticity.residual(ti.types.vector(ROWS, ti.f32)(along - 1, across, swelling), rows, held)
+    error = elasticity.residual(array(*(along - 1), *across, swelling), rows, held)
     softness = elasticity.softness(rows)
 
-    shearing = (mobility.yzx + mobility.zxy) * 0.5
+    shearing = (mobility[[1, 2, 0]] + mobility[[2, 0, 1]]) * 0.5
     per_along, per_across = 1 / (mobility + softness[0:3]), 1 / (shearing + softness[3:6])
     tie_along, tie_across = by_along * mobility * per_along, by_across * shearing * per_across
-    pressure = (dot(tie_along, error[0:3]) + 2 * dot(tie_across, error[3:6]) - error[6]) / (
-        dot(tie_along, by_along * softness[0:3])
-        + 2 * dot(tie_across, by_across * softness[3:6])
-        + softness[6]
+    pressure = (tie_along @ error[0:3] + 2 * (tie_across @ error[3:6]) - error[6]) / (
+        tie_along @ (by_along * softness[0:3]) + 2 * (tie_across @ (by_across * softness[3:6])) + softness[6]
     )
-    pull, shear = (
-        -error[0:3] * per_along - pressure * tie_along,
-        -error[3:6] * per_across - pressure * tie_across,
-    )
+    pull = -error[0:3] * per_along - pressure * tie_along
+    shear = -error[3:6] * per_across - pressure * tie_across
 
     stress = tensor(scale * (pull + pressure * by_along), scale * (shear + pressure * by_across))
-    moves = composed(gradients, composed(stress, transposed(rotation)))
-    first = -Vec3([moves[0, axis] + moves[1, axis] + moves[2, axis] for axis in ti.static(range(3))])
-    delta = ti.types.vector(ROWS, ti.f32)(pull, shear, pressure)
-    return ti.Matrix.rows([first, moves[0, :], moves[1, :], moves[2, :]]), ti.types.vector(state.n, ti.f32)(
-        quaternion - state[:4], crushed - state[4], elasticity.state_change(delta, rows, held, last_pass)
-    )
+    moves = gradients @ (stress @ rotation.T)
+    held = elasticity.renewed(array(*pull, *shear, pressure), rows, held, is_last_pass)
+    return array(-moves.sum(axis=0), *moves), array(*quaternion, crushed, *held)
 
 
 CONSTRAINT = Constraint(

@@ -12,7 +12,7 @@ from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.surface import Surface
 from taichi_phys.particles import elasticity
-from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.packs import Packs, array, sqrt
 from taichi_phys.runtime.sweep_kernels import Constraint
 from taichi_phys.scene.cloth import Fabric
 
@@ -23,39 +23,32 @@ GRAZING = 1e-3
 """A direction this close to a triangle's normal says nothing about its warp."""
 
 
-@func
-def _solve_symmetric(diagonal: Vec3, xy: float, xz: float, yz: float, target: Vec3) -> Vec3:
+def _solve_symmetric(diagonal: Packs, xy: Packs, xz: Packs, yz: Packs, target: Packs) -> Packs:
     x, y, z = diagonal
-    first = Vec3(y * z - yz * yz, xz * yz - xy * z, xy * yz - xz * y)
-    second = Vec3(first[1], x * z - xz * xz, xy * xz - x * yz)
-    third = Vec3(first[2], second[2], x * y - xy * xy)
+    first = y * z - yz * yz, xz * yz - xy * z, xy * yz - xz * y
+    second = first[1], x * z - xz * xz, xy * xz - x * yz
+    third = first[2], second[2], x * y - xy * xy
     determinant = x * first[0] + xy * first[1] + xz * first[2]
-    return Vec3(first.dot(target), second.dot(target), third.dot(target)) * (
-        1 / (determinant + DETERMINANT_EPSILON)
-    )
+    return array(first, second, third) @ target * (1 / (determinant + DETERMINANT_EPSILON))
 
 
-@func
-def _solve(
-    edges: Template, weights: Template, constants: Template, state: Template, last_pass: float
-) -> Template:
-    along_u = Vec3(-constants[0] - constants[1], constants[0], constants[1])  # ∂u/∂corner
-    along_v = Vec3(-constants[2] - constants[3], constants[2], constants[3])
+def _solve(edges: Packs, weights: Packs, constants: Packs, state: Packs, is_last_pass: Packs) -> Packs:
+    along_u = array(-constants[0] - constants[1], constants[0], constants[1])  # ∂u/∂corner
+    along_v = array(-constants[2] - constants[3], constants[2], constants[3])
     scale, rows = constants[4], constants[5:]
-    u = along_u[1] * edges[0] + along_u[2] * edges[1]
-    v = along_v[1] * edges[0] + along_v[2] * edges[1]
-    uu, vv, uv = u.norm_sqr() + LENGTH_EPSILON, v.norm_sqr() + LENGTH_EPSILON, u.dot(v)
-    length_u, length_v = ti.sqrt(uu), ti.sqrt(vv)
+    u, v = along_u[1:] @ edges, along_v[1:] @ edges
+    uu, vv, uv = u @ u + LENGTH_EPSILON, v @ v + LENGTH_EPSILON, u @ v
+    length_u, length_v = sqrt(uu), sqrt(vv)
     per_u, per_v = 1 / length_u, 1 / length_v
-    strain = Vec3(length_u - 1, length_v - 1, uv)
+    strain = array(length_u - 1, length_v - 1, uv)
 
     # The mobility matrix Σ w·∇C·∇Cᵀ, with the gradients û·∂u, v̂·∂v and v·∂u + u·∂v.
     weighted_u, weighted_v = scale * weights * along_u, scale * weights * along_v
-    p, q, m = weighted_u.dot(along_u), weighted_v.dot(along_v), weighted_u.dot(along_v)
+    p, q, m = weighted_u @ along_u, weighted_v @ along_v, weighted_u @ along_v
     # As warp and weft close up the rows come to depend on each other, and a full step would overshoot.
     caution = (p + q) * uv * uv
     delta = -_solve_symmetric(
-        Vec3(p, q, p * vv + q * uu + 2 * m * uv + caution) + elasticity.softness(rows),
+        array(p, q, p * vv + q * uu + 2 * m * uv + caution) + elasticity.softness(rows),
         m * uv * per_u * per_v,
         (p * uv + m * uu) * per_u,
         (q * uv + m * vv) * per_v,
@@ -63,8 +56,8 @@ def _solve(
     )
     pull = scale * delta
     pull_u, pull_v = pull[0] * per_u * u + pull[2] * v, pull[1] * per_v * v + pull[2] * u
-    moves = along_u.outer_product(pull_u) + along_v.outer_product(pull_v)
-    return moves, elasticity.state_change(delta, rows, state, last_pass)
+    moves = np.outer(along_u, pull_u) + np.outer(along_v, pull_v)
+    return moves, elasticity.renewed(delta, rows, state, is_last_pass)
 
 
 class Triangles(NamedTuple):

@@ -18,8 +18,21 @@ from taichi_phys.geometry.surface import Surface
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import stretch
 from taichi_phys.particles.sheet import Sheet
-from taichi_phys.runtime.language import Int4Array, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.blocks import Block, width
+from taichi_phys.runtime.language import (
+    BLOCK,
+    BlockArray,
+    IntArray,
+    Template,
+    Vec4,
+    Vec4Array,
+    kernel,
+    macro,
+    packed,
+    ti,
+)
 from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.packs import least, most, pack, sqrt
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene.objects import SceneItem
 
@@ -33,6 +46,9 @@ STRENGTH = 300.0
 """The most that a tether pulls with, in weights of its point. The edge of cloth that whips needs hundreds."""
 
 TINY = 1e-12
+
+FIELDS = 9
+"""For one frame: the line from each pin's anchor and the reach squared; and then the strength."""
 
 
 class TetherSet(NamedTuple):
@@ -150,13 +166,13 @@ class Tethers:
             else len(own.ends)
             for (_, sheet, compliance), own in zip(parts, self._sets, strict=True)
         )
-        self._ends, self._limits = memory.zeros(count, 4, dtype=int), memory.zeros(count, 4)
-        self._lines = memory.zeros(2 * count, 4)
-        """For this frame: the line from each pin's anchor to the point's, and the reach squared."""
+        count += -count % BLOCK
+        self._ends, self._limits = memory.zeros(4 * count, dtype=int), memory.zeros(count, 4)
+        self._lines = memory.zeros(FIELDS * count // BLOCK, BLOCK)
         self._upload()
 
     def __len__(self) -> int:
-        return len(self._ends)
+        return len(self._limits)
 
     def follow_pins(self) -> None:
         """Points have been tied or released."""
@@ -177,17 +193,17 @@ class Tethers:
         """The rows that are left over tie the spare point to itself."""
         ends, limits = map(np.concatenate, zip(*self._sets, strict=True))
         padding = (0, len(self) - len(ends)), (0, 0)
-        self._ends.write(np.pad(ends, padding, constant_values=self._points.count))
+        self._ends.write(np.pad(ends, padding, constant_values=self._points.count).ravel())
         self._limits.write(np.pad(limits, padding, constant_values=1))
 
     def record_frame_start(self, recorder: Recorder, frame: float) -> None:
         points = self._points
         buffers = points.anchors, points.velocities, self._ends, self._limits, self._lines
-        recorder.add("tethers", _measure, *buffers, frame, nanoseconds=10 * len(self._ends))
+        recorder.add("tethers", _measure, *buffers, frame, nanoseconds=10 * len(self))
 
     def record_pull(self, recorder: Recorder, offsets: Buffer, step: float) -> None:
-        buffers = offsets, self._ends, self._limits, self._lines
-        recorder.add("tethers", _pull, *buffers, step**2, nanoseconds=5 * len(self._ends))
+        arguments = offsets, self._ends, self._lines, len(self) // width(), step**2
+        recorder.add("tethers", _pull, *arguments, nanoseconds=2 * len(self))
 
 
 @kernel
@@ -195,43 +211,44 @@ def _measure(
     serial: Template,
     anchors: Vec4Array,
     velocities: Vec4Array,
-    ends: Int4Array,
+    ends: IntArray,
     limits: Vec4Array,
-    lines: Vec4Array,
+    lines: BlockArray,
     frame: float,
 ) -> None:
     """Pins that pull the cloth wider lengthen its tethers in proportion."""
     ti.loop_config(serialize=serial)
-    for index in range(ends.shape[0]):
-        point, first, second, _ = ends[index]
-        apart = anchors[first] - anchors[second] + frame * (velocities[first] - velocities[second])
-        widening = max(apart.norm() / (limits[index][2] + TINY), 1.0)
+    for index in range(limits.shape[0]):
+        point, pins = ends[4 * index], [ends[4 * index + 1], ends[4 * index + 2]]
+        apart = anchors[pins[0]] - anchors[pins[1]] + frame * (velocities[pins[0]] - velocities[pins[1]])
+        widening, first = max(apart.norm() / (limits[index][2] + TINY), 1.0), index // BLOCK * FIELDS
         for side in ti.static(range(2)):
-            line = anchors[point] - anchors[ends[index][1 + side]]
-            lines[2 * index + side] = Vec4(line.xyz, (widening * limits[index][side]) ** 2)
+            line = Vec4((anchors[point] - anchors[pins[side]]).xyz, (widening * limits[index][side]) ** 2)
+            for part in ti.static(range(4)):
+                lines[first + 4 * side + part][index % BLOCK] = line[part]
+        lines[first + FIELDS - 1][index % BLOCK] = limits[index][3]
 
 
+@macro
+def _pull_block(
+    offsets: Template, ends: Template, lines: Template, index: Template, step_squared: Template
+) -> None:
+    block = Block(index, step_squared)
+    ids, fields = [block.ids(ends, 4, end) for end in range(3)], block.read(lines, FIELDS)
+    point, move, longest = block.gather(offsets, ids[0]), 0, fields[-1] * pack(step_squared)
+    for pins, held in zip(ids[1:], fields[:-1].reshape(2, 4), strict=True):
+        line = held[:3] + (point.parts - block.gather(offsets, pins).parts)[:3] + move
+        squared = line @ line
+        excess = (squared - held[3]) / (squared + held[3])  # (L − reach) / L, to first order
+        move -= least(most(excess, 0), longest / sqrt(squared + TINY**2)) * line
+    block.scatter(offsets, ids[0], move, point)
+
+
+@packed
 @kernel
 def _pull(
-    serial: Template,
-    offsets: Vec4Array,
-    ends: Int4Array,
-    limits: Vec4Array,
-    lines: Vec4Array,
-    step_squared: float,
+    serial: Template, offsets: Vec4Array, ends: IntArray, lines: BlockArray, blocks: int, step_squared: float
 ) -> None:
     ti.loop_config(serialize=serial)
-    for index in range(ends.shape[0]):
-        point = ends[index][0]
-        offset, most = offsets[point], limits[index][3] * step_squared
-        for side in ti.static(range(2)):
-            held = lines[2 * index + side]
-            line = held.xyz + (offset.xyz - offsets[ends[index][1 + side]].xyz)
-            squared = line.norm_sqr()
-            # (L − reach) / L to first order, without a square root.
-            excess = (squared - held.w) / (squared + held.w)
-            share = ti.select(excess > 0, excess, 0.0)
-            if share * share * squared > most * most:
-                share = most / ti.sqrt(squared)
-            offset -= Vec4(share * line, 0.0)
-        offsets[point] = offset
+    for block in range(blocks):
+        _pull_block(offsets, ends, lines, block, step_squared)

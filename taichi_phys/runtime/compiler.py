@@ -138,10 +138,11 @@ def _file_and_line(context: Any, node: Any) -> str:
 
 def _code_of(source: Any, function: Any) -> Any:
     program, is_bulky = backend.program(), getattr(function, "is_bulky", False)
-    config = program.config()
+    config, is_packed = program.config(), getattr(function, "is_packed", False) and backend.on_cpu()
     with (
         patched(config, "fast_math", False),  # also under a runtime that the user started
         patched(config, "advanced_optimization", config.advanced_optimization and not is_bulky),
+        patched(config, "real_matrix_scalarize", not is_packed),
     ):
         return program.compile_kernel(config, program.get_device_caps(), source)
 

@@ -35,6 +35,9 @@ except ImportError as error:
 LANES = 8
 """How many f32 values one AVX2 register holds, and one 32-byte sector of a GPU's memory."""
 
+BLOCK = 2 * LANES
+"""How many one AVX-512 register holds. Two narrower ones need not wait for each other's square root."""
+
 Compiled: TypeAlias = Callable[..., Any]
 
 rolled = range
@@ -57,6 +60,12 @@ def bulky(compiled: Compiled) -> Compiled:
     """A long kernel of scalar work. Taichi's own optimiser would double its compile time, to no gain."""
     compiled._primal.is_bulky = True  # type: ignore[attr-defined]
     return compiled
+
+
+def packed(compiled: Compiled) -> Compiled:
+    """A kernel whose vectors a CPU keeps whole, in registers (see packs.py). Its arrays must be buffers."""
+    compiled._primal.is_packed = True  # type: ignore[attr-defined]
+    return bulky(compiled)
 
 
 def macro(function: Compiled) -> Compiled:
@@ -83,6 +92,7 @@ if TYPE_CHECKING:
     Mat3Array: TypeAlias = Any
     Int4Array: TypeAlias = Any
     LaneArray: TypeAlias = Any
+    BlockArray: TypeAlias = Any
     AnyArray: TypeAlias = Any
 else:
     Template = ti.template()
@@ -93,11 +103,14 @@ else:
     Mat3Array = ti.types.ndarray(ti.types.matrix(3, 3, ti.f32), 1)
     Int4Array = ti.types.ndarray(ti.types.vector(4, ti.i32), 1)
     LaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.f32), 1)
+    BlockArray = ti.types.ndarray(ti.types.vector(BLOCK, ti.f32), 1)
     AnyArray = ti.types.ndarray(ndim=1)
 
 __all__ = [
+    "BLOCK",
     "LANES",
     "AnyArray",
+    "BlockArray",
     "Compiled",
     "FloatArray",
     "Int4Array",
@@ -113,6 +126,7 @@ __all__ = [
     "func",
     "kernel",
     "macro",
+    "packed",
     "rolled",
     "ti",
 ]

@@ -4,6 +4,7 @@ On a CPU a buffer is a NumPy array that kernels work on in place. On a GPU it is
 the garbage collector would never free (Taichi issue 8763).
 """
 
+import math
 import weakref
 from typing import Any
 
@@ -16,6 +17,9 @@ from taichi_phys.runtime.language import ti
 
 GROWTH = 1.125
 """A buffer that is full grows to this many times what it must hold."""
+
+ALIGNMENT = 64
+"""Bytes. A `packed` kernel takes it that each vector lies at a multiple of its size."""
 
 
 class Buffer:
@@ -33,7 +37,7 @@ class Buffer:
         # Taichi refuses an empty array, so an empty buffer holds one unused element.
         length, element = max(shape[0], 1), shape[1:]
         self.storage: Any = (
-            np.zeros((length, *element), self.dtype)
+            _aligned_zeros((length, *element), self.dtype)
             if backend.on_cpu()
             else ti.ndarray(element_type(element, ti.f32 if self.dtype == np.float32 else ti.i32), length)
         )
@@ -142,6 +146,14 @@ def element_type(shape: tuple[int, ...], scalar: Any) -> Any:
     if not shape:
         return scalar
     return ti.types.vector(*shape, scalar) if len(shape) == 1 else ti.types.matrix(*shape, scalar)
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """With room after it for fours.py."""
+    count = math.prod(shape)
+    room = np.zeros(count + 2 * ALIGNMENT // dtype.itemsize, dtype)
+    first = -room.ctypes.data % ALIGNMENT // dtype.itemsize
+    return room[first : first + count].reshape(shape)
 
 
 def _is_running(program: weakref.ref[Any]) -> bool:

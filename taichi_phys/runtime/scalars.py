@@ -3,6 +3,7 @@
 import math
 
 from taichi_phys.runtime.language import Template, Vec2, func, macro, ti
+from taichi_phys.runtime.packs import Packs, in_scalars, where
 
 TINY = 1e-30
 
@@ -19,17 +20,21 @@ def sincos(angle: float) -> Vec2:
     return sign * Vec2(rest * _series(square, _SINE), _series(square, _COSINE))
 
 
-@func
-def angle_of(sine: float, cosine: float) -> float:
+def arctangent(sine: Packs, cosine: Packs) -> Packs:
     """atan2 within 1e-5 (Abramowitz and Stegun, 4.4.47)."""
     rise, run = abs(sine), abs(cosine)
     steep = rise > run
-    t = ti.select(steep, run, rise) / (ti.select(steep, rise, run) + TINY)
+    t = where(steep, run, rise) / (where(steep, rise, run) + TINY)
     s = t * t
     angle = t * (0.9998660 + s * (-0.3302995 + s * (0.1801410 + s * (-0.0851330 + s * 0.0208351))))
-    angle = ti.select(steep, math.pi / 2 - angle, angle)
-    angle = ti.select(cosine < 0, math.pi - angle, angle)
-    return ti.select(sine < 0, -angle, angle)
+    angle = where(steep, math.pi / 2 - angle, angle)
+    angle = where(cosine < 0, math.pi - angle, angle)
+    return where(sine < 0, -angle, angle)
+
+
+@macro
+def angle_of(sine: Template, cosine: Template) -> Template:
+    return in_scalars(arctangent, sine, cosine)
 
 
 @func

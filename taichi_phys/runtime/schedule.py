@@ -1,6 +1,6 @@
 """Orders constraints so that those solved at the same time share no movable point.
 
-Constraints get slots. A run of LANES slots is a block, a run of blocks is a task, and the tasks of one
+Constraints get slots. A run of BLOCK slots is a block, a run of blocks is a task, and the tasks of one
 phase may run at the same time. Empty slots, marked -1, pad each colour to whole blocks.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taichi_phys.arrays import Flags, Floats, Ints
-from taichi_phys.runtime.language import LANES
+from taichi_phys.runtime.language import BLOCK
 
 CLUSTER_SIZE = 8192
 """Constraints in one CPU task: few enough for the second-level cache, enough that seams are a few percent."""
@@ -97,8 +97,8 @@ def _laid_out(plan: list[list[list[Ints]]]) -> Schedule:
     for tasks in plan:
         first_task = len(starts) - 1
         for colours in tasks:
-            padded = [np.r_[colour, np.full(-len(colour) % LANES, -1)] for colour in colours]
-            if blocks := sum(map(len, padded)) // LANES:
+            padded = [np.r_[colour, np.full(-len(colour) % BLOCK, -1)] for colour in colours]
+            if blocks := sum(map(len, padded)) // BLOCK:
                 slots += padded
                 starts.append(starts[-1] + blocks)
         if phase := range(first_task, len(starts) - 1):

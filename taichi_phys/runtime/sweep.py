@@ -4,7 +4,7 @@ import numpy as np
 
 from taichi_phys.arrays import Array, Flags, Floats, Ints
 from taichi_phys.runtime import backend, schedule, sweep_kernels
-from taichi_phys.runtime.language import LANES
+from taichi_phys.runtime.language import BLOCK
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep_kernels import Constraint
@@ -48,8 +48,8 @@ class Sweep:
         self._corners = memory.upload(slotted_corners)
         self._task_starts = memory.upload(self._schedule.task_starts)
         self._constants = memory.upload(self._by_lane(constants))
-        self._spans = memory.zeros(self._slots // LANES * 3 * (kind.points - 1), LANES)
-        self.state = memory.zeros(self._slots // LANES * kind.state, LANES)
+        self._spans = memory.zeros(self._slots // BLOCK * 3 * (kind.points - 1), BLOCK)
+        self.state = memory.zeros(self._slots // BLOCK * kind.state, BLOCK)
         self._pending = memory.zeros(len(slotted_corners) if jacobi else 0, 4)
         if jacobi:
             entries = np.flatnonzero(movable[slotted_corners])
@@ -67,17 +67,14 @@ class Sweep:
         """One iteration. `last` says whether it ends its substep."""
         kind, starts = self._kind, self._schedule.task_starts
         shared = kind, not self._jacobi, offsets, self._pending, self._corners, self._spans
-        extent: tuple[object, ...]
         for phase in self._schedule.phases or [range(0)]:
-            slots = LANES * int(starts[phase.start]), LANES * int(starts[phase.stop])
+            slots = BLOCK * int(starts[phase.start]), BLOCK * int(starts[phase.stop])
             work = kind.nanoseconds * (slots[1] - slots[0])
-            if backend.on_cpu():
-                kernel, extent = sweep_kernels.sweep_in_lanes, (self._task_starts, phase.start, phase.stop)
-            else:
-                kernel, extent = sweep_kernels.sweep_in_threads, slots
-            arguments = *shared, self._constants, self.state, *extent, float(last)
+            extent = (phase.start, phase.stop) if backend.on_cpu() else slots
+            arguments = *shared, self._constants, self.state, self._task_starts, *extent, float(last)
             # One task has nothing to share out, however long it takes.
-            recorder.add(kind.name, kernel, *arguments, nanoseconds=work if len(phase) > 1 else min(work, 1))
+            work = work if len(phase) > 1 else min(work, 1)
+            recorder.add(kind.name, sweep_kernels.sweep, *arguments, nanoseconds=work)
         if self._jacobi:
             buffers = offsets, self._pending, *self._moves_of_point
             work = 2 * len(self._pending)
@@ -86,7 +83,7 @@ class Sweep:
     def read_state(self) -> Floats:
         """A row for each constraint, in the order given."""
         fields = self._kind.state
-        slotted = self.state.read().reshape(-1, fields, LANES).transpose(0, 2, 1).reshape(-1, fields)
+        slotted = self.state.read().reshape(-1, fields, BLOCK).transpose(0, 2, 1).reshape(-1, fields)
         constraints = self._schedule.constraint_in_slot
         state = np.empty((self._count, fields), np.float32)
         state[constraints[constraints >= 0]] = slotted[constraints >= 0]
@@ -102,4 +99,4 @@ class Sweep:
 
     def _by_lane(self, values: Floats) -> Floats:
         slotted = self._slotted(values.astype(np.float32))
-        return slotted.reshape(-1, LANES, values.shape[1]).transpose(0, 2, 1).reshape(-1, LANES)
+        return slotted.reshape(-1, BLOCK, values.shape[1]).transpose(0, 2, 1).reshape(-1, BLOCK)

@@ -6,22 +6,23 @@ vector load. `offsets` holds each point's displacement from its anchor, and then
 
 from dataclasses import dataclass
 
+from taichi_phys.runtime import backend
+from taichi_phys.runtime.blocks import Block
 from taichi_phys.runtime.language import (
-    LANES,
+    BLOCK,
+    BlockArray,
     Compiled,
     FloatArray,
     IntArray,
-    LaneArray,
     Template,
     Vec4,
     Vec4Array,
-    func,
     kernel,
+    macro,
+    packed,
     ti,
 )
-
-MOST_BLOCKS = 2**23
-"""Keeps every index within 31 bits, at up to 32 fields."""
+from taichi_phys.runtime.packs import array, pack
 
 CPU_LOOP_GRAIN = 512
 """Taichi gives a CPU thread no fewer iterations than this, so tasks are spaced this far apart."""
@@ -31,10 +32,10 @@ CPU_LOOP_GRAIN = 512
 class Constraint:
     """A kind of constraint.
 
-    `solve(edges, weights, constants, state, last_pass)` is a pure `ti.func` in scalars.
-    `edges` lead from the first point to each of the others, `weights` are the inverse masses, and the
-    flag is 1.0 or 0.0. It returns a matrix with each point's move per unit weight in a row, and the
-    change in `state`. It must stay finite when all edges and constants are zero, as in an empty slot.
+    `solve(edges, weights, constants, state, is_last_pass)` is a function of packs. `edges` lead from the
+    first point to each of the others, and `weights` are the inverse masses. It returns a row for each point
+    with its move per unit weight, and the new state. It must stay finite when all edges and constants are
+    zero, as in an empty slot.
     """
 
     name: str
@@ -46,34 +47,35 @@ class Constraint:
     """What one takes on a CPU core, roughly."""
 
 
-@func
-def _fields(array: Template, count: Template, block: int, lane: int) -> Template:
-    return ti.Vector([array[block * count + field][lane] for field in ti.static(range(count))])
-
-
-@func
-def _solve_slot(
-    kind: Template, points: Template, spans: Template, constants: Template, state: Template, last_pass: float
-) -> Template:
+@macro
+def _solve(
+    kind: Constraint, arrays: Template, pending: Template, index: Template, last_pass: Template
+) -> None:
+    """Gather, solve and scatter: into `pending`, unless that is None."""
+    (offsets, corners, spans, constants, state), block = arrays, Block(index, last_pass)
+    ids = [block.ids(corners, kind.points, corner) for corner in range(kind.points)]
+    gathered = [block.gather(offsets, own) for own in ids]
+    points = array(*(each.parts for each in gathered))
     # Differences of anchors and of offsets are each exact, however far from the origin they lie.
-    edges = [
-        spans[3 * edge : 3 * edge + 3] + (points[edge + 1].xyz - points[0].xyz)
-        for edge in ti.static(range(kind.points - 1))
-    ]
-    weights = ti.Vector([points[corner].w for corner in ti.static(range(kind.points))])
-    impulses, change = kind.solve(edges, weights, constants, state, last_pass)
-    moves = [weights[corner] * impulses[corner, :] for corner in ti.static(range(kind.points))]
-    return ti.Matrix.rows(moves), change
+    edges = block.read(spans, 3 * (kind.points - 1)).reshape(-1, 3) + (points[1:, :3] - points[0, :3])
+    held = block.read(constants, kind.constants), block.read(state, kind.state)
+    impulses, renewed = kind.solve(edges, points[:, 3], *held, pack(last_pass) > 0)
+    block.write(state, renewed)
+    for corner, move in enumerate(points[:, 3:] * impulses):
+        if pending is None:
+            block.scatter(offsets, ids[corner], move, gathered[corner])
+        else:
+            block.scatter(pending, block.places(kind.points, corner), move, None)
 
 
 @kernel
 def measure_spans(
-    serial: Template, kind: Template, anchors: Vec4Array, corners: IntArray, spans: LaneArray, slots: int
+    serial: Template, kind: Template, anchors: Vec4Array, corners: IntArray, spans: BlockArray, slots: int
 ) -> None:
     """Store the edges between anchors. They hold for a whole frame, so sweeps gather only offsets."""
     ti.loop_config(serialize=serial)
     for slot in range(slots):
-        block, lane = slot // LANES, slot % LANES
+        block, lane = slot // BLOCK, slot % BLOCK
         first = anchors[corners[slot * kind.points]]
         for edge in ti.static(range(kind.points - 1)):
             span = anchors[corners[slot * kind.points + edge + 1]] - first
@@ -81,116 +83,33 @@ def measure_spans(
                 spans[(block * (kind.points - 1) + edge) * 3 + axis][lane] = span[axis]
 
 
+@packed
 @kernel
-def sweep_in_lanes(
+def sweep(
     serial: Template,
     kind: Template,
     in_place: Template,
     offsets: Vec4Array,
     pending: Vec4Array,
     corners: IntArray,
-    spans: LaneArray,
-    constants: LaneArray,
-    state: LaneArray,
+    spans: BlockArray,
+    constants: BlockArray,
+    state: BlockArray,
     task_starts: IntArray,
-    first_task: int,
-    end_task: int,
+    first: int,
+    end: int,
     last_pass: float,
 ) -> None:
-    """Solve a block at a time: gather, solve, scatter.
-
-    LLVM turns the middle loop into vector instructions, provided that it writes only to small local
-    arrays. Every store to a device array follows a load from the same element, which is what lets
-    Taichi's four scalar stores merge into one.
-    """
-    grain = ti.static(1 if serial else CPU_LOOP_GRAIN)
+    """A range of tasks on a CPU, and of slots on a GPU."""
+    grain = ti.static(CPU_LOOP_GRAIN if backend.on_cpu() and not serial else 1)
     ti.loop_config(serialize=serial)
-    for tick in range(first_task * grain, end_task * grain):
-        if tick % grain == 0:
-            gathered = [ti.Vector([0.0] * (4 * LANES)) for _ in ti.static(range(kind.points))]
-            moved = [ti.Vector([0.0] * LANES) for _ in ti.static(range(3 * kind.points))]
-            changed = [ti.Vector([0.0] * LANES) for _ in ti.static(range(kind.state))]
-            for unbounded in range(task_starts[tick // grain], task_starts[tick // grain + 1]):
-                block = unbounded & (MOST_BLOCKS - 1)  # tells LLVM that no index wraps, so loads can be wide
-                for lane in range(LANES):
-                    first = (block * LANES + lane) * kind.points
-                    ids = [corners[first + corner] for corner in ti.static(range(kind.points))]
-                    if ids[0] < 0:  # never, but an exit keeps LLVM from splitting the 16-byte loads
-                        break
-                    points = [offsets[ids[corner]] for corner in ti.static(range(kind.points))]
-                    for corner, part in ti.static(ti.ndrange(kind.points, 4)):
-                        gathered[corner][4 * lane + part] = points[corner][part]
-                for lane in range(LANES):
-                    moves, change = _solve_slot(
-                        kind,
-                        [
-                            Vec4([gathered[corner][4 * lane + part] for part in ti.static(range(4))])
-                            for corner in ti.static(range(kind.points))
-                        ],
-                        _fields(spans, 3 * (kind.points - 1), block, lane),
-                        _fields(constants, kind.constants, block, lane),
-                        _fields(state, kind.state, block, lane),
-                        last_pass,
-                    )
-                    for corner, axis in ti.static(ti.ndrange(kind.points, 3)):
-                        moved[3 * corner + axis][lane] = moves[corner, axis]
-                    for row in ti.static(range(kind.state)):
-                        changed[row][lane] = change[row]
-                for lane in range(LANES):
-                    first = (block * LANES + lane) * kind.points
-                    targets = ti.static(offsets if in_place else pending)
-                    ids = [
-                        corners[first + corner] if ti.static(in_place) else first + corner
-                        for corner in ti.static(range(kind.points))
-                    ]
-                    points = [
-                        targets[ids[corner]]
-                        + Vec4([moved[3 * corner + axis][lane] for axis in ti.static(range(3))], 0.0)
-                        for corner in ti.static(range(kind.points))
-                    ]
-                    for corner in ti.static(range(kind.points)):
-                        targets[ids[corner]] = points[corner]
-                for row in ti.static(range(kind.state)):
-                    state[block * kind.state + row] = state[block * kind.state + row] + changed[row]
-
-
-@kernel
-def sweep_in_threads(
-    serial: Template,
-    kind: Template,
-    in_place: Template,
-    offsets: Vec4Array,
-    pending: Vec4Array,
-    corners: IntArray,
-    spans: LaneArray,
-    constants: LaneArray,
-    state: LaneArray,
-    first_slot: int,
-    end_slot: int,
-    last_pass: float,
-) -> None:
-    """Solve one constraint in each thread."""
-    ti.loop_config(serialize=serial)
-    for slot in range(first_slot, end_slot):
-        block, lane = slot // LANES, slot % LANES
-        ids = [corners[slot * kind.points + corner] for corner in ti.static(range(kind.points))]
-        points = [offsets[ids[corner]] for corner in ti.static(range(kind.points))]
-        held = _fields(state, kind.state, block, lane)
-        moves, change = _solve_slot(
-            kind,
-            points,
-            _fields(spans, 3 * (kind.points - 1), block, lane),
-            _fields(constants, kind.constants, block, lane),
-            held,
-            last_pass,
-        )
-        for corner in ti.static(range(kind.points)):
-            if ti.static(not in_place):
-                pending[slot * kind.points + corner] = Vec4(moves[corner, :], 0.0)
-            elif points[corner].w > 0:
-                offsets[ids[corner]] = points[corner] + Vec4(moves[corner, :], 0.0)
-        for row in ti.static(range(kind.state)):
-            state[block * kind.state + row][lane] = held[row] + change[row]
+    for tick in range(first * grain, end * grain):
+        arrays, target = ti.static((offsets, corners, spans, constants, state), None if in_place else pending)
+        if ti.static(not backend.on_cpu()):
+            _solve(kind, arrays, target, tick, last_pass)
+        elif tick % grain == 0:
+            for block in range(task_starts[tick // grain], task_starts[tick // grain + 1]):
+                _solve(kind, arrays, target, block, last_pass)
 
 
 @kernel
