@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from taichi_phys import fabrics
 from taichi_phys.arrays import Floats, unit
+from taichi_phys.scene import fabrics
 from taichi_phys.scene.cloth import Fabric
 from taichi_phys.scene.forces import Wind
 from taichi_phys.simulation.simulation import Simulation
