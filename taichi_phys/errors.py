@@ -14,6 +14,10 @@ class SimulationError(RuntimeError):
     """A run that cannot go on."""
 
 
+class OutputError(SimulationError):
+    """The disk or ffmpeg failed, through no fault of the scene."""
+
+
 class SceneWarning(UserWarning):
     """Input that was usable, but is probably not what was meant."""
 

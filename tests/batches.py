@@ -97,6 +97,10 @@ def results(folder, without=()):
         return [{name: row[name] for name in row if name not in without} for row in csv.DictReader(file)]
 
 
+def stored_runs(folder):
+    return {file: file.read_bytes() for file in Path(folder).glob("runs/*/*")}
+
+
 @contextlib.contextmanager
 def started(*arguments, cwd, **variables):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

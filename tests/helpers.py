@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
+import pytest
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
@@ -66,6 +68,18 @@ def python(*arguments, cwd=None, **variables):
     return subprocess.run(
         command, capture_output=True, text=True, cwd=cwd, env=environment(**variables), timeout=300
     )
+
+
+@contextlib.contextmanager
+def full_disk(room):
+    """No file may grow past `room` bytes, here or in a process that is started meanwhile."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def read_video(path):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from batches import MARKUP, ODD_TEXTS, QUICK, results
-from helpers import ROOT
+from batches import MARKUP, ODD_TEXTS, QUICK, results, stored_runs
+from helpers import ROOT, full_disk
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -243,6 +243,17 @@ def test_a_run_is_kept_only_while_all_that_it_depends_on_stands():
     assert not is_kept_after(lambda: None, reason="It diverged.")
     with pytest.raises(tp.SceneError, match="later release"):
         is_kept_after(lambda: record.write_text('{"version": 2}'))
+
+
+@pytest.mark.parametrize("video", [bytes(200), b"new"], ids=["at the video", "at the record"])
+def test_a_full_disk_spares_a_runs_earlier_result(video):
+    with Folder(Path("out"), "kinds.py", OPTIONS) as folder:
+        folder.store(case := Case("a", {}), Outcome(video=b"old", log="old"))
+        before = stored_runs("out")
+        with full_disk(100), pytest.raises(tp.SimulationError, match=r"Cannot write.*free space"):
+            folder.store(case, Outcome(video=video))
+        assert stored_runs("out") == before
+        assert folder.finished(case)
 
 
 @given(st.integers(1, 70), st.integers(1, 70))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from batches import (
     hung_processes,
     results,
     started,
+    stored_runs,
     write_project,
     write_sheet,
 )
@@ -57,6 +59,16 @@ def test_one_process_serves_every_run_and_a_second_batch_keeps_them(project):
 
     assert tp.run_batch(THROW, "out", table=rows[:2], **options) == [first, second]
     assert [speed for speed, *_ in diary(project)] == [1, 2, 3]
+
+
+@pytest.mark.batch
+def test_a_dying_ffmpeg_fails_a_run_and_spares_its_earlier_result(monkeypatch):
+    earlier, before = tp.run_batch(THROW, "out", **QUICK), stored_runs("out")
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", shutil.which("false"))
+    (run,) = tp.run_batch(THROW, "out", **QUICK | {"seconds": 0.2})
+    assert (run.status, run.video, "ffmpeg failed" in run.reason) == ("failed", None, True)
+    assert stored_runs("out") == before
+    assert tp.run_batch(THROW, "out", **QUICK) == earlier
 
 
 @pytest.mark.batch

@@ -1,11 +1,10 @@
 """Saving, restoring and resetting."""
 
 import json
-import zipfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, history, patch, simulate
+from helpers import ROOT, full_disk, history, patch, simulate
 
 import taichi_phys as tp
 from scenes import playground
@@ -121,16 +120,12 @@ def test_a_checkpoint_from_a_later_release_asks_for_an_upgrade(tmp_path):
         simulate(patch()).restore(tmp_path / "later.npz")
 
 
-def test_a_failed_save_leaves_the_earlier_checkpoint(tmp_path, monkeypatch):
-    def fill_the_disk(*_, **__):
-        raise OSError(28, "No space left on device")
-
+def test_a_failed_save_leaves_the_earlier_checkpoint(tmp_path):
     sim = simulate(patch())
     sim.save(file := tmp_path / "saved.npz")
     before = file.read_bytes()
     sim.step()
-    monkeypatch.setattr(zipfile.ZipFile, "open", fill_the_disk)
-    with pytest.raises(tp.SceneError, match="No space left"):
+    with full_disk(len(before) - 1), pytest.raises(tp.SceneError, match=r"Cannot write .*saved.*too large"):
         sim.save(file)
     assert file.read_bytes() == before
     assert list(tmp_path.iterdir()) == [file]

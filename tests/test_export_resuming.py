@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from export_readers import read
-from helpers import ROOT, environment
+from helpers import ROOT, environment, full_disk
 from test_cli import command, refusal  # noqa: F401 - they are fixtures
 
 # ruff: noqa: F811
@@ -121,6 +121,23 @@ def test_another_run_is_refused_and_the_checkpoint_is_kept(stopped, refusal):
     }.items():
         assert message in refusal(line)
     assert contents("out.npz.checkpoint") == stopped
+
+
+def test_a_full_disk_leaves_nothing_in_the_way_of_a_new_start(scene, command):
+    assert command(STOPPED)[0] == 0
+    before = contents(".")
+    with full_disk(150):
+        status, _, err = command(f"{STOPPED} --checkpoint-every 0.05")
+    assert (status, "free space" in err[-1]) == (1, True)
+    assert contents(".") == before
+
+
+def test_a_run_that_met_a_full_disk_resumes_once_there_is_room(stopped, command):
+    with full_disk(3000):
+        status, _, err = command(f"{STOPPED} --resume")
+    assert (status, "Cannot write" in err[-1]) == (1, True)
+    assert command(f"{STOPPED} --resume")[0] == command(f"{RUN} -o whole.npz")[0] == 0
+    assert contents(".")[Path("out.npz")] == contents(".")[Path("whole.npz")]
 
 
 def test_a_damaged_checkpoint_is_named(stopped, command):

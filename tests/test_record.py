@@ -15,7 +15,7 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 from export_readers import read
-from helpers import environment, is_red, patch, read_video, simulate
+from helpers import environment, full_disk, is_red, patch, read_video, simulate
 from PIL import Image, ImageSequence
 
 import taichi_phys as tp
@@ -389,19 +389,13 @@ def test_a_failed_run_spares_every_earlier_export(exported, folder):
     assert contents(folder) == before
 
 
-@posix
-@pytest.mark.parametrize("suffix", [*EXPORTS, ".usda"])
-def test_a_disk_that_takes_no_more_spares_the_earlier_export(suffix, folder):
-    import resource
-
-    tp.record(sim := falling(), f"out{suffix}", 0.1)
-    before, limits = contents(folder), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (300, limits[1]))
-    try:
-        with pytest.raises(tp.SimulationError, match=r"Cannot write the output.*free space"):
-            tp.record(sim, f"out{suffix}", 0.1)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("suffix", [*SUFFIXES, *EXPORTS, ".usda"])
+def test_a_disk_that_takes_no_more_spares_the_earlier_output(suffix, folder):
+    tp.record(sim := falling(), f"out{suffix}", 0.1, **SMALL)
+    before, told = contents(folder), r"(Cannot|ffmpeg failed to) write .*free (disk )?space"
+    with full_disk(300), pytest.raises(tp.SimulationError, match=told):
+        tp.record(sim, f"out{suffix}", 0.1, **SMALL)
     assert contents(folder) == before
 
 

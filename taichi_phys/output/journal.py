@@ -84,13 +84,13 @@ class Journal:
         }
         with interrupts_deferred(), reporting_disk_errors():
             self._folder.mkdir(exist_ok=True)
+            self._source = source  # from here on, a failure removes a folder that has no checkpoint
             staged = self._header.with_suffix(".new")
             with staged.open("w") as file:
                 json.dump({"format": FORMAT, "version": VERSION, **header}, file)
                 file.flush()
                 os.fsync(file.fileno())
             staged.replace(self._header)
-            self._source = source
         return source
 
     def save(self) -> None:

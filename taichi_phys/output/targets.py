@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from taichi_phys.errors import SceneError, SimulationError, count_of, warn
+from taichi_phys.errors import OutputError, SceneError, count_of, warn
 from taichi_phys.files import Staging, require_replaceable
 
 FRAME_NUMBER = re.compile(r"%0?(\d*)d|#+")
@@ -100,9 +100,7 @@ def reporting_disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SimulationError(
-            f"Cannot write the output: {error}. Check the folder and its free space."
-        ) from None
+        raise OutputError(f"Cannot write the output: {error}. Check the folder and its free space.") from None
 
 
 def _earlier_frames(pattern: Path) -> list[Path]:

@@ -11,7 +11,7 @@ import imageio_ffmpeg
 import numpy as np
 
 from taichi_phys.arrays import Pixels
-from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.errors import OutputError, SceneError
 from taichi_phys.output.targets import Numbered, Target
 
 BT709 = (
@@ -65,7 +65,7 @@ def _find_ffmpeg() -> str:
     try:
         return str(imageio_ffmpeg.get_ffmpeg_exe())
     except RuntimeError:
-        raise SimulationError(f"There is no ffmpeg. {FFMPEG_CURE}") from None
+        raise OutputError(f"There is no ffmpeg. {FFMPEG_CURE}") from None
 
 
 class _Video(Writer):
@@ -116,19 +116,20 @@ class _Video(Writer):
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
         except OSError as error:
-            raise SimulationError(f"ffmpeg does not start ({error}). {FFMPEG_CURE}") from None
+            raise OutputError(f"ffmpeg does not start ({error}). {FFMPEG_CURE}") from None
 
     @property
     def _log(self) -> Path:
         return self.staging.folder / "ffmpeg.log"
 
-    def _failure(self, ffmpeg: subprocess.Popen[bytes]) -> SimulationError:
+    def _failure(self, ffmpeg: subprocess.Popen[bytes]) -> OutputError:
         status = ffmpeg.wait()
         lines = self._log.read_text(errors="replace").strip().splitlines()
         reason = lines[0] if lines else f"exit status {status}"
-        return SimulationError(f"ffmpeg failed to write '{self.path}' ({reason}). Check the free disk space.")
+        return OutputError(f"ffmpeg failed to write '{self.path}' ({reason}). Check the free disk space.")
 
 
 class _Frames(Numbered, Writer):
     def write(self, frame: Pixels) -> None:
-        imageio.imwrite(self._next_file(), frame, compress_level=3)
+        # If imageio held the file, a full disk would also print a traceback as it let go.
+        self._next_file().write_bytes(imageio.imwrite("<bytes>", frame, extension=".png", compress_level=3))

@@ -93,7 +93,7 @@ class Batch:
                 failures.append((job, outcome))
             else:
                 traces[job.name] = outcome.trace
-        if len(failures) == len(self._runs) and all(outcome.blame for _, outcome in failures):
+        if len(failures) == len(self._runs) and all(outcome.blame == "code" for _, outcome in failures):
             raise SceneError(failures[0][1].reason)
         for job, outcome in failures:
             self._note(job, outcome)
@@ -136,8 +136,8 @@ class Batch:
 
     def _report(self) -> None:
         started = time.monotonic()
-        self._folder.write(self._folder.path / TABLE, results_table(self.runs))
-        self._folder.write(self._folder.path / PAGE, results_page(self._title, self._options, self.runs))
+        page = results_page(self._title, self._options, self.runs)
+        self._folder.write(self._folder.path, {TABLE: results_table(self.runs), PAGE: page})
         self._next_report = started + (time.monotonic() - started) / REPORTING
 
 

@@ -54,7 +54,9 @@ class Folder(contextlib.ExitStack):
         )
 
     def store(self, case: Case, outcome: Outcome) -> Run:
-        """The record goes first and comes last, so that it never vouches for another run's video."""
+        """A failure of the disk or of ffmpeg says nothing of the run, so its earlier result stays."""
+        if outcome.blame == "output":
+            return Run(*case, "failed", outcome.reason, measures=outcome.measures, warnings=outcome.warnings)
         record = {
             "format": FORMAT,
             "version": VERSION,
@@ -69,29 +71,35 @@ class Folder(contextlib.ExitStack):
             "warnings": outcome.warnings,
             "video_bytes": len(outcome.video),
         }
-        home = self._home_of(case)
-        self.write(home / RECORD, b"")
-        self.write(home / VIDEO, outcome.video)
-        self.write(home / LOG, outcome.log.encode())
-        self.write(home / RECORD, json.dumps(record, indent=1).encode())
+        files = {
+            VIDEO: outcome.video,
+            LOG: outcome.log.encode(),
+            RECORD: json.dumps(record, indent=1).encode(),
+        }
+        self.write(self._home_of(case), files)
         return self._run_of(case, record)
 
-    def write(self, target: Path, content: bytes) -> None:
-        """In one step. With no content, the file is removed."""
+    def write(self, home: Path, files: dict[str, bytes]) -> None:
+        """None is replaced until all are on the disk. One with no content is removed."""
         try:
-            if not content:
-                return target.unlink(missing_ok=True)
-            with (staged := self.scratch / "staged").open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged.replace(target)
+            for name in filter(files.get, files):
+                with (self.scratch / name).open("wb") as file:
+                    file.write(files[name])
+                    file.flush()
+                    os.fsync(file.fileno())
+            home.mkdir(parents=True, exist_ok=True)
+            if RECORD in files:  # it goes first and comes last, so that it never vouches for another video
+                (home / RECORD).unlink(missing_ok=True)
+            for name, content in files.items():
+                if content:
+                    (self.scratch / name).replace(home / name)
+                else:
+                    (home / name).unlink(missing_ok=True)
         except OSError as error:
             cure = (
                 "The finished runs are kept: check the folder and its free space, and run the command again."
             )
-            raise SimulationError(f"Cannot write '{target}': {error.strerror}. {cure}") from None
+            raise SimulationError(f"Cannot write to '{home}': {error.strerror}. {cure}") from None
 
     def _claim(self) -> None:
         own, is_new = self.path / OWN, not self.path.exists()

@@ -59,8 +59,9 @@ class Trace:
 class Outcome:
     reason: str = ""
     """Why it failed, in one line; empty if it did not."""
-    blame: Literal["", "input", "code"] = ""
-    """A value or a file that was refused, or any other exception. Empty for a crash or a time limit."""
+    blame: Literal["", "input", "output", "code"] = ""
+    """A value or a file that was refused; the disk or ffmpeg; or any other exception. Empty for a crash or a
+    time limit."""
     metrics: dict[str, Metric] = field(default_factory=dict)
     measures: dict[str, Metric] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)

@@ -45,7 +45,10 @@ class Runner:
         purpose = cores, job.options.backend
         if self._process and (self._process.purpose != purpose or self._process.has_ended()):
             self.close()
-        process = self._process = self._process or _Process(self._scratch, purpose)
+        try:
+            process = self._process = self._process or _Process(self._scratch, purpose)
+        except OSError as error:
+            return Outcome(f"Its process cannot start: {error.strerror}.", "output")
         try:
             outcome = process.do(job, is_cancelled)
         except _Stopped as stop:

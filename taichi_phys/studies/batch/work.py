@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import gc
 import linecache
 import math
@@ -17,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.errors import SceneError, SceneWarning, SimulationError
+from taichi_phys.errors import OutputError, SceneError, SceneWarning, SimulationError
 from taichi_phys.inputs import scene_files
 from taichi_phys.output.record import Film
 from taichi_phys.render import renderers
@@ -132,6 +133,13 @@ def _note_failure(error: BaseException, job: Job, outcome: Outcome) -> None:
     cause = error.__context__ if is_ours and str(error).startswith(f"{_path_of(job)}:") else error
     reason = str(error) if is_ours else f"{type(error).__name__}: {error}"
     outcome.reason = " ".join(reason.replace(job.mirror, "").splitlines())
+    if isinstance(error, OutputError) or _is_of_a_full_disk(error) or _is_of_a_full_disk(error.__context__):
+        outcome.blame = "output"
+        return
     outcome.blame = "input" if isinstance(cause, SceneError) else "code"
     if not isinstance(cause, SceneError | SimulationError):
         traceback.print_exception(cause)
+
+
+def _is_of_a_full_disk(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
