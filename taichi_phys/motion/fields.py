@@ -12,7 +12,7 @@ from taichi_phys.errors import SceneError
 from taichi_phys.motion import block
 from taichi_phys.runtime.compiler import compile_kernel
 from taichi_phys.runtime.lanes import at, get, put, width
-from taichi_phys.runtime.language import Compiled, Template, Vec3, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import Compiled, Template, Vec3, Vec4Array, func, kernel, rolled, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.scene.forces import Attractor, Drag, Force, Influence, Wind, acts_on
 from taichi_phys.scene.objects import SceneItem
@@ -47,6 +47,8 @@ class Fields:
         self.is_selective = not shares.all()
         table = memory.upload(np.array([_rows(force) for force in built_in], float).reshape(-1, 4))
         self.arguments = table, len(built_in), memory.upload(shares.ravel()), len(objects) * self.is_selective
+        self.heed_places = any(isinstance(force, Force | Attractor) for force in acting)
+        """Rather than velocities alone."""
 
     def __len__(self) -> int:
         return len(self.forces)
@@ -91,50 +93,46 @@ def _try_function(functions: Template, result: Vec4Array) -> None:
 
 @func
 def _choose(cells: Template, shares: Template, objects: int, force: int) -> None:
-    for lane in range(width() if objects else 0):
-        cells[at(block.SHARE, lane)] = shares[force * objects + int(cells[at(block.OWNER, lane)])]
+    for lane in rolled(width() if objects else 0):
+        share = shares[force * objects + int(cells[at(block.OWNER, lane)])]
+        cells[at(block.SHARE, lane)] = share * cells[at(block.MOVES, lane)]
 
 
 @func
-def _add(cells: Template, lane: int, acceleration: Vec3) -> None:
-    acts = cells[at(block.SHARE, lane)] * cells[at(block.MOVES, lane)] > 0
-    put(
-        cells,
-        block.ACCELERATION,
-        lane,
-        get(cells, block.ACCELERATION, lane) + ti.select(acts, acceleration, 0.0),
-    )
+def _add(cells: Template, rates: Template, row: int, lane: int, acceleration: Vec3) -> None:
+    acts = cells[at(block.SHARE, lane)] > 0
+    put(rates, row, lane, get(rates, row, lane) + ti.select(acts, acceleration, 0.0))
 
 
 @func
-def accelerate(cells: Template, functions: Template, fields: Template) -> None:
-    """Find a block's accelerations at its trial state. `fields` is `Fields.arguments`."""
+def accelerate(cells: Template, rates: Template, stage: int, functions: Template, fields: Template) -> None:
+    """Put a block's accelerations at its trial state in a stage's rates. `fields` is `Fields.arguments`."""
     table, shares = ti.static(fields[0], fields[2])
-    count, objects = fields[1], fields[3]
+    count, objects, row = fields[1], fields[3], block.rows_of(stage)
     for lane in range(width()):
-        put(cells, block.ACCELERATION, lane, get(cells, block.STEADY, lane))
+        put(rates, row, lane, get(cells, block.STEADY, lane))
     for index in ti.static(range(len(functions.each))):
         _choose(cells, shares, objects, index)
         for lane in range(width()):
             position = get(cells, block.ANCHOR, lane) + get(cells, block.TRIAL_OFFSET, lane)
             velocity, time = get(cells, block.TRIAL_VELOCITY, lane), cells[at(block.TRIAL_TIME, lane)]
-            _add(cells, lane, functions.each[index](position, velocity, time))
+            _add(cells, rates, row, lane, functions.each[index](position, velocity, time))
     for force in range(count):
         _choose(cells, shares, objects, ti.static(len(functions.each)) + force)
         kind, first, second, _ = table[2 * force]
         if kind == DRAG:
             for lane in range(width()):
                 velocity = get(cells, block.TRIAL_VELOCITY, lane)
-                _add(cells, lane, -(first + second * velocity.norm()) * velocity)
+                _add(cells, rates, row, lane, -(first + second * velocity.norm()) * velocity)
         elif kind == WIND:
             for lane in range(width()):
                 flow = get(cells, block.AIR, lane) - get(cells, block.TRIAL_VELOCITY, lane)
-                _add(cells, lane, cells[at(block.SAIL, lane)] * flow.norm() * flow)
+                _add(cells, rates, row, lane, cells[at(block.SAIL, lane)] * flow.norm() * flow)
         else:
             centre = table[2 * force + 1].xyz
             for lane in range(width()):
                 way = (centre - get(cells, block.ANCHOR, lane)) - get(cells, block.TRIAL_OFFSET, lane)
-                _add(cells, lane, inverse_square(way, first, second).xyz)
+                _add(cells, rates, row, lane, inverse_square(way, first, second).xyz)
 
 
 @func

@@ -74,7 +74,7 @@ class Flight:
         self.owner, self.clock, self._functions = owner, time, fields.functions
         rows = memory.upload(np.pad(scheme.rows.reshape(-1, 3), ((0, 0), (0, 1))))
         described = rows, scheme.stages, scheme.reuses, getattr(owner, "tolerance", None) or DEFAULT_TOLERANCE
-        self._arguments = *described, *fields.arguments, *gravity, time.buffer
+        self._arguments = *described, fields.heed_places, *fields.arguments, *gravity, time.buffer
         self._nanoseconds = (1 + len(fields)) * (5 if scheme.is_implicit else scheme.stages)
         self.forced = memory.zeros(1, dtype=int)
         """Raised when an adaptive step could not be made short enough for the tolerance."""
@@ -146,11 +146,11 @@ def _load(cells: Template, flock: Template, gravity: Vec3, time: Template, first
             put(cells, row, lane, value.xyz)
         put(cells, block.STEADY, lane, moves * (gravity + pull.xyz))
         cells[at(block.MOVES, lane)], cells[at(block.OWNER, lane)] = moves, pull.w
-        cells[at(block.SAIL, lane)] = flow.w
+        cells[at(block.SAIL, lane)], cells[at(block.SHARE, lane)] = flow.w, moves
     step, now = time[clock.STEP], clock.now(time)
     for lane in range(width()):
         cells[at(block.STEP, lane)], cells[at(block.TIME, lane)] = step, now
-        cells[at(block.WISH, lane)], cells[at(block.SHARE, lane)] = step, 1.0
+        cells[at(block.WISH, lane)] = step
 
 
 @kernel
@@ -168,6 +168,7 @@ def _fly(
     stages: int,
     reuses: int,
     tolerance: float,
+    heed_places: int,
     table: Vec4Array,
     forces: int,
     shares: FloatArray,
@@ -207,7 +208,7 @@ def _fly(
             stepper.step(
                 cells,
                 rates,
-                [rows, stages, reuses, tolerance],
+                [rows, stages, reuses, tolerance, heed_places],
                 functions,
                 [table, forces, shares, objects],
                 known,
@@ -242,6 +243,7 @@ def _fly_to_row(
     stages: int,
     reuses: int,
     tolerance: float,
+    heed_places: int,
     table: Vec4Array,
     forces: int,
     shares: FloatArray,
@@ -273,9 +275,9 @@ def _fly_to_row(
         for stage in range(row):
             for lane in range(width()):
                 put(rates, 3 * stage, lane, all_rates[stage * count + min(first + lane, count - 1)].xyz)
-        integrators.try_row(cells, rates, rows, row, stages)
+        integrators.try_row(cells, rates, rows, row, stages, 1)
         if row < stages:
-            accelerate(cells, functions, [table, forces, shares, objects])
+            accelerate(cells, rates, row, functions, [table, forces, shares, objects])
         elif is_adaptive:
             integrators.estimate_errors(cells, rates, [rows, stages, reuses, tolerance])
         error = 0.0
@@ -284,7 +286,7 @@ def _fly_to_row(
             trial_offsets[point] = Vec4(get(cells, block.TRIAL_OFFSET, lane), offsets[point].w)
             trial_velocities[point] = Vec4(get(cells, block.TRIAL_VELOCITY, lane), 0.0)
             if row < stages:
-                all_rates[row * count + point] = Vec4(get(cells, block.ACCELERATION, lane), 0.0)
+                all_rates[row * count + point] = Vec4(get(rates, 3 * row, lane), 0.0)
             own = cells[at(block.TRIAL_TIME, lane)]
             error = max(error, ti.select(own < integrators.HOPELESS, own, integrators.HOPELESS))
         if row == stages and is_adaptive:

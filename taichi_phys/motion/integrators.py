@@ -1,11 +1,11 @@
 """One step of each kind of integrator, for a block of points.
 
 `cells` has the rows of block.py, and `rates` three rows for each stage's acceleration. `scheme` is the
-buffer of a Scheme's rows, its count of stages, whether it reuses the last, and the tolerance.
+buffer of a Scheme's rows, its count of stages, whether it reuses the last, the tolerance, and whether any
+field heeds a stage's place and time.
 """
 
 from taichi_phys.motion.block import (
-    ACCELERATION,
     ANCHOR,
     KNOWN,
     LEFT,
@@ -17,11 +17,12 @@ from taichi_phys.motion.block import (
     TRIAL_VELOCITY,
     VELOCITY,
     WISH,
+    rows_of,
 )
 from taichi_phys.motion.fields import TINY, accelerate
 from taichi_phys.motion.schemes import MOST_STAGES
 from taichi_phys.runtime.lanes import at, get, put, width
-from taichi_phys.runtime.language import Template, Vec3, func, macro, ti
+from taichi_phys.runtime.language import Template, Vec3, func, macro, rolled, ti
 
 SLOW = 0.1
 """m/s. A tolerance is a share of the speed plus this, so that it can be met at rest."""
@@ -38,42 +39,70 @@ SHORTEST = 2.0**-16
 HOPELESS = 1e30
 """An error, as a multiple of what is allowed, that only a force that is not finite gives."""
 
+SPARE = MOST_STAGES - 1
+"""The stage whose rates are needed last, and so can be borrowed."""
+
 MOST_NEWTON_STEPS = 12
 SOLVED = 2e-6
 """What implicit Euler may leave of its equation, as a share of the terms."""
 
 
 @func
-def try_row(cells: Template, rates: Template, rows: Template, row: int, stages: int) -> None:
-    """Put the state at one row of a scheme in the trial rows."""
-    _sum_row(cells, rates, rows, row, min(row, stages))
-    time = rows[MOST_STAGES * row].x
-    for lane in range(width()):
-        step, velocity = cells[at(STEP, lane)], get(cells, VELOCITY, lane)
-        move = step * (time * velocity + step * get(cells, TRIAL_OFFSET, lane))
-        put(cells, TRIAL_OFFSET, lane, get(cells, OFFSET, lane) + move)
-        put(cells, TRIAL_VELOCITY, lane, velocity + step * get(cells, TRIAL_VELOCITY, lane))
-        cells[at(TRIAL_TIME, lane)] = cells[at(TIME, lane)] + time * step
+def try_row(cells: Template, rates: Template, rows: Template, row: int, stages: int, places: int) -> None:
+    """Put the state at one row of a scheme in the trial rows: the velocity, and the rest if it `places`."""
+    if places:
+        _sum_row(cells, rates, rows, row, stages, 1, TRIAL_OFFSET, _place)
+    _sum_row(cells, rates, rows, row, stages, 2, TRIAL_VELOCITY, _speed_up)
 
 
 @func
-def _sum_row(cells: Template, rates: Template, rows: Template, row: int, stages: int) -> None:
-    for lane in range(width()):
-        put(cells, TRIAL_OFFSET, lane, Vec3(0.0))
-        put(cells, TRIAL_VELOCITY, lane, Vec3(0.0))
-    for stage in range(stages):
-        _, p, q, _ = rows[MOST_STAGES * row + stage]
-        if (p != 0) | (q != 0):
-            for lane in range(width()):
-                rate = get(rates, 3 * (stage & 7), lane)  # the mask tells LLVM that no index wraps
-                put(cells, TRIAL_OFFSET, lane, get(cells, TRIAL_OFFSET, lane) + p * rate)
-                put(cells, TRIAL_VELOCITY, lane, get(cells, TRIAL_VELOCITY, lane) + q * rate)
+def _sum_row(
+    cells: Template,
+    rates: Template,
+    rows: Template,
+    row: int,
+    stages: int,
+    part: Template,
+    total: Template,
+    finish: Template,
+) -> None:
+    """Hand `finish` the stages' rates, weighted by one part of a row. Often only the last has any weight."""
+    last, is_begun = max(min(row, stages) - 1, 0), False
+    for stage in rolled(last):
+        weight = rows[MOST_STAGES * row + stage][part]
+        if weight != 0:
+            if is_begun:
+                for lane in range(width()):
+                    put(
+                        cells,
+                        total,
+                        lane,
+                        get(cells, total, lane) + weight * get(rates, rows_of(stage), lane),
+                    )
+            else:
+                for lane in range(width()):
+                    put(cells, total, lane, weight * get(rates, rows_of(stage), lane))
+            is_begun = True
+    time, weight = rows[MOST_STAGES * row + last][0], rows[MOST_STAGES * row + last][part]
+    if is_begun:
+        for lane in range(width()):
+            finish(cells, lane, time, get(cells, total, lane) + weight * get(rates, rows_of(last), lane))
+    else:
+        for lane in range(width()):
+            finish(cells, lane, time, weight * get(rates, rows_of(last), lane))
 
 
 @func
-def keep_rate(cells: Template, rates: Template, stage: int) -> None:
-    for lane in range(width()):
-        put(rates, 3 * (stage & 7), lane, get(cells, ACCELERATION, lane))
+def _place(cells: Template, lane: int, time: float, rate: Vec3) -> None:
+    step = cells[at(STEP, lane)]
+    move = step * (time * get(cells, VELOCITY, lane) + step * rate)
+    put(cells, TRIAL_OFFSET, lane, get(cells, OFFSET, lane) + move)
+    cells[at(TRIAL_TIME, lane)] = cells[at(TIME, lane)] + time * step
+
+
+@func
+def _speed_up(cells: Template, lane: int, time: float, rate: Vec3) -> None:
+    put(cells, TRIAL_VELOCITY, lane, get(cells, VELOCITY, lane) + cells[at(STEP, lane)] * rate)
 
 
 @func
@@ -83,20 +112,18 @@ def _try_step(
     rows = ti.static(scheme[0])
     stages = scheme[1]
     for row in range(first, stages + 1):
-        try_row(cells, rates, rows, row, stages)
+        try_row(cells, rates, rows, row, stages, scheme[4] | (row == stages))
         if row < stages:
-            accelerate(cells, functions, fields)
-            if row == 0:
+            may_be_known = (row == 0) & (scheme[2] != 0)
+            accelerate(cells, rates, ti.select(may_be_known, SPARE, row), functions, fields)
+            if may_be_known:
                 for lane in range(width()):
-                    is_known = cells[at(KNOWN, lane)] > 0
-                    put(
-                        rates,
-                        0,
-                        lane,
-                        ti.select(is_known, get(rates, 0, lane), get(cells, ACCELERATION, lane)),
-                    )
-            else:
-                keep_rate(cells, rates, row)
+                    _renew_first_stage(rates, lane, SPARE, cells[at(KNOWN, lane)] <= 0)
+
+
+@func
+def _renew_first_stage(rates: Template, lane: int, stage: int, renews: Template) -> None:
+    put(rates, 0, lane, ti.select(renews, get(rates, rows_of(stage), lane), get(rates, 0, lane)))
 
 
 @func
@@ -111,7 +138,9 @@ def explicit_step(
 ) -> None:
     """`known` says whether `rates` already has the first stage."""
     _try_step(cells, rates, scheme, functions, fields, known)
-    keep_rate(cells, rates, 0)
+    if scheme[2]:
+        for lane in range(width()):
+            _renew_first_stage(rates, lane, scheme[1] - 1, True)
     for lane in range(width()):
         _take_trial(cells, lane, True)
 
@@ -158,7 +187,7 @@ def adaptive_step(
             wish, is_good = cells[at(WISH, lane)], error <= 1
             takes = (is_good | (step < 1.5 * SHORTEST * whole)) & (step > 0)
             _take_trial(cells, lane, takes)
-            put(rates, 0, lane, ti.select(takes, get(cells, ACCELERATION, lane), get(rates, 0, lane)))
+            _renew_first_stage(rates, lane, MOST_STAGES - 1, takes)
             cells[at(LEFT, lane)] = left - ti.select(takes, ti.select(error < HOPELESS, step, left), 0.0)
             cells[at(TIME, lane)] = cells[at(TIME, lane)] + ti.select(takes, step, 0.0)
             was_cut_short = is_good & (step == left)
@@ -177,18 +206,18 @@ def implicit_step(
 
     `rates` holds the guess that is tried, the best so far, what it leaves over, and a slope for each axis.
     """
-    tried, best, residual, slopes = ti.static(0, 3, 6, 9)
+    tried, best, residual, slopes, found = ti.static(0, 3, 6, 9, 3 * SPARE)
     for lane in range(width()):
         put(rates, tried, lane, Vec3(0.0))
         put(rates, best, lane, Vec3(0.0))
     for turn in range(4 * MOST_NEWTON_STEPS + 1):
-        try_row(cells, rates, scheme[0], 1, 1)
-        accelerate(cells, functions, fields)
+        try_row(cells, rates, scheme[0], 1, 1, 1)
+        accelerate(cells, rates, SPARE, functions, fields)
         axis, is_open = turn & 3, 0
         if axis == 0:
             for lane in range(width()):
                 guess, step = get(rates, best, lane), cells[at(STEP, lane)]
-                put(rates, residual, lane, get(cells, ACCELERATION, lane) - guess)
+                put(rates, residual, lane, get(rates, found, lane) - guess)
                 scale = get(cells, VELOCITY, lane).norm() / step + guess.norm()
                 is_open |= int(get(rates, residual, lane).norm() > SOLVED * ti.select(turn > 0, scale, 0.0))
                 position = get(cells, ANCHOR, lane) + get(cells, OFFSET, lane)
@@ -200,7 +229,7 @@ def implicit_step(
                 break
         else:
             for lane in range(width()):
-                change = get(cells, ACCELERATION, lane) - get(rates, tried, lane) - get(rates, residual, lane)
+                change = get(rates, found, lane) - get(rates, tried, lane) - get(rates, residual, lane)
                 put(rates, slopes + 3 * (axis - 1), lane, change / cells[at(WISH, lane)])
         if axis == 3:
             for lane in range(width()):
