@@ -133,11 +133,13 @@ def test_a_scheduler_without_dask_names_the_extra(monkeypatch):
         'wind,label,at,extra,solver.substeps\n2.5,"007, x","(1, 2)",false,4\n',
         "\ufeffRuns\r\n\r\nWind;LABEL;At;Extra;Solver substeps;\r\n2,5;007, x;(1, 2);FALSE;4;\r\n;;;;;\r\n",
         "# calm\nsolver.substeps\textra\tat\tlabel\twind\n4\tFalse\t1, 2\t007, x\t 2.5e0\n",
+        '```csv\nlabel,wind,at,extra,solver.substeps\n"007, x",2.5,"(1, 2)",false,4.0\n```\n',
     ],
 )
 def test_a_table_is_read_as_spreadsheets_save_it(text, signature):
     expected = {"wind": 2.5, "label": "007, x", "at": (1, 2), "extra": False, "solver.substeps": 4}
-    assert rows_in(text, signature) == [expected]
+    assert (rows := rows_in(text, signature)) == [expected]
+    assert type(rows[0]["solver.substeps"]) is int
 
 
 def test_an_empty_cell_takes_its_default_with_a_warning(signature):
@@ -158,6 +160,9 @@ def test_an_empty_cell_takes_its_default_with_a_warning(signature):
         ("wind;extra\n1;2,5\n", r":2: .*Write 2.5 or \(2,5\)"),
         ('wind,points\n"1,500",2\n', ":2: .*decimals or thousands"),
         ("wind;points\n1;1.000\n", ":2: .*for thousands"),
+        ("wind;solver.substeps\n1;1.000\n", ":2: .*for thousands"),
+        ("wind\n1\n#DIV/0!\n", ":3: wind is #DIV/0!, a spreadsheet's error"),
+        ("wind,label\n1,#N/A\n", ":2: label is #N/A"),
         ("wind;points\n1,5;2\n2.5;2\n", ":2: .*one decimal mark"),
         ("label\nred\n#00ff00\n", ":3: '#00ff00' may be a comment"),
     ],

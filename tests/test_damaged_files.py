@@ -108,6 +108,7 @@ FAULTS = [
     ("a.gltf", Gltf(CUBE, TRIANGLES).text("x" * 300), "cannot be read"),
     ("a.gltf", Gltf(CUBE[:6]).text("data:application/octet-stream;base64,"), "buffer 0 ends"),
     ("a.gltf", edited(node={"mesh": -1}), "the index -1"),
+    ("a.gltf", edited(node={"weights": [None]}), "is damaged"),
     ("a.gltf", with_no_data(10**8 - 1), "no data for the many rows"),
     ("a.ply", FILES["text.ply"].replace(b"face 12", b"face " + b"9" * 5000), "bad header line"),
     ("a.glb", b"glTF\1" + FILES["binary.glb"][5:], "is glTF 1"),

@@ -24,6 +24,8 @@ OPENING = 50
 """The header, or the first numbers, must be within this many rows."""
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+SHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]+[!?])")
+"""What a spreadsheet saves for a formula that failed, such as #DIV/0!."""
 SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean"}
 
 
@@ -178,8 +180,9 @@ def _rows(path: Path, text: str, delimiter: str, strict: bool = False) -> Iterat
 
 
 def _tidied(line: str, delimiter: str) -> str:
-    """Without comments, and without the padding after a quoted cell, which `csv` takes for an error."""
-    if line.startswith("# ") or (line.startswith("#") and not re.search(r"[\t;,|]", line)):
+    """Without comments, Markdown's fences, and padding after a quoted cell, which `csv` would refuse."""
+    is_lone_remark = line.startswith("#") and not re.search(r"[\t;,|]", line) and not SHEET_ERROR.match(line)
+    if line.startswith(("# ", "```")) or is_lone_remark:
         return "\n"
     return line if delimiter == " " or '" ' not in line else re.sub(rf'" +(?=[{delimiter}\n]|$)', '"', line)
 

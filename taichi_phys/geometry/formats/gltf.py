@@ -103,9 +103,9 @@ class _Document:
     def _points(self, primitive: dict[str, Any], weights: list[float], rows: Ints) -> Floats:
         """With morph targets applied, as a viewer shows them."""
         points = self._accessor(primitive["attributes"]["POSITION"], rows).astype(float)
-        for weight, target in zip(weights, primitive.get("targets", []), strict=False):
+        for weight, target in zip(map(float, weights), primitive.get("targets", []), strict=False):
             if weight and "POSITION" in target:
-                points += float(weight) * self._accessor(target["POSITION"], rows)
+                points += weight * self._accessor(target["POSITION"], rows)
         return points
 
     def _placed_meshes(self) -> Iterator[tuple[dict[str, Any], Floats]]:

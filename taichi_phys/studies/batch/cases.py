@@ -49,6 +49,11 @@ class Signature:
         default = scene_files.default_of(self._builder, name, self.path)
         return self.defaults.get(name, default)
 
+    def is_whole(self, name: str) -> bool:
+        """The solver's counts are, though they are unset by default."""
+        default = self.default_of(name)
+        return type(default) is int or (name in self._solver and default is None)
+
     def value(self, name: str, given: object) -> Any:
         """Text is read as `--set` reads it. A value is the same however it was spelt."""
         default = self.default_of(name)
@@ -57,7 +62,7 @@ class Signature:
         value = scene_files.value_of(name, given, default) if isinstance(given, str) else _plain(name, given)
         if isinstance(default, tuple | list) and isinstance(value, int | float):
             raise SceneError(f"{name} needs values like {default}, each in its brackets, not {value}.")
-        if type(default) is int and type(value) is float and value.is_integer():
+        if self.is_whole(name) and type(value) is float and value.is_integer():
             return int(value)
         return float(value) if type(default) is float and type(value) is int else value
 

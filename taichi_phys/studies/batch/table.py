@@ -7,7 +7,7 @@ from taichi_phys import checks
 from taichi_phys.errors import SceneError, count_of, warn
 from taichi_phys.files import read_bytes
 from taichi_phys.geometry.formats import decoded
-from taichi_phys.inputs.tables import NUMBER, Row, Table, read_table
+from taichi_phys.inputs.tables import NUMBER, SHEET_ERROR, Row, Table, read_table
 from taichi_phys.studies.batch.cases import MOST_RUNS, Signature, Values
 
 WORDS = {"true": "True", "false": "False", "none": "None"}
@@ -78,7 +78,7 @@ def _require_no_value_is_a_comment(table: Table, header: Row) -> None:
 def _values_in(row: Row, names: list[str], table: Table, signature: Signature) -> Values:
     try:
         values = {
-            name: signature.value(name, _spelt_for_python(name, text, signature.default_of(name)))
+            name: signature.value(name, _spelt_for_python(name, text, signature))
             for name, text in zip(names, row.cells, strict=False)
             if text
         }
@@ -87,12 +87,14 @@ def _values_in(row: Row, names: list[str], table: Table, signature: Signature) -
     return values
 
 
-def _spelt_for_python(name: str, text: str, default: object) -> str:
-    if isinstance(default, str | Path | bool):
+def _spelt_for_python(name: str, text: str, signature: Signature) -> str:
+    if SHEET_ERROR.fullmatch(text):
+        raise SceneError(f"{name} is {text}, a spreadsheet's error. Mend its formula.")
+    if isinstance(default := signature.default_of(name), str | Path | bool):
         return text
     if not NUMBER.fullmatch(text):
         return WORDS.get(text.lower(), text)
-    if type(default) is int and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+    if signature.is_whole(name) and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         raise SceneError(f"{text} may have a mark for decimals or for thousands. Write {name} with neither.")
     if "," in text and not isinstance(default, int | float):
         raise SceneError(f"{text} may be one number or two. Write {text.replace(',', '.')} or ({text}).")
