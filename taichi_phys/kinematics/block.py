@@ -1,21 +1,17 @@
-"""Where a kernel keeps a block of targets that one chain is reaching for (see runtime/lanes.py).
+"""Where a kernel keeps a block of targets that one chain is reaching for, in rows of packs.
 
-A chain may be of any length, so what belongs to its coordinates is stored in a device array. A loop over
-lanes runs in vector instructions only if it keeps to the cells, so they are fetched and stored in turn.
-Lengths are in units of the chain's reach.
+A chain may be of any length, so what belongs to its coordinates is stored in a device array. The other rows
+are variables. Lengths are in units of the chain's reach.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
 
-from taichi_phys.runtime.lanes import CPU_WIDTH, at, width
-from taichi_phys.runtime.language import Template, func, macro, ti
-from taichi_phys.runtime.vectors import element, made
+import numpy as np
 
-if TYPE_CHECKING:
-    RowArray: TypeAlias = Any
-else:
-    RowArray = ti.types.ndarray(ti.types.vector(CPU_WIDTH, ti.f32), 1)
+from taichi_phys.runtime.lanes import CPU_WIDTH, width
+from taichi_phys.runtime.language import Template, macro
+from taichi_phys.runtime.packs import Pack, Packs, array, pack
+from taichi_phys.runtime.vectors import element, made, zeros
 
 
 @dataclass(frozen=True)
@@ -36,11 +32,10 @@ def laid_out(*counts: int, after: Rows) -> list[Rows]:
 
 
 KEPT, VALUE, SPIN, DRIFT, PIVOT = laid_out(1, 1, 3, 3, 3, after=Rows(0, 0))
-"""The coordinate at hand: its value at the try's best, and now. For a unit rate, the angular velocity that
-it gives, and the velocity of a point at the origin. Where its joint is."""
+"""Stored for each coordinate: its value at the try's best, and now. For a unit rate, the angular velocity
+that it gives, and the velocity of a point at the origin. Where its joint is."""
 
-VALUES, MOTION = Rows(KEPT.first, VALUE.end), Rows(VALUE.first, DRIFT.end)
-TWIST, PLACED_TWIST = Rows(SPIN.first, DRIFT.end), Rows(SPIN.first, PIVOT.end)
+VALUES, TWIST = Rows(KEPT.first, VALUE.end), Rows(SPIN.first, DRIFT.end)
 
 GOAL, GOAL_TURN, TARGET, ATTEMPT, OPENING, BAR, RESTARTED, NEXT = laid_out(
     3, 4, 1, 1, 1, 1, 1, 1, after=PIVOT
@@ -67,9 +62,9 @@ SETTLING  1 once it has slowed down, and only the nearest pose is left to find; 
 TRY, LASTING = Rows(USED.first, SETTLING.end), Rows(GOAL.first, SETTLING.end)
 """What is LASTING is stored between launches."""
 
-TIP, TIP_TURN, MISS, GAINED, ENDED, BORROWED = laid_out(3, 4, 6, 1, 1, 6, after=SETTLING)
+TIP, TIP_TURN, MISS, GAINED, ENDED = laid_out(3, 4, 6, 1, 1, after=SETTLING)
 """One iteration: the tip's pose, the shift and the weighted turn that it lacks, and whether that is the
-try's best, or its last. BORROWED is for a second coordinate. The rows after it are the method's own."""
+try's best, or its last. The rows after these are the method's own."""
 
 
 @macro
@@ -78,11 +73,16 @@ def stored_rows(coordinates: Template) -> Template:
     return PIVOT.end * (coordinates + 1) + LASTING.end
 
 
+@macro
+def variables(count: int) -> list[Template]:
+    return [pack(zeros(width()) if width() > 1 else 0.0).value for _ in range(count)]
+
+
 @dataclass(frozen=True)
 class Block:
     """Made and used while a kernel compiles."""
 
-    cells: Template
+    cells: list[Template]
     storage: Template
     worker: Template
     joints: Template
@@ -95,81 +95,68 @@ class Block:
 
     _is_taichi_function = False  # as for a macro
 
+    def __getitem__(self, rows: Rows) -> Packs:
+        return _read(self.cells[rows.first : rows.end])
+
+    @macro
+    def put(self, rows: Rows, *values: Packs) -> None:
+        """Scalars and vectors, one after the other."""
+        _write(self.cells[rows.first : rows.end], values)
+
+    def stored(self, coordinate: Template, rows: Rows) -> Packs:
+        return _read(self._places(coordinate, rows))
+
+    def store(self, coordinate: Template, rows: Rows, *values: Packs) -> None:
+        _write(self._places(coordinate, rows), values)
+
+    def limits(self, coordinate: Template) -> Packs:
+        return _read([element(element(self.coordinates, coordinate), part) for part in range(2)])
+
+    @macro
+    def suspend(self) -> None:
+        self.store(self.count + 1, LASTING, self[LASTING])
+
+    @macro
+    def resume(self) -> None:
+        self.put(LASTING, self.stored(self.count + 1, LASTING))
+
     @macro
     def get(self, rows: Rows, lane: Template) -> Template:
-        parts = [element(self.cells, at(row, lane)) for row in range(rows.first, rows.end)]
-        return ti.lang.impl.expr_init(parts[0] if rows.count == 1 else made(parts))
+        """One lane's scalar, for work that the lanes do not share."""
+        return pack(_in_lane(self.cells[rows.first], lane)).value
 
     @macro
-    def put(self, rows: Rows, lane: Template, *values: Template) -> None:
-        """Scalars and vectors, one after the other."""
-        parts = [part for value in values for part in parts_of(value)]
-        for row, part in zip(range(rows.first, rows.end), parts, strict=True):
-            element(self.cells, at(row, lane))._assign(part)
-
-    @macro
-    def fetch(self, coordinate: Template, rows: Rows, into: Template = None) -> None:
-        """Into the same rows of the cells, or those from another on."""
-        _copy_in(self, self._place(coordinate, rows), rows.first if into is None else into, rows.count)
-
-    @macro
-    def store(self, coordinate: Template, rows: Rows) -> None:
-        _copy_out(self, self._place(coordinate, rows), rows.first, rows.count)
+    def set(self, rows: Rows, lane: Template, *values: Template) -> None:
+        for cell, value in zip(self.cells[rows.first : rows.end], values, strict=True):
+            _in_lane(cell, lane)._assign(value)
 
     @macro
     def read(self, coordinate: Template, rows: Rows, lane: Template) -> Template:
-        """One stored scalar."""
-        return element(element(self.storage, self._place(coordinate, rows)), self.first_lane + lane)
+        """One lane's stored scalar."""
+        return _in_lane(self._places(coordinate, rows)[0], lane)
 
     @macro
     def write(self, coordinate: Template, rows: Rows, lane: Template, value: Template) -> None:
         self.read(coordinate, rows, lane)._assign(value)
 
-    @property
-    def first_lane(self) -> Template:
+    def _places(self, coordinate: Template, rows: Rows) -> list[Template]:
         """On a GPU, threads side by side share the elements of `storage`."""
-        return 0 if width() == CPU_WIDTH else self.worker & CPU_WIDTH - 1
-
-    def _place(self, coordinate: Template, rows: Rows) -> Template:
         group = self.worker >> (CPU_WIDTH // width()).bit_length() - 1
-        place = group * stored_rows(self.count) + PIVOT.end * coordinate + rows.first
-        return place & 2**26 - 1  # tells LLVM that no index wraps, so loads can be wide
+        first = pack(group * stored_rows(self.count) + PIVOT.end * coordinate).value
+        places = [element(self.storage, first + row) for row in range(rows.first, rows.end)]
+        return places if width() > 1 else [element(each, self.worker & CPU_WIDTH - 1) for each in places]
 
 
-@macro
-def parts_of(value: Template) -> list[Template]:
-    """Of a vector of any length, or a scalar. Each is worked out once."""
-    value = ti.lang.impl.expr_init(value)
-    return [element(value, part) for part in range(value.get_shape()[0])] if value.is_tensor() else [value]
+def _in_lane(place: Template, lane: Template) -> Template:
+    return element(place, lane) if width() > 1 else place
 
 
-@func
-def _copy_in(block: Template, place: int, first: int, count: int) -> None:
-    for row in range(count):
-        if ti.static(width() == 1):
-            block.cells[first + row] = block.storage[place + row][block.first_lane]
-        else:
-            _spread(block.cells, first + row, block.storage[place + row])
+def _read(places: list[Template]) -> Packs:
+    return pack(places[0]) if len(places) == 1 else array(*map(pack, places))
 
 
-@func
-def _copy_out(block: Template, place: int, first: int, count: int) -> None:
-    for row in range(count):
-        if ti.static(width() == 1):
-            block.storage[place + row][block.first_lane] = block.cells[first + row]
-        else:  # Taichi merges the stores only after a load
-            values = _gathered(block.cells, first + row)
-            block.storage[place + row] = ti.select((row & 1) == 2, block.storage[place + row], values)
-
-
-@macro
-def _spread(cells: Template, row: Template, values: Template) -> None:
-    start = ti.lang.impl.expr_init(at(row, 0))
-    for lane, value in enumerate(parts_of(values)):
-        element(cells, start + lane)._assign(value)
-
-
-@macro
-def _gathered(cells: Template, row: Template) -> Template:
-    start = ti.lang.impl.expr_init(at(row, 0))
-    return made([element(cells, start + lane) for lane in range(width())])
+def _write(places: list[Template], values: tuple[Packs, ...]) -> None:
+    """A number that the lanes share goes into each."""
+    for place, part in zip(places, np.hstack([*map(np.ravel, values)], dtype=object), strict=True):
+        value = part.value if isinstance(part, Pack) else pack(float(part)).value
+        place._assign(value if value.is_tensor() or width() == 1 else made([value] * width()))

@@ -22,6 +22,7 @@ from taichi_phys.kinematics.turns import vector_of
 from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.motion.rotations import inverse, product, rotated
 from taichi_phys.runtime.language import Template, Vec3, func, macro, rolled, ti
+from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.scalars import angle_of
 from taichi_phys.runtime.vectors import cross, dot, element, identity, length, outer, unit
 
@@ -92,7 +93,7 @@ def pull_to_goals(work: Template, aims: Template, is_curved: int) -> float:
             if work.ids[row][KIND] == EYE:
                 _aim(spring, rotated(turn, work.joint(AXIS, row).xyz))
             elif (wanted != 0).any():
-                spring.twist = TURN_WEIGHT * vector_of(product(wanted, inverse(turn)))
+                spring.twist = TURN_WEIGHT * in_scalars(vector_of, product(wanted, inverse(turn)))
                 spring.about = identity(TURN_WEIGHT)
             error = max(
                 length(spring.miss) / tolerances.x, length(spring.twist) / (TURN_WEIGHT * tolerances.y)

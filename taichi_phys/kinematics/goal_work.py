@@ -7,6 +7,7 @@ from taichi_phys.kinematics.turns import quaternion_of, spin_of
 from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.motion.rotations import product, rotated
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, rolled, ti
+from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.vectors import cross, dot, element, length, times
 
 BALL_AXIS, EYE = BALL + 1, BALL + 2
@@ -95,14 +96,14 @@ def place_joints(work: Template) -> None:
             if ids[KIND] >= BALL:
                 first = q + ids[FIRST_COLUMN]
                 vector = Vec3(values[first], values[first + 1], values[first + 2])
-                way = spin_of(vector, way)
+                way = in_scalars(spin_of, vector, way)
             way, spin, slide = rotated(turn, way), Vec3(0.0), Vec3(0.0)
             if ids[KIND] == PRISMATIC:
                 place, slide = place + way * value, way * origin.w
             else:
                 spin = way * origin.w
                 if ids[KIND] != BALL_AXIS:
-                    turn = product(turn, quaternion_of(vector))
+                    turn = product(turn, in_scalars(quaternion_of, vector))
                     turn *= 1.5 - (dot(turn, turn) + turn.w * turn.w) / 2
             frames[own + SPIN], frames[own + SLIDE] = Vec4(spin, 0.0), Vec4(slide, 0.0)
         frames[own + PLACE], frames[own + TURN] = Vec4(place, 0.0), turn

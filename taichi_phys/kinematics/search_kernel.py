@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from taichi_phys.kinematics import block as rows
 from taichi_phys.kinematics import tries
-from taichi_phys.kinematics.block import Block, RowArray
+from taichi_phys.kinematics.block import Block, variables
 from taichi_phys.kinematics.tries import (
     COORDINATES,
     ITERATIONS,
@@ -19,12 +19,11 @@ from taichi_phys.kinematics.tries import (
     WEIGHT,
     WORKERS,
 )
-from taichi_phys.kinematics.turns import vector_of
+from taichi_phys.kinematics.turns import inverse, product, vector_of
 from taichi_phys.kinematics.twists import follow_chain
-from taichi_phys.motion.rotations import inverse, product
-from taichi_phys.runtime import lanes
 from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import (
+    BlockArray,
     Compiled,
     FloatArray,
     IntArray,
@@ -32,11 +31,14 @@ from taichi_phys.runtime.language import (
     Vec4Array,
     func,
     kernel,
+    macro,
+    packed,
     rolled,
     ti,
 )
+from taichi_phys.runtime.packs import clamped, equal, floor, least, pack, where
 from taichi_phys.runtime.sweep_kernels import CPU_LOOP_GRAIN
-from taichi_phys.runtime.vectors import dot
+from taichi_phys.runtime.vectors import element
 
 SLOW, AT_REST = 0.8, 1 - 1e-5
 """The shares of the squared error that a window leaves, in a try that has slowed down or come to rest."""
@@ -56,6 +58,7 @@ class Method:
     uses_pivots: bool = False
 
 
+@packed
 @kernel
 def work_through(
     serial: Template,
@@ -66,7 +69,7 @@ def work_through(
     measures: FloatArray,
     goals: FloatArray,
     answers: FloatArray,
-    storage: RowArray,
+    storage: BlockArray,
     unfinished: IntArray,
 ) -> None:
     """A goal is a point or a pose, in m. An answer begins as q0, and gets q0's error at its end."""
@@ -74,10 +77,12 @@ def work_through(
     ti.loop_config(serialize=serial)
     for tick in range(counts[WORKERS] * grain):
         if tick % grain == 0:
-            worker, cells = tick // grain, lanes.scratch(method.rows)
+            worker = tick // grain
             joint_count, count, weight = counts[JOINTS], counts[COORDINATES], measures[WEIGHT]
             _work(
-                Block(cells, storage, worker, joints, joint_count, coordinates, count, weight),
+                Block(
+                    variables(method.rows), storage, worker, joints, joint_count, coordinates, count, weight
+                ),
                 method,
                 [counts, measures, goals, answers],
                 unfinished,
@@ -88,12 +93,11 @@ def work_through(
 def _work(block: Template, method: Template, task: Template, unfinished: Template) -> None:
     counts, measures = ti.static(task[0], task[1])
     if counts[RESUMES]:
-        block.fetch(block.count + 1, rows.LASTING)
+        block.resume()
     else:
-        for lane in rolled(width()):
-            block.put(rows.ENDED, lane, 1.0)
-            block.put(rows.TARGET, lane, -1.0)
-        block.put(rows.NEXT, 0, float(block.worker))
+        block.put(rows.ENDED, 1.0)
+        block.put(rows.TARGET, -1.0)
+        block.set(rows.NEXT, 0, float(block.worker))
     rounds, is_busy = counts[ROUNDS], 1
     while is_busy:
         is_busy = 0
@@ -106,58 +110,47 @@ def _work(block: Template, method: Template, task: Template, unfinished: Templat
         rounds -= 1
         follow_chain(block, method.uses_pivots)
         _judge(block, method, counts, measures)
-        _keep_or_retreat(block)
+        for coordinate in rolled(block.count):
+            _keep_or_retreat(block, coordinate)
         method.step(block)
-    block.store(block.count + 1, rows.LASTING)
+    block.suspend()
     if is_busy:
         unfinished[0] = 1
 
 
-@func
-def _judge(block: Template, method: Template, counts: Template, measures: Template) -> None:
-    near, aligned = measures[POSITION_TOLERANCE] ** 2, measures[ROTATION_TOLERANCE] ** 2
-    targets, iterations, restarts = float(counts[TARGETS]), float(counts[ITERATIONS]), float(counts[RESTARTS])
-    for lane in range(width()):
-        miss = block.get(rows.GOAL, lane) - block.get(rows.TIP, lane)
-        turn = vector_of(product(block.get(rows.GOAL_TURN, lane), inverse(block.get(rows.TIP_TURN, lane))))
-        has_arrived = (dot(miss, miss) <= near) & (dot(turn, turn) <= aligned)
-        turn *= block.weight
-        cost = ti.select(has_arrived, 0.0, dot(miss, miss) + dot(turn, turn))
-        least, setbacks = block.get(rows.LEAST, lane), block.get(rows.SETBACKS, lane)
-        has_gained = (cost <= least) | (setbacks > 1)
-        is_stuck, least = (cost == least) & (setbacks == 0), min(least, cost)
-        used, settling = block.get(rows.USED, lane), block.get(rows.SETTLING, lane)
-        is_due = is_stuck | (used == method.window * ti.floor((used + 0.5) / method.window))
-        mark = ti.select(is_stuck, least, block.get(rows.MARK, lane))
-        is_slow = is_due & (least > SLOW * mark)
-        attempt = block.get(rows.ATTEMPT, lane)
-        is_restart = (attempt > NUDGED) & (attempt <= NUDGED + restarts)
-        is_at_rest = is_due & (least > AT_REST * mark)  # twice, since setbacks alone may fill one window
-        is_spent = (is_slow & is_restart) | (is_at_rest & (settling > 1))
-        settling = ti.select(
-            is_at_rest, settling + 1, ti.select(is_due & (is_slow | (settling > 0)), 1.0, settling)
-        )
-        has_ended = (has_arrived | is_spent | (used >= iterations)) & (block.get(rows.TARGET, lane) < targets)
-        caution = block.get(rows.CAUTION, lane) * ti.select(has_gained, 0.5, 4.0)
-        block.put(rows.MISS, lane, miss, turn)
-        block.put(rows.GAINED, lane, ti.select(has_gained, 1.0, 0.0))
-        block.put(rows.ENDED, lane, ti.select(has_ended, 1.0, 0.0))
-        block.put(rows.OPENING, lane, ti.select(used + attempt == 0, cost, block.get(rows.OPENING, lane)))
-        block.put(rows.USED, lane, used + 1)
-        block.put(rows.LEAST, lane, least)
-        block.put(rows.MARK, lane, ti.select(is_due, least, mark))
-        block.put(rows.CAUTION, lane, min(max(caution, 1e-3), 1e6))
-        block.put(rows.SETBACKS, lane, ti.select(has_gained, 0.0, setbacks + 1))
-        block.put(rows.SETTLING, lane, settling)
+@macro
+def _judge(block: Block, method: Method, counts: Template, measures: Template) -> None:
+    near, aligned = (pack(element(measures, each)) for each in (POSITION_TOLERANCE, ROTATION_TOLERANCE))
+    targets, iterations, restarts = (
+        pack(ti.cast(element(counts, each), ti.f32)) for each in (TARGETS, ITERATIONS, RESTARTS)
+    )
+    used, best, mark, caution, setbacks, settling = block[rows.TRY]
+    miss, attempt = block[rows.GOAL] - block[rows.TIP], block[rows.ATTEMPT]
+    turn = vector_of(product(block[rows.GOAL_TURN], inverse(block[rows.TIP_TURN])))
+    has_arrived = (miss @ miss <= near * near) & (turn @ turn <= aligned * aligned)
+    turn *= pack(block.weight)
+    cost = where(has_arrived, 0.0, miss @ miss + turn @ turn)
+    has_gained = (cost <= best) | (setbacks > 1)
+    is_stuck, best = equal(cost, best) & equal(setbacks, 0), least(cost, best)
+    is_due = is_stuck | equal(used, method.window * floor((used + 0.5) / method.window))
+    mark = where(is_stuck, best, mark)
+    is_slow, is_restart = is_due & (best > SLOW * mark), (attempt > NUDGED) & (attempt <= NUDGED + restarts)
+    is_at_rest = is_due & (best > AT_REST * mark)  # twice, since setbacks alone may fill one window
+    is_spent = (is_slow & is_restart) | (is_at_rest & (settling > 1))
+    settling = where(is_at_rest, settling + 1, where(is_due & (is_slow | (settling > 0)), 1.0, settling))
+    has_ended = (has_arrived | is_spent | (used >= iterations)) & (block[rows.TARGET] < targets)
+    caution = clamped(caution * where(has_gained, 0.5, 4.0), 1e-3, 1e6)
+    block.put(rows.MISS, miss, turn)
+    block.put(rows.GAINED, where(has_gained, 1.0, 0.0))
+    block.put(rows.ENDED, where(has_ended, 1.0, 0.0))
+    block.put(rows.OPENING, where(equal(used + attempt, 0), cost, block[rows.OPENING]))
+    mark, setbacks = where(is_due, best, mark), where(has_gained, 0.0, setbacks + 1)
+    block.put(rows.TRY, used + 1, best, mark, caution, setbacks, settling)
 
 
-@func
-def _keep_or_retreat(block: Template) -> None:
+@macro
+def _keep_or_retreat(block: Block, coordinate: Template) -> None:
     """A step that did harm is halved. If that does harm too, it is taken back."""
-    for coordinate in rolled(block.count):
-        block.fetch(coordinate, rows.VALUES)
-        for lane in range(width()):
-            value, setbacks = block.get(rows.VALUE, lane), block.get(rows.SETBACKS, lane)
-            kept = ti.select(setbacks == 0, value, block.get(rows.KEPT, lane))
-            block.put(rows.VALUES, lane, kept, ti.select(setbacks == 1, 0.5 * (value + kept), kept))
-        block.store(coordinate, rows.VALUES)
+    (kept, value), setbacks = block.stored(coordinate, rows.VALUES), block[rows.SETBACKS]
+    kept = where(equal(setbacks, 0), value, kept)
+    block.store(coordinate, rows.VALUES, kept, where(equal(setbacks, 1), 0.5 * (value + kept), kept))

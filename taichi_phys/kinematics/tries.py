@@ -11,17 +11,13 @@ Every target gets the same starts, so its answer does not depend on the batch or
 import math
 
 from taichi_phys.kinematics import block as rows
+from taichi_phys.kinematics.block import Block
 from taichi_phys.kinematics.turns import quaternion_from
 from taichi_phys.kinematics.units import FARTHEST, UNLIMITED
-from taichi_phys.runtime.language import (
-    Template,
-    Vec3,
-    Vec4,
-    func,
-    rolled,
-    ti,
-)
+from taichi_phys.runtime.language import Template, func, macro, rolled, ti
+from taichi_phys.runtime.packs import Packs, array, most, pack
 from taichi_phys.runtime.scalars import random
+from taichi_phys.runtime.vectors import element
 
 TARGETS, WORKERS, JOINTS, COORDINATES, ROUNDS, RESUMES, ITERATIONS, RESTARTS, SEED = range(9)
 """The counts. A worker has one block, and a launch ends after ROUNDS iterations, to be resumed."""
@@ -64,35 +60,45 @@ def move_on(block: Template, lane: int, task: Template) -> None:
         is_done |= attempt >= last + block.get(rows.RESTARTED, lane)
     if is_done:
         target, attempt, used = int(block.get(rows.NEXT, 0)), FIRST, 0.0
-        block.put(rows.NEXT, 0, float(target + counts[WORKERS]))
-    block.put(rows.TARGET, lane, float(target))
-    block.put(rows.ATTEMPT, lane, float(attempt))
-    block.put(rows.TRY, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
+        block.set(rows.NEXT, 0, float(target + counts[WORKERS]))
+    block.set(rows.TARGET, lane, float(target))
+    block.set(rows.ATTEMPT, lane, float(attempt))
+    block.set(rows.TRY, lane, used, WORST, WORST, 1.0, 0.0, float(attempt == last))
     target = min(target, counts[TARGETS] - 1)  # a lane with nothing left to do works on, unheeded
     if is_done:
-        _take_up(block, lane, goals, target, measures[REACH])
+        if block.weight > 0:
+            _take_up_pose(block, lane, goals, target, measures[REACH])
+        else:
+            _take_up_point(block, lane, goals, target, measures[REACH])
     spread = ti.select(is_following, min(WIDENING * attempt, WIDEST), UNLIMITED)
     for coordinate in rolled(block.count):
-        value, limits = answers[target * (block.count + 1) + coordinate], block.coordinates[coordinate]
+        value = answers[target * (block.count + 1) + coordinate]
+        low, high = block.coordinates[coordinate][0], block.coordinates[coordinate][1]
         if FIRST < attempt < last:
             luck = random(counts[SEED] + attempt * block.count + coordinate, 0)
             value = ti.select(
-                attempt == NUDGED, _nudged(value, limits, luck), _drawn(value, limits, spread, luck)
+                attempt == NUDGED, _nudged(value, low, high, luck), _drawn(value, low, high, spread, luck)
             )
-        block.write(coordinate, rows.VALUE, lane, min(max(value, limits.x), limits.y))
+        block.write(coordinate, rows.VALUE, lane, min(max(value, low), high))
 
 
-@func
-def _take_up(block: Template, lane: int, goals: Template, target: int, reach: float) -> None:
+@macro
+def _take_up_pose(block: Block, lane: Template, goals: Template, target: Template, reach: Template) -> None:
+    pose = array(*(pack(element(goals, 16 * target + entry)) for entry in range(12))).reshape(3, 4)
+    _take_up(block, lane, pose[:, 3], reach)
+    block.set(rows.GOAL_TURN, lane, *(part.value for part in quaternion_from(pose[:, :3])))
+
+
+@macro
+def _take_up_point(block: Block, lane: Template, goals: Template, target: Template, reach: Template) -> None:
+    _take_up(block, lane, array(*(pack(element(goals, 3 * target + axis)) for axis in range(3))), reach)
+    block.set(rows.GOAL_TURN, lane, 0.0, 0.0, 0.0, 1.0)
+
+
+def _take_up(block: Block, lane: Template, place: Packs, reach: Template) -> None:
     """A goal is drawn in until its squared error fits."""
-    place, turn = Vec3(0.0), Vec4(0.0, 0.0, 0.0, 1.0)
-    if block.weight > 0:
-        pose = ti.Matrix([[goals[16 * target + 4 * row + part] for part in range(4)] for row in range(3)])
-        place, turn = pose[:, 3], quaternion_from(pose)
-    else:
-        place = Vec3([goals[3 * target + axis] for axis in range(3)])
-    block.put(rows.GOAL, lane, place / max(reach, abs(place).max() / FARTHEST))
-    block.put(rows.GOAL_TURN, lane, turn)
+    scale = most(most(*abs(place)) / FARTHEST, pack(reach))
+    block.set(rows.GOAL, lane, *(part.value for part in place / scale))
 
 
 @func
@@ -107,27 +113,27 @@ def _keep_if_better(block: Template, lane: int, task: Template, is_sure: int) ->
         for coordinate in rolled(block.count):
             answers[first + coordinate] = block.read(coordinate, rows.KEPT, lane)
         answers[first + block.count] = ti.sqrt(block.get(rows.OPENING, lane))
-        block.put(rows.BAR, lane, error - ti.select(attempt <= NUDGED, loyalty, 0.0))
-        block.put(rows.RESTARTED, lane, float(attempt > NUDGED))
+        block.set(rows.BAR, lane, error - ti.select(attempt <= NUDGED, loyalty, 0.0))
+        block.set(rows.RESTARTED, lane, float(attempt > NUDGED))
 
 
 @func
 def _distance(block: Template, lane: int, answers: Template) -> float:
     """The most that a coordinate differs, between this try and the answer so far."""
-    first, most = int(block.get(rows.TARGET, lane)) * (block.count + 1), 0.0
+    first, widest = int(block.get(rows.TARGET, lane)) * (block.count + 1), 0.0
     for coordinate in rolled(block.count):
-        most = max(most, abs(block.read(coordinate, rows.KEPT, lane) - answers[first + coordinate]))
-    return most
+        widest = max(widest, abs(block.read(coordinate, rows.KEPT, lane) - answers[first + coordinate]))
+    return widest
 
 
 @func
-def _nudged(value: float, limits: Vec4, luck: float) -> float:
+def _nudged(value: float, low: float, high: float, luck: float) -> float:
     nudge = NUDGE * (luck - float(luck < 0.5))
-    return value + ti.select(limits.x <= value + nudge <= limits.y, nudge, -nudge)
+    return value + ti.select(low <= value + nudge <= high, nudge, -nudge)
 
 
 @func
-def _drawn(value: float, limits: Vec4, spread: float, luck: float) -> float:
+def _drawn(value: float, low: float, high: float, spread: float, luck: float) -> float:
     """From a range round the value, that lies inside the limits."""
-    span = min(spread, ti.select(limits.y - limits.x < UNLIMITED / 2, limits.y - limits.x, math.tau))
-    return min(max(value - span / 2, limits.x), limits.y - span) + luck * span
+    span = min(spread, ti.select(high - low < UNLIMITED / 2, high - low, math.tau))
+    return min(max(value - span / 2, low), high - span) + luck * span

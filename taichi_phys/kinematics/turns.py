@@ -1,47 +1,54 @@
-"""Rotation vectors in kernels: a ball joint's value, and the error of an orientation. All run in lanes."""
+"""Quaternions and rotation vectors, as packs: a ball joint's value, and the error of an orientation."""
 
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
-from taichi_phys.runtime.scalars import angle_of, sincos
-from taichi_phys.runtime.vectors import cross, dot, length
-
-
-@func
-def quaternion_of(vector: Vec3) -> Vec4:
-    angle = max(length(vector), 1e-9)
-    sine, cosine = sincos(angle / 2)
-    return Vec4(vector * (sine / angle), cosine)
+from taichi_phys.runtime.packs import Packs, array, cross, length, most, sqrt, where
+from taichi_phys.runtime.scalars import arctangent, sincos
 
 
-@func
-def quaternion_from(matrix: Template) -> Vec4:
+def rotated(quaternion: Packs, vector: Packs) -> Packs:
+    twice = 2 * cross(quaternion, vector)
+    return vector + quaternion[3] * twice + cross(quaternion, twice)
+
+
+def inverse(quaternion: Packs) -> Packs:
+    return array(*-quaternion[:3], quaternion[3])
+
+
+def product(a: Packs, b: Packs) -> Packs:
+    """`b`, and then `a`."""
+    return array(*(a[3] * b[:3] + b[3] * a[:3] + cross(a, b)), a[3] * b[3] - a[:3] @ b[:3])
+
+
+def quaternion_of(vector: Packs) -> Packs:
+    angle = most(length(vector), 1e-9)
+    sine, cosine = sincos(0.5 * angle)
+    return array(*(vector * (sine / angle)), cosine)
+
+
+def quaternion_from(matrix: Packs) -> Packs:
     """Shepperd's method: the row of 4·q·qᵀ that has the largest diagonal, made unit."""
-    xx, xy, xz, yx, yy, yz, zx, zy, zz = [matrix[index // 3, index % 3] for index in ti.static(range(9))]
-    best, most = Vec4(zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz), 1 + xx + yy + zz
+    xx, xy, xz, yx, yy, yz, zx, zy, zz = matrix.ravel()
+    best = array(zy - yz, xz - zx, yx - xy, largest := 1 + xx + yy + zz)
     others = [
-        Vec4(1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
-        Vec4(xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
-        Vec4(xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        array(1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        array(xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        array(xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
     ]
-    for axis in ti.static(range(3)):
-        best, most = ti.select(others[axis][axis] > most, others[axis], best), max(most, others[axis][axis])
-    return best / ti.sqrt(dot(best, best) + best.w * best.w)
+    for axis, other in enumerate(others):
+        best, largest = where(other[axis] > largest, other, best), most(other[axis], largest)
+    return best / length(best)
 
 
-@func
-def vector_of(quaternion: Vec4) -> Vec3:
+def vector_of(quaternion: Packs) -> Packs:
     """The short way round. Its length is right to 1 part in 7,000, however small it is."""
-    sine = max(length(quaternion), 1e-12)
-    return quaternion.xyz * (
-        ti.select(quaternion.w < 0, -2.0, 2.0) * angle_of(sine, abs(quaternion.w)) / sine
-    )
+    sine, cosine = most(length(quaternion[:3]), 1e-12), quaternion[3]
+    return quaternion[:3] * (where(cosine < 0, -2.0, 2.0) * arctangent(sine, abs(cosine)) / sine)
 
 
-@func
-def spin_of(vector: Vec3, rate: Vec3) -> Vec3:
+def spin_of(vector: Packs, rate: Packs) -> Packs:
     """The angular velocity that a rotation vector's rate gives, in the axes before the turn."""
-    square = max(dot(vector, vector), 1e-4)
-    angle = ti.sqrt(square)
-    sine, cosine = sincos(angle / 2)
+    square = most(vector @ vector, 1e-4)
+    angle = sqrt(square)
+    sine, cosine = sincos(0.5 * angle)
     across = cross(vector, rate)
     return (
         rate + (2 * sine * sine * across + (1 - 2 * sine * cosine / angle) * cross(vector, across)) / square

@@ -1,73 +1,76 @@
 """Forward kinematics for a block: where the tip is, and how each coordinate would move it."""
 
 from taichi_phys.geometry.tree import BALL, FIXED
-from taichi_phys.kinematics.block import BORROWED, PLACED_TWIST, TIP, TIP_TURN, TWIST, VALUE
+from taichi_phys.kinematics.block import PIVOT, TIP, TIP_TURN, TWIST, VALUE, Block
 from taichi_phys.kinematics.chain import AXIS, JOINT_ROWS, ORIENTATION, POSITION, RATES
-from taichi_phys.kinematics.turns import quaternion_of, spin_of
-from taichi_phys.motion.rotations import product, rotated
-from taichi_phys.runtime.lanes import width
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, rolled, ti
+from taichi_phys.kinematics.turns import product, quaternion_of, rotated, spin_of
+from taichi_phys.runtime.language import Template, func, macro, rolled, ti
+from taichi_phys.runtime.packs import Packs, array, as_packs, cross, equal, pack, where
 from taichi_phys.runtime.scalars import sincos
-from taichi_phys.runtime.vectors import cross, dot
+from taichi_phys.runtime.vectors import element
 
 
 @func
 def follow_chain(block: Template, with_pivots: Template) -> None:
     """Carry TIP and TIP_TURN out from the root, a joint at a time."""
-    for lane in range(width()):
-        block.put(TIP, lane, Vec3(0.0))
-        block.put(TIP_TURN, lane, Vec4(0.0, 0.0, 0.0, 1.0))
+    block.put(TIP, 0.0, 0.0, 0.0)
+    block.put(TIP_TURN, 0.0, 0.0, 0.0, 1.0)
     met = 0
     for joint in range(block.joint_count):
         first = JOINT_ROWS * joint
-        position, axis = block.joints[first + POSITION], block.joints[first + AXIS]
-        kind, coordinate = int(position.w), int(axis.w)
-        _go_to_origin(block, position.xyz, block.joints[first + ORIENTATION])
+        kind, coordinate = int(block.joints[first + POSITION][3]), int(block.joints[first + AXIS][3])
+        _go_to_origin(block, first)
         parts = ti.select(kind == BALL, 3, ti.select(kind == FIXED, 0, 1))
         for part in rolled(parts):
-            block.fetch(coordinate + part, VALUE, BORROWED.first + part)
-        for part in rolled(parts):
             if kind == BALL:
-                _turn_ball(block, part)
+                _turn_ball(block, coordinate, part, coordinate < met)
             else:
-                _screw(block, axis.xyz, block.joints[first + RATES])
-            if coordinate < met:  # one that drives several joints has the sum of their twists
-                block.fetch(coordinate, TWIST, BORROWED.first)
-                for lane in range(width()):
-                    block.put(TWIST, lane, block.get(TWIST, lane) + block.get(BORROWED, lane))
-            block.store(coordinate + part, PLACED_TWIST if ti.static(with_pivots) else TWIST)
+                _screw(block, first, coordinate, coordinate < met)
+            if ti.static(with_pivots):
+                keep_pivot(block, coordinate + part)
         met = max(met, coordinate + parts)
 
 
-@func
-def _go_to_origin(block: Template, position: Vec3, orientation: Vec4) -> None:
-    for lane in range(width()):
-        turn = block.get(TIP_TURN, lane)
-        turn *= 1.5 - 0.5 * (dot(turn, turn) + turn.w * turn.w)  # or rounding would stretch a long chain
-        block.put(TIP, lane, block.get(TIP, lane) + rotated(turn, position))
-        block.put(TIP_TURN, lane, product(turn, orientation))
+@macro
+def keep_pivot(block: Block, coordinate: Template) -> None:
+    block.store(coordinate, PIVOT, block[TIP])
 
 
-@func
-def _screw(block: Template, axis: Vec3, rates: Vec4) -> None:
+@macro
+def _go_to_origin(block: Block, first: Template) -> None:
+    turn = block[TIP_TURN]
+    turn *= 1.5 - 0.5 * (turn @ turn)  # or rounding would stretch a long chain
+    block.put(TIP, block[TIP] + rotated(turn, _row(block, first + POSITION)[:3]))
+    block.put(TIP_TURN, product(turn, _row(block, first + ORIENTATION)))
+
+
+@macro
+def _screw(block: Block, first: Template, coordinate: Template, is_met: Template) -> None:
     """A revolute joint has no slide, and a prismatic one no spin."""
-    spin_rate, spin_offset, slide_rate, slide_offset = rates
-    for lane in range(width()):
-        value, turn = block.get(BORROWED, lane)[0], block.get(TIP_TURN, lane)
-        way = rotated(turn, axis)
-        pivot, spin = block.get(TIP, lane) + (slide_rate * value + slide_offset) * way, spin_rate * way
-        sine, cosine = sincos(0.5 * (spin_rate * value + spin_offset))
-        block.put(PLACED_TWIST, lane, spin, cross(pivot, spin) + slide_rate * way, pivot)
-        block.put(TIP, lane, pivot)
-        block.put(TIP_TURN, lane, product(turn, Vec4(sine * axis, cosine)))
+    spin_rate, spin_offset, slide_rate, slide_offset = _row(block, first + RATES)
+    axis, value, turn = _row(block, first + AXIS)[:3], block.stored(coordinate, VALUE), block[TIP_TURN]
+    way = rotated(turn, axis)
+    pivot, spin = block[TIP] + (slide_rate * value + slide_offset) * way, spin_rate * way
+    sine, cosine = sincos(0.5 * (spin_rate * value + spin_offset))
+    _keep_twist(block, coordinate, is_met, array(*spin, *(cross(pivot, spin) + slide_rate * way)))
+    block.put(TIP, pivot)
+    block.put(TIP_TURN, product(turn, array(*(sine * axis), cosine)))
 
 
-@func
-def _turn_ball(block: Template, part: int) -> None:
+@macro
+def _turn_ball(block: Block, coordinate: Template, part: Template, is_met: Template) -> None:
     """The twist of one of its three coordinates. It turns after the last."""
-    rate = Vec3(float(part == 0), float(part == 1), float(part == 2))
-    for lane in range(width()):
-        vector, pivot, turn = block.get(BORROWED, lane)[:3], block.get(TIP, lane), block.get(TIP_TURN, lane)
-        spin = rotated(turn, spin_of(vector, rate))
-        block.put(PLACED_TWIST, lane, spin, cross(pivot, spin), pivot)
-        block.put(TIP_TURN, lane, product(turn, quaternion_of(rate.z * vector)))
+    rate, turn = where(equal(pack(part), array(0, 1, 2)), 1.0, 0.0), block[TIP_TURN]
+    vector = array(*(block.stored(coordinate + axis, VALUE) for axis in range(3)))
+    spin = rotated(turn, spin_of(vector, rate))
+    _keep_twist(block, coordinate + part, is_met, array(*spin, *cross(block[TIP], spin)))
+    block.put(TIP_TURN, product(turn, quaternion_of(rate[2] * vector)))
+
+
+def _keep_twist(block: Block, coordinate: Template, is_met: Template, twist: Packs) -> None:
+    """A coordinate that drives several joints has the sum of their twists."""
+    block.store(coordinate, TWIST, where(pack(is_met), twist + block.stored(coordinate, TWIST), twist))
+
+
+def _row(block: Block, row: Template) -> Packs:
+    return as_packs(element(block.joints, row))

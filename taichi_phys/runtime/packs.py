@@ -55,6 +55,12 @@ class Pack:
     def __gt__(self, other: Packs) -> Packs:
         return _applied(operator.gt, self, other)
 
+    def __le__(self, other: Packs) -> Packs:
+        return _applied(operator.le, self, other)
+
+    def __ge__(self, other: Packs) -> Packs:
+        return _applied(operator.ge, self, other)
+
     def __and__(self, other: Packs) -> Packs:
         return _applied(operator.and_, self, other)
 
@@ -62,6 +68,10 @@ class Pack:
         return _applied(operator.or_, self, other)
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+def floor(values: Packs) -> Packs:
+    return _applied(ti.floor, values)
 
 
 def sqrt(values: Packs) -> Packs:
@@ -90,6 +100,15 @@ def array(*entries: Packs) -> Packs:
 
 def cross(a: Packs, b: Packs) -> Packs:
     return array(a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
+
+
+def length(vector: Packs) -> Packs:
+    return sqrt(vector @ vector)
+
+
+def clamped(values: Packs, low: Packs, high: Packs) -> Packs:
+    """A NaN comes out as `low`."""
+    return least(most(values, low), high)
 
 
 def pack(value: Template) -> Packs:

@@ -2,8 +2,8 @@
 
 import math
 
-from taichi_phys.runtime.language import Template, Vec2, func, macro, ti
-from taichi_phys.runtime.packs import Packs, in_scalars, where
+from taichi_phys.runtime.language import Template, func, macro, ti
+from taichi_phys.runtime.packs import Packs, floor, in_scalars, where
 
 TINY = 1e-30
 
@@ -11,13 +11,12 @@ _SINE = [(-1) ** term / math.factorial(2 * term + 1) for term in range(6)]
 _COSINE = [(-1) ** term / math.factorial(2 * term) for term in range(7)]
 
 
-@func
-def sincos(angle: float) -> Vec2:
+def sincos(angle: Packs) -> tuple[Packs, Packs]:
     """Within 2e-7, for an angle of a few turns: Taylor's series about the nearest half turn."""
-    halves = ti.floor(angle * (1 / math.pi) + 0.5)
+    halves = floor(angle * (1 / math.pi) + 0.5)
     rest = (angle - halves * 3.140625) - halves * (math.pi - 3.140625)  # the first product is exact
-    sign, square = 1 - 2 * halves + 4 * ti.floor(halves * 0.5), rest * rest
-    return sign * Vec2(rest * _series(square, _SINE), _series(square, _COSINE))
+    sign, square = 1 - 2 * halves + 4 * floor(halves * 0.5), rest * rest
+    return sign * rest * _series(square, _SINE), sign * _series(square, _COSINE)
 
 
 def arctangent(sine: Packs, cosine: Packs) -> Packs:
@@ -46,7 +45,6 @@ def random(key: int, draw: int) -> float:
     return float((bits ^ bits >> 16) >> 8) / 2**24
 
 
-@macro
-def _series(value: Template, coefficients: list[float]) -> Template:
+def _series(value: Packs, coefficients: list[float]) -> Packs:
     first, *rest = coefficients
     return first + value * _series(value, rest) if rest else first
