@@ -11,14 +11,17 @@ import numpy as np
 from taichi_phys.collision.hash_grid import cell_of
 from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
+from taichi_phys.runtime.packs import Packs, above, either, in_scalars
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally
 from taichi_phys.runtime.sort import MORTON_BITS, Sorter, morton_code
+from taichi_phys.runtime.vectors import stacked
 
 STAGE = "broad phase"
 
 LOW, HIGH, END_LOW, END_HIGH = range(ROWS := 4)
-"""The rows of a box. An item's `LOW.w` is its first partner: it pairs only with items from that one on."""
+"""The rows of a box. An item's `LOW.w` is its first partner: it pairs only with items from that one on. It is
+marked if its `END_HIGH.w` is 1."""
 
 CHILDREN = 4
 
@@ -79,7 +82,8 @@ class Bvh:
                 STAGE, _fit_parents, self._nodes, level.start, level.stop, nanoseconds=15 * len(level)
             )
 
-    def record_pairs(self, recorder: Recorder) -> None:
+    def record_pairs(self, recorder: Recorder, only_marked: bool = False) -> None:
+        """All of them, or only those that hold a marked item."""
         tally = self._tally
         arguments = (
             self._boxes,
@@ -89,8 +93,11 @@ class Bvh:
             tally.starts,
             self._stash,
             self.pairs,
+            1.0 if only_marked else -NOWHERE,
         )
-        recorder.add(STAGE, _find_pairs, *arguments, False, nanoseconds=500 * tally.count)
+        recorder.add(
+            STAGE, _find_pairs, *arguments, False, nanoseconds=(100 if only_marked else 500) * tally.count
+        )
         recorder.call(self._make_room)
         recorder.add(STAGE, _find_pairs, *arguments, True, nanoseconds=30 * tally.count)
 
@@ -104,12 +111,10 @@ def box_at(boxes: Template, index: int) -> Template:
     return [boxes[ROWS * index + row] for row in ti.static(range(ROWS))]
 
 
-@func
-def stay_apart(a: Template, b: Template) -> bool:
-    above = (a[LOW] > b[HIGH]) & (a[END_LOW] > b[END_HIGH])
-    below = (b[LOW] > a[HIGH]) & (b[END_LOW] > a[END_HIGH])
-    apart = above | below
-    return apart.x | apart.y | apart.z
+def stay_apart(a: Packs, b: Packs) -> Packs:
+    """Of two boxes, with a row for each side."""
+    parted = [above(p[LOW], q[HIGH]) & above(p[END_LOW], q[END_HIGH]) for p, q in ((a, b), (b, a))]
+    return either(*parted[0], *parted[1])
 
 
 @kernel
@@ -131,7 +136,10 @@ def _fit_leaves(
     for leaf in range(order.shape[0]):
         item = first + order[leaf]
         for row in ti.static(range(ROWS)):
-            nodes[ROWS * (first_leaf + leaf) + row] = Vec4(boxes[ROWS * item + row].xyz, item)
+            side = boxes[ROWS * item + row]
+            nodes[ROWS * (first_leaf + leaf) + row] = (
+                side if ti.static(row == END_HIGH) else Vec4(side.xyz, item)
+            )
 
 
 @kernel
@@ -155,6 +163,7 @@ def _find_pairs(
     starts: IntArray,
     stash: IntArray,
     pairs: IntArray,
+    least_mark: float,
     storing: int,
 ) -> None:
     ti.loop_config(serialize=serial)
@@ -166,7 +175,8 @@ def _find_pairs(
             pairs[place], pairs[place + 1] = item, stash[STASH * item + index]
         while not is_stashed:
             other = box_at(nodes, node)
-            meets = not (stay_apart(box, other) | (box[LOW].w > other[HIGH].w))
+            is_passed = (box[LOW].w > other[HIGH].w) | (max(box[END_HIGH].w, other[END_HIGH].w) < least_mark)
+            meets = not (in_scalars(stay_apart, stacked(*box), stacked(*other)) | is_passed)
             if meets and node < first_leaf:
                 node = CHILDREN * node + 1
                 continue

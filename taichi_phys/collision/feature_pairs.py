@@ -8,11 +8,11 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import spacing
 from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
 from taichi_phys.collision.paths import Paths, between
-from taichi_phys.collision.soup import FACE, SLACK, TIED, Soup
-from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of, owned_pairs
+from taichi_phys.collision.screening import FIRST_QUAD, SLOW, screen
+from taichi_phys.collision.soup import SLACK, TIED, Soup
+from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime.language import (
-    FloatArray,
     Int4Array,
     IntArray,
     Template,
@@ -25,6 +25,7 @@ from taichi_phys.runtime.language import (
     ti,
 )
 from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally, lowest_bit
 
@@ -50,9 +51,6 @@ FAST = 2.0
 SHUT = 2.0
 """In thicknesses: the ends of a stitch that are this close count as one point."""
 
-SLOW = 0.25
-"""Of its distance: a pair that moves less than this keeps the normal that it has."""
-
 SETTLED = 0.02
 """Of its distance: a pair is at its closest when it has less than this left to approach."""
 
@@ -67,25 +65,19 @@ class FeaturePairs:
         self.zones = memory.zeros(len(points.offsets), dtype=int)
         """For each point: if not zero, a group that moves as one."""
         self._any_is_fast = memory.zeros(1, dtype=int)
-        self._arguments = (
-            *(points.anchors, paths.begins, paths.moves, soup.rest, soup.skins, soup.labels, self.zones),
-            *(
-                paths.strays,
-                soup.triangles,
-                near.pairs,
-                near.clearances,
-                self._tally.sources,
-                self._tally.starts,
-                self._masks,
-            ),
-            *(self.points, self.rows, self._any_is_fast),
-        )
+        motion, tally = (points.anchors, paths.begins, paths.moves, soup.rest, soup.skins), self._tally
+        self._screened = *motion, paths.strays, soup.triangles, near.pairs, near.clearances
+        self._followed = *motion, soup.labels, self.zones, soup.triangles, near.pairs, tally.starts
 
     def record_search(self, recorder: Recorder, expected: bool) -> None:
         """For the pairs that are `expected` to touch; or else for those that pass their floor."""
-        search = STAGE, _search, *self._arguments, expected
+        near, found = self._near, (self._tally.sources, self._masks)
+        search = STAGE, _search, *self._followed, *found, self.points, self.rows, self._any_is_fast, expected
         recorder.call(self._expect_pairs)
-        recorder.add(*search, False, nanoseconds=lambda: self._near.count, serial=False)
+        recorder.add(
+            STAGE, screen, *self._screened, *found, expected, nanoseconds=lambda: near.count, serial=False
+        )
+        recorder.add(*search, False, nanoseconds=lambda: near.count, serial=False)
         recorder.call(lambda: self._make_room(expected))
         recorder.add(*search, True, nanoseconds=lambda: self.count, serial=False)
 
@@ -118,7 +110,7 @@ def weights_at(place: Vec4) -> Vec4:
 def _points_of(triangles: Template, one: int, other: int, bit: int) -> Template:
     ours, theirs = 4 * one, 4 * other
     places = ti.Vector([ours + bit, theirs, theirs + 1, theirs + 2])
-    if bit >= 6:
+    if bit >= FIRST_QUAD:
         a = ti.select(bit < 9, 0, ti.select(bit < 12, 1, 2))
         b = bit - 6 - 3 * a
         places = ti.Vector(
@@ -160,16 +152,13 @@ def _polygon_from(values: Template, ids: Template, quad: float) -> Template:
 
 
 @func
-def _widest_thickness(rest: Template, skins: Template, corners: Template) -> float:
-    centres = spacing.centre_of(rest, *corners[:3]) - spacing.centre_of(rest, *corners[3:])
-    ours, theirs = corners[0], corners[3]
-    return spacing.widest_thickness(skins[ours].x + skins[theirs].x, rest[ours].w == rest[theirs].w, centres)
-
-
-@func
-def _least_height(start: Template, move: Template, quad: float, direction: Vec3) -> float:
-    """The pair is at least this far apart all along its path."""
-    return min(heights(start, quad, direction), heights(start + move, quad, direction)).min()
+def _widest_thickness(rest: Template, skins: Template, triangles: Template, one: int, other: int) -> float:
+    centres = spacing.centre_of(rest, *corners_of(triangles, one)) - spacing.centre_of(
+        rest, *corners_of(triangles, other)
+    )
+    ours, theirs = triangles[4 * one], triangles[4 * other]
+    radii = skins[ours].x + skins[theirs].x
+    return in_scalars(spacing.widest_thickness, radii, rest[ours].w, rest[theirs].w, centres)
 
 
 @func
@@ -217,12 +206,10 @@ def _search(
     skins: Vec4Array,
     labels: IntArray,
     zones: IntArray,
-    strays: FloatArray,
     triangles: IntArray,
     pairs: IntArray,
-    clearances: FloatArray,
-    sources: IntArray,
     starts: IntArray,
+    sources: IntArray,
     masks: IntArray,
     points: Int4Array,
     rows: Vec4Array,
@@ -230,45 +217,21 @@ def _search(
     expected: int,
     storing: int,
 ) -> None:
-    """Run once to mark and count the features of each pair that are wanted, and again to store them."""
+    """Run once to mark and count the screened features that are wanted, and again to store them."""
     ti.loop_config(serialize=serial)
     for pair in range(sources[0]):
-        one, other = pairs[2 * pair], pairs[2 * pair + 1]
-        corners = ti.types.vector(6, ti.i32)(corners_of(triangles, one), corners_of(triangles, other))
-        untried, found, clearance = masks[pair], 0, 1e30
-        astray = ti.Vector([strays[corners[k]] for k in ti.static(range(6))])
-        strayed = astray[:3].max() + astray[3:].max()
-        if not storing:
-            untried = owned_pairs(triangles[4 * one + 3], triangles[4 * other + 3])
-            if strayed < clearances[pair]:
-                untried, clearance = 0, clearances[pair] + strayed
-        widest = _widest_thickness(rest, skins, corners) if untried else 0.0
+        one, other, untried, found = pairs[2 * pair], pairs[2 * pair + 1], masks[pair], 0
+        widest = _widest_thickness(rest, skins, triangles, one, other) if untried else 0.0
         while untried:
             bit = lowest_bit(untried)
             untried &= untried - 1
-            ids, quad = _points_of(triangles, one, other, bit), ti.select(bit >= 6, 1.0, 0.0)
-            if _are_joined(ids, quad):
-                continue
+            ids, quad = _points_of(triangles, one, other, bit), ti.select(bit >= FIRST_QUAD, 1.0, 0.0)
             lines = [between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))]
             start, move = polygon_of(*lines, quad), _polygon_from(moves, ids, quad)
             a, b = skins[ids[0]], skins[ids[1]]
             margin, has_rope = spacing.MARGIN * (a.z + b.z), a.w + b.w > 0
-            # A rope that runs round a bend leaves its straight path by as much as it moves.
-            leeway = margin + ti.select(has_rope, min(move[0, :].norm(), (a.z + b.z) / 2), 0.0)
-            reach = widest + leeway if expected else spacing.FLOOR * widest
-
-            # The line between the features' centres clears most, and the nearest points most of the rest.
-            least = _least_height(start, move, quad, (Vec3(3 - quad, 1.0, 1.0) @ start).normalized(1e-30))
-            gap, direction, s, t = 0.0, Vec3(0.0), 0.0, 0.0
-            if least <= reach:
-                gap, direction, s, t = nearest(start, quad)
-                least = _least_height(start, move, quad, direction)
-            clearance = min(clearance, least - spacing.FLOOR * widest)
-            # Where the end of an edge stays nearest, that vertex has its own contact with a face.
-            is_at_end = (quad > 0) & ((min(s, t) <= 0) | (max(s, t) >= 1)) & (least > (1 - SLOW) * gap)
-            is_at_end &= (triangles[4 * one + 3] & FACE != 0) & (triangles[4 * other + 3] & FACE != 0)
-            if least > reach or (expected and is_at_end):
-                continue
+            leeway = in_scalars(spacing.leeway_of, a.z + b.z, a.w + b.w, move[0, :].norm())
+            gap, direction, s, t = nearest(start, quad)
 
             sewn = [labels[ids[k]] for k in ti.static(range(4))]
             if _are_joined(sewn, quad) and _are_sewn_shut(sewn, start, move, quad, SHUT * widest + margin):
@@ -307,4 +270,4 @@ def _search(
                     any_is_fast[0] = 1
             found |= 1 << bit
         if not storing:
-            masks[pair], starts[pair], clearances[pair] = found, ti.math.popcnt(found), clearance - strayed
+            masks[pair], starts[pair] = found, ti.math.popcnt(found)

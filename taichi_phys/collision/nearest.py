@@ -6,6 +6,7 @@ A polygon is a matrix with those three rows; `quad` is 1.0 for a parallelogram a
 """
 
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+from taichi_phys.runtime.packs import Packs, array, cross, in_scalars, least, most, sqrt, where
 
 TINY = 1e-36
 PARALLEL = 1e-6
@@ -37,30 +38,50 @@ def heights(polygon: Template, quad: float, normal: Vec3) -> Vec4:
 @func
 def nearest(polygon: Template, quad: float) -> Template:
     """The distance from zero, the unit direction to the nearest point, and that point's s and t."""
-    origin, first, second = polygon[0, :], polygon[1, :], polygon[2, :]
-    normal = first.cross(second)
-    area = normal.norm_sqr()
-    s, t = second.cross(origin).dot(normal), origin.cross(first).dot(normal)
-    is_inside = (min(s, t) >= 0) & (max(s + (1 - quad) * t, t) <= area)
-    if is_inside & (area > PARALLEL * first.norm_sqr() * second.norm_sqr() + TINY):
-        s, t = s / area, t / area
-        normal *= ti.select(normal.dot(origin) < 0, -1.0, 1.0)
-    else:
-        # The four sides at once. A triangle's last has no length.
-        s0, t0 = Vec4(0.0, 0.0, 1.0, 0.0), Vec4(0.0, 0.0, 0.0, 1.0)
-        ds, dt = Vec4(1.0, 0.0, quad - 1, quad), Vec4(0.0, 1.0, 1.0, 0.0)
-        x, y, z = [origin[k] + s0 * first[k] + t0 * second[k] for k in ti.static(range(3))]
-        dx, dy, dz = [ds * first[k] + dt * second[k] for k in ti.static(range(3))]
-        along = ti.math.clamp(-(x * dx + y * dy + z * dz) / (dx * dx + dy * dy + dz * dz + TINY), 0.0, 1.0)
-        squares = (x + along * dx) ** 2 + (y + along * dy) ** 2 + (z + along * dz) ** 2
-        least, side = squares.min(), Vec4(0.0)
-        for k in ti.static(range(4)):
-            side = ti.select(squares[k] == least, Vec4(s0[k], t0[k], ds[k], dt[k]), side)
-            s = ti.select(squares[k] == least, along[k], s)
-        direction, is_within = side.z * first + side.w * second, (s > 0) & (s < 1)
-        s, t = side.x + s * side.z, side.y + s * side.w
-        normal = origin + s * first + t * second
-        if is_within:  # beside a long edge, the rounding would tilt the normal
-            normal -= direction * (normal.dot(direction) / direction.norm_sqr())
-    normal *= 1 / normal.norm(TINY)
-    return normal.dot(origin + s * first + t * second), normal, s, t
+    is_inside, site = in_scalars(_on_plane, polygon, quad)
+    if not is_inside:
+        site = in_scalars(_on_sides, polygon, quad)
+    return in_scalars(_measured, polygon, site)
+
+
+def nearest_in_packs(polygon: Packs, quad: Packs) -> Packs:
+    """The same, without a branch."""
+    return _measured(polygon, where(*_on_plane(polygon, quad), _on_sides(polygon, quad)))
+
+
+def _on_plane(polygon: Packs, quad: Packs) -> Packs:
+    """Whether the foot of the normal is inside; and its site, which is a direction to it, and s and t."""
+    origin, first, second = polygon
+    normal = cross(first, second)
+    area, s, t = normal @ normal, cross(second, origin) @ normal, cross(origin, first) @ normal
+    has_plane = area > PARALLEL * (first @ first) * (second @ second) + TINY
+    is_inside = (least(s, t) >= 0) & (most(s + (1 - quad) * t, t) <= area) & has_plane
+    return is_inside, array(*(normal * where(normal @ origin < 0, -1, 1)), s / area, t / area)
+
+
+def _on_sides(polygon: Packs, quad: Packs) -> Packs:
+    """The nearest site on the four sides. A triangle's last has no length."""
+    origin, first, second = polygon
+    sides = [
+        (origin, first, (0, 0, 1, 0)),
+        (origin, second, (0, 0, 0, 1)),
+        (origin + first, (quad - 1) * first + second, (1, 0, quad - 1, 1)),
+        (origin + second, quad * first, (0, 1, quad, 0)),
+    ]
+    best = None
+    for start, direction, place in sides:
+        along = least(most(-(start @ direction) / (direction @ direction + TINY), 0), 1)
+        foot = start + along * direction
+        found = array(foot @ foot, along, *place)
+        best = found if best is None else where(found[0] <= best[0], found, best)
+    assert best is not None
+    along, (s, t), direction = best[1], best[2:4] + best[1] * best[4:], best[4:] @ polygon[1:]
+    normal = origin + s * first + t * second
+    # Beside a long edge, the rounding would tilt the normal.
+    tilt = where((along > 0) & (along < 1), normal @ direction / (direction @ direction), 0)
+    return array(*(normal - direction * tilt), s, t)
+
+
+def _measured(polygon: Packs, site: Packs) -> Packs:
+    normal, (s, t) = site[:3] * (1 / sqrt(site[:3] @ site[:3] + TINY)), site[3:]
+    return normal @ (polygon[0] + s * polygon[1] + t * polygon[2]), normal, s, t

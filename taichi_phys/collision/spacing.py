@@ -1,6 +1,8 @@
 """How far apart two pieces of surface are kept."""
 
-from taichi_phys.runtime.language import Template, Vec3, func, ti
+from taichi_phys.runtime.language import Template, Vec3, func
+from taichi_phys.runtime.packs import Packs, equal, in_scalars, least, sqrt, where
+from taichi_phys.runtime.vectors import stacked
 
 MARGIN = 0.15
 """Of their slack: a pair that is expected to come this near its thickness gets a contact."""
@@ -28,13 +30,24 @@ OF_SLACK = 0.05
 """The thickness between features that coincide at rest."""
 
 
+def centre_in_packs(corners: Packs, is_link: Packs) -> Packs:
+    """A triangle's or a link's centre at rest, scaled by its share."""
+    return corners.sum(axis=0) * where(is_link, OF_ARC / 3, OF_CENTRE_DISTANCE / 3)
+
+
 @func
 def centre_of(rest: Template, a: int, b: int, c: int) -> Vec3:
-    """A triangle's or a link's centre at rest, scaled by its share."""
-    return (rest[a] + rest[b] + rest[c]).xyz * ti.select(b == c, OF_ARC / 3, OF_CENTRE_DISTANCE / 3)
+    return in_scalars(centre_in_packs, stacked(rest[a], rest[b], rest[c]), b == c)
 
 
-@func
-def widest_thickness(radii: float, in_one_part: bool, between_centres: Vec3) -> float:
+def leeway_of(slack: Packs, ropes: Packs, move: Packs) -> Packs:
+    """Beyond its thickness: a pair that is expected to come this near gets a contact.
+
+    A rope that runs round a bend leaves its straight path by as much as it moves.
+    """
+    return MARGIN * slack + where(ropes > 0, least(move, slack / 2), 0)
+
+
+def widest_thickness(radii: Packs, part: Packs, other_part: Packs, between_centres: Packs) -> Packs:
     """Between any features of two triangles."""
-    return ti.select(in_one_part, min(radii, between_centres.norm()), radii)
+    return where(equal(part, other_part), least(radii, sqrt(between_centres @ between_centres)), radii)

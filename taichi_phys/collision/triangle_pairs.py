@@ -12,22 +12,41 @@ from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.paths import Paths
 from taichi_phys.collision.soup import FACE, FIRST_EDGE, HOLDS, TANGLED, TIED, Soup
 from taichi_phys.collision.spacing import FLOOR, MARGIN, centre_of, widest_thickness
+from taichi_phys.runtime.blocks import bits_of, lanes_of, one_lane_of, turns
 from taichi_phys.runtime.language import (
     LANES,
     FloatArray,
     IntArray,
+    IntLaneArray,
+    LaneArray,
     Template,
     Vec3,
     Vec4,
     Vec4Array,
-    bulky,
     func,
     kernel,
+    macro,
+    packed,
     ti,
 )
 from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.packs import (
+    Packs,
+    array,
+    as_packs,
+    cross,
+    either,
+    equal,
+    in_scalars,
+    least,
+    most,
+    pack,
+    sqrt,
+    where,
+)
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally, lowest_bit
+from taichi_phys.runtime.vectors import element, stacked
 
 STAGE = "triangle pairs"
 
@@ -37,6 +56,9 @@ radius, its slack and its part."""
 
 MOST_CLUSTERS = 2**23
 
+ALL = 2**LANES - 1
+"""A bit for each of a cluster's triangles."""
+
 
 class TrianglePairs:
     def __init__(self, memory: Memory, soup: Soup, paths: Paths) -> None:
@@ -44,9 +66,9 @@ class TrianglePairs:
         boxes = np.zeros((soup.clusters, bvh.ROWS, 4))
         boxes[:, bvh.LOW, 3] = soup.first_partners
         self._boxes = memory.upload(boxes.reshape(-1, 4))
-        self._shapes = memory.zeros(soup.clusters * 3 * ROWS * LANES)
+        self._shapes = memory.zeros(soup.clusters * 3 * ROWS, LANES)
         """The triangles' rows: by cluster, then number, then lane."""
-        self._flat_corners = memory.zeros(soup.clusters * 3 * LANES, dtype=int)
+        self._flat_corners = memory.zeros(soup.clusters * 3, LANES, dtype=int)
         """Each triangle's corners likewise; -1 for those that are not flat."""
         self._bvh = Bvh(memory, self._boxes, soup.cloth_clusters, 2 * soup.typical_edge)
         self._tally, self._masks = Tally(memory, STAGE, self._bvh.total), memory.zeros(0, dtype=int)
@@ -74,13 +96,11 @@ class TrianglePairs:
         if rebuild:
             self._bvh.record_build(recorder)
         self._bvh.record_refit(recorder)
-        self._bvh.record_pairs(recorder)
+        self._bvh.record_pairs(recorder, only_marked=only_astray)
         recorder.call(self._expect_clusters)
         shapes = soup.triangles, self._boxes, self._shapes, self._flat_corners
         found = clusters, tally.sources, tally.starts, self._masks
-        recorder.add(
-            STAGE, _sift, *shapes, *found, only_astray, nanoseconds=lambda: tally.count, serial=False
-        )
+        recorder.add(STAGE, _sift, *shapes, *found, nanoseconds=lambda: tally.count, serial=False)
         recorder.call(self._make_room)
         recorder.add(
             STAGE,
@@ -119,23 +139,11 @@ def owned_pairs(ours: int, theirs: int) -> int:
     return ti.select(ours & theirs & TANGLED | is_held, 0, mask)
 
 
-@func
-def _rows(shapes: Template, cluster: int, lane: int) -> Template:
-    return [
-        Vec3([shapes[(3 * (ROWS * cluster + row) + axis) * LANES + lane] for axis in ti.static(range(3))])
-        for row in ti.static(range(ROWS))
-    ]
-
-
-@func
-def _box(shape: Template) -> Template:
-    padding = shape[PADDING].x + shape[PADDING].y
-    return [
-        min(*shape[:END]) - padding,
-        max(*shape[:END]) + padding,
-        min(*shape[END:CENTRE]) - padding,
-        max(*shape[END:CENTRE]) + padding,
-    ]
+def _box(shape: Packs) -> Packs:
+    padding, starts, ends = shape[PADDING, 0] + shape[PADDING, 1], shape[:END], shape[END:CENTRE]
+    return array(
+        least(*starts) - padding, most(*starts) + padding, least(*ends) - padding, most(*ends) + padding
+    )
 
 
 @kernel
@@ -146,8 +154,8 @@ def _bound(
     listed: Vec4Array,
     flat: IntArray,
     astray: IntArray,
-    shapes: FloatArray,
-    flat_corners: IntArray,
+    shapes: LaneArray,
+    flat_corners: IntLaneArray,
     boxes: Vec4Array,
     clusters: int,
 ) -> None:
@@ -163,96 +171,105 @@ def _bound(
             padding = Vec3(max(a.w, b.w, c.w), max(da.w, db.w, dc.w), rest[ids[0]].w)
             shape = [a.xyz, b.xyz, c.xyz, (a + da).xyz, (b + db).xyz, (c + dc).xyz, centre, padding]
             for row, axis in ti.static(ti.ndrange(ROWS, 3)):
-                shapes[(3 * (ROWS * cluster + row) + axis) * LANES + lane] = shape[row][axis]
+                shapes[3 * (ROWS * cluster + row) + axis][lane] = shape[row][axis]
             for k in ti.static(range(3)):
-                flat_corners[(3 * cluster + k) * LANES + lane] = ti.select(flat[ids[k]], ids[k], -1)
+                flat_corners[3 * cluster + k][lane] = ti.select(flat[ids[k]], ids[k], -1)
                 strays |= astray[ids[k]]
-            box = _box(shape)
+            box = in_scalars(_box, stacked(*shape))
             for row in ti.static(range(bvh.ROWS)):
-                whole[row] = max(whole[row], box[row]) if ti.static(row % 2) else min(whole[row], box[row])
+                side = box[row, :]
+                whole[row] = max(whole[row], side) if ti.static(row % 2) else min(whole[row], side)
         for row in ti.static(range(bvh.ROWS)):
             boxes[bvh.ROWS * cluster + row] = Vec4(
-                whole[row], strays if ti.static(row == bvh.HIGH) else boxes[bvh.ROWS * cluster + row].w
+                whole[row], strays if ti.static(row == bvh.END_HIGH) else boxes[bvh.ROWS * cluster + row].w
             )
 
 
-@func
-def _are_parted(a: Template, b: Template, axis: Vec3) -> bool:
+def _are_parted(a: Packs, b: Packs, axis: Packs) -> Packs:
     """Whether the second triangle stays out of reach beyond the first, along an axis."""
-    radii, slack, _ = a[PADDING] + b[PADDING]
-    thickness = widest_thickness(radii, a[PADDING].z == b[PADDING].z, a[CENTRE] - b[CENTRE])
-    reach = max(thickness + MARGIN * slack, FLOOR * thickness + slack)
-    ours, theirs = [
-        [axis.dot(shape[k] - a[0]) for k in ti.static(range(CENTRE))] for shape in ti.static([a, b])
-    ]
-    gap = min(min(*theirs[:END]) - max(*ours[:END]), min(*theirs[END:]) - max(*ours[END:]))
-    return gap > reach * axis.norm()
+    radii, slack = a[PADDING, :2] + b[PADDING, :2]
+    thickness = widest_thickness(radii, a[PADDING, 2], b[PADDING, 2], a[CENTRE] - b[CENTRE])
+    reach = most(thickness + MARGIN * slack, FLOOR * thickness + slack)
+    ours, theirs = [0, *((a[1:CENTRE] - a[0]) @ axis)], (b[:CENTRE] - a[0]) @ axis
+    gap = least(least(*theirs[:END]) - most(*ours[:END]), least(*theirs[END:]) - most(*ours[END:]))
+    return gap > reach * sqrt(axis @ axis)
 
 
-@func
-def _line(a: Template, b: Template) -> Vec3:
-    return (b[0] - a[0]) + (b[1] - a[1]) + (b[2] - a[2])
+def _line(a: Packs, b: Packs) -> Packs:
+    return (b[:END] - a[:END]).sum(axis=0)
 
 
-@func
-def _lanes_near(shapes: Template, cluster: int, boxes: Template, other: int) -> int:
-    """A bit for each of a cluster's triangles whose box meets that of another cluster."""
-    whole, near = [boxes[bvh.ROWS * other + row].xyz for row in ti.static(range(bvh.ROWS))], 0
-    for lane in range(LANES):
-        near |= ti.select(bvh.stay_apart(_box(_rows(shapes, cluster, lane)), whole), 0, 1 << lane)
-    return near
+def _shape(shapes: Template, cluster: Template, lane: Template) -> Packs:
+    return lanes_of(shapes, cluster, 3 * ROWS, lane).reshape(ROWS, 3)
 
 
-@bulky
+@macro
+def _outside(
+    shapes: Template, cluster: Template, boxes: Template, other: Template, turn: Template
+) -> Template:
+    """A bit for each of a cluster's triangles whose box stays apart from that of another cluster."""
+    whole = array(*(as_packs(element(boxes, bvh.ROWS * other + row))[:3] for row in range(bvh.ROWS)))
+    return bits_of(bvh.stay_apart(_box(_shape(shapes, cluster, turn)), whole), turn)
+
+
+@macro
+def _cleared_by_line(
+    arrays: Template, ours: Template, row: Template, theirs: Template, turn: Template
+) -> Template:
+    """A bit for each of theirs that shares a flat point with one of ours, or is parted along `_line`."""
+    triangles, shapes, flat_corners = arrays
+    a, b = one_lane_of(shapes, ours, 3 * ROWS, row).reshape(ROWS, 3), _shape(shapes, theirs, turn)
+    corners = array(*(pack(element(triangles, 4 * (LANES * ours + row) + k)) for k in range(3)))
+    shared = equal(lanes_of(flat_corners, theirs, 3, turn)[:, None], corners)
+    return bits_of(either(_are_parted(a, b, _line(a, b)), *shared.flat), turn)
+
+
+@macro
+def _cleared_by_normal(
+    shapes: Template, ours: Template, row: Template, theirs: Template, turn: Template
+) -> Template:
+    a, b = one_lane_of(shapes, ours, 3 * ROWS, row).reshape(ROWS, 3), _shape(shapes, theirs, turn)
+    normals = (cross(shape[1] - shape[0], shape[2] - shape[0]) for shape in (a, b))
+    parted = (_are_parted(a, b, normal * where(normal @ _line(a, b) < 0, -1, 1)) for normal in normals)
+    return bits_of(either(*parted), turn)
+
+
+@packed
 @kernel
 def _sift(
     serial: Template,
     triangles: IntArray,
     boxes: Vec4Array,
-    shapes: FloatArray,
-    flat_corners: IntArray,
+    shapes: LaneArray,
+    flat_corners: IntLaneArray,
     clusters: IntArray,
     sources: IntArray,
     counts: IntArray,
     masks: IntArray,
-    only_astray: int,
 ) -> None:
     ti.loop_config(serialize=serial)
     for source in range(sources[0]):
-        # The mask tells LLVM that no index wraps, so that the loops over lanes become vector instructions.
+        # The mask tells LLVM that no index wraps.
         ours, theirs = [clusters[2 * source + side] & MOST_CLUSTERS - 1 for side in ti.static(range(2))]
         our_lanes, their_lanes, first_rows, last_rows = 0, 0, 0, 0
-        if not only_astray or boxes[bvh.ROWS * ours + bvh.HIGH].w + boxes[bvh.ROWS * theirs + bvh.HIGH].w > 0:
-            our_lanes, their_lanes = (
-                _lanes_near(shapes, ours, boxes, theirs),
-                _lanes_near(shapes, theirs, boxes, ours),
-            )
+        for turn in range(turns()):
+            our_lanes |= _outside(shapes, ours, boxes, theirs, turn)
+            their_lanes |= _outside(shapes, theirs, boxes, ours, turn)
+        our_lanes = ti.select(their_lanes == ALL, 0, our_lanes ^ ALL)
         while our_lanes:
-            row, near = lowest_bit(our_lanes), 0
+            row = lowest_bit(our_lanes)
             our_lanes &= our_lanes - 1
-            a, corners = _rows(shapes, ours, row), corners_of(triangles, LANES * ours + row)
-            for lane in range(LANES):
-                b = _rows(shapes, theirs, lane)
-                apart = _are_parted(a, b, _line(a, b))
-                for corner, own in ti.static(ti.ndrange(3, 3)):
-                    apart |= flat_corners[(3 * theirs + corner) * LANES + lane] == corners[own]
-                near |= ti.select(apart, 0, 1 << lane)
-            near &= their_lanes & ti.select(ours == theirs, -2 << row, -1)
+            near = (their_lanes ^ ALL) & ti.select(ours == theirs, -2 << row, -1)
+            for turn in range(turns()):
+                near &= ~_cleared_by_line((triangles, shapes, flat_corners), ours, row, theirs, turn)
+            for turn in range(turns() if near else 0):
+                near &= ~_cleared_by_normal(shapes, ours, row, theirs, turn)
             untried = near
             while untried:
                 lane = lowest_bit(untried)
                 untried &= untried - 1
-                b = _rows(shapes, theirs, lane)
-                apart = (
-                    owned_pairs(
-                        triangles[4 * (LANES * ours + row) + 3], triangles[4 * (LANES * theirs + lane) + 3]
-                    )
-                    == 0
-                )
-                for shape in ti.static([a, b]):
-                    normal = (shape[1] - shape[0]).cross(shape[2] - shape[0])
-                    apart |= _are_parted(a, b, normal * ti.select(normal.dot(_line(a, b)) < 0, -1.0, 1.0))
-                near ^= ti.select(apart, 1 << lane, 0)
+                traits = triangles[4 * (LANES * ours + row) + 3], triangles[4 * (LANES * theirs + lane) + 3]
+                near ^= ti.select(owned_pairs(*traits), 0, 1 << lane)
             first_rows |= ti.select(row < 4, near << LANES * (row & 3), 0)
             last_rows |= ti.select(row < 4, 0, near << LANES * (row & 3))
         masks[2 * source], masks[2 * source + 1] = first_rows, last_rows

@@ -42,7 +42,7 @@ LEAST_HELD_RATE = 480.0
 """Updates a second of the held forces. Any fewer, and the cloth round a pin strains while it waits."""
 
 SPAN_RATE = 120.0
-"""Searches a second for cloth that touches."""
+"""Searches a second for cloth that touches. At half that, it creeps on slopes and catches on flat edges."""
 
 MOST_RATE = 120_000.0
 MOST_ITERATIONS = 64

@@ -92,6 +92,7 @@ if TYPE_CHECKING:
     Mat3Array: TypeAlias = Any
     Int4Array: TypeAlias = Any
     LaneArray: TypeAlias = Any
+    IntLaneArray: TypeAlias = Any
     BlockArray: TypeAlias = Any
     AnyArray: TypeAlias = Any
 else:
@@ -103,6 +104,7 @@ else:
     Mat3Array = ti.types.ndarray(ti.types.matrix(3, 3, ti.f32), 1)
     Int4Array = ti.types.ndarray(ti.types.vector(4, ti.i32), 1)
     LaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.f32), 1)
+    IntLaneArray = ti.types.ndarray(ti.types.vector(LANES, ti.i32), 1)
     BlockArray = ti.types.ndarray(ti.types.vector(BLOCK, ti.f32), 1)
     AnyArray = ti.types.ndarray(ndim=1)
 
@@ -115,6 +117,7 @@ __all__ = [
     "FloatArray",
     "Int4Array",
     "IntArray",
+    "IntLaneArray",
     "LaneArray",
     "Mat3Array",
     "Template",

@@ -82,16 +82,25 @@ def where(condition: Packs, then: Packs, otherwise: Packs) -> Packs:
     return _applied(ti.select, condition, then, otherwise)
 
 
+def above(a: Packs, b: Packs) -> Packs:
+    """`a > b`, which NumPy would make a plain truth of for arrays."""
+    return _applied(operator.gt, a, b)
+
+
 def equal(a: Packs, b: Packs) -> Packs:
     return _applied(operator.eq, a, b)
 
 
+def either(*conditions: Packs) -> Packs:
+    return functools.reduce(operator.or_, conditions)
+
+
 def least(*values: Packs) -> Packs:
-    return functools.reduce(lambda a, b: where(_applied(operator.lt, a, b), a, b), values)
+    return functools.reduce(lambda a, b: where(above(b, a), a, b), values)
 
 
 def most(*values: Packs) -> Packs:
-    return functools.reduce(lambda a, b: where(_applied(operator.gt, a, b), a, b), values)
+    return functools.reduce(lambda a, b: where(above(a, b), a, b), values)
 
 
 def array(*entries: Packs) -> Packs:
