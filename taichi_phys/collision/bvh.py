@@ -9,13 +9,13 @@ not show.
 import numpy as np
 
 from taichi_phys.collision.hash_grid import cell_of
-from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, macro, packed, ti
 from taichi_phys.runtime.memory import Buffer, Memory
-from taichi_phys.runtime.packs import Packs, above, either, in_scalars
+from taichi_phys.runtime.packs import Packs, above, either, pack
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.runtime.scan import Tally
+from taichi_phys.runtime.scan import Tally, lowest_bit
 from taichi_phys.runtime.sort import MORTON_BITS, Sorter, morton_code
-from taichi_phys.runtime.vectors import stacked
+from taichi_phys.runtime.vectors import element
 
 STAGE = "broad phase"
 
@@ -42,7 +42,7 @@ class Bvh:
         self._per_cell, self.pair_count = 1 / typical_size, 0
         self._levels = [range(self._count)]
         """The nodes that are in use, from the leaves up."""
-        while len(self._levels[-1]) > 1:
+        while len(self._levels[-1]) > 1 or len(self._levels) == 1:
             self._levels.append(range(-(-len(self._levels[-1]) // CHILDREN)))
         firsts = [(CHILDREN**depth - 1) // (CHILDREN - 1) for depth in reversed(range(len(self._levels)))]
         self._levels = [
@@ -112,9 +112,23 @@ def box_at(boxes: Template, index: int) -> Template:
 
 
 def stay_apart(a: Packs, b: Packs) -> Packs:
-    """Of two boxes, with a row for each side."""
-    parted = [above(p[LOW], q[HIGH]) & above(p[END_LOW], q[END_HIGH]) for p, q in ((a, b), (b, a))]
-    return either(*parted[0], *parted[1])
+    """Along each axis, for two boxes."""
+    return either(*(above(p[LOW], q[HIGH]) & above(p[END_LOW], q[END_HIGH]) for p, q in ((a, b), (b, a))))
+
+
+@macro
+def _children_met(nodes: Template, node: Template, box: Template, least_mark: Template) -> Template:
+    """A bit for each. There is no branch here to guess wrong."""
+    apart, passed = [], []
+    for child in range(CHILDREN):
+        other = [pack(element(nodes, ROWS * (CHILDREN * node + 1 + child) + row)) for row in range(ROWS)]
+        bit = ti.lang.matrix.make_matrix([1 << child] * 3 + [0], ti.i32)
+        apart.append(ti.select(stay_apart([*map(pack, box)], other).value, bit, 0))
+        last, mark = (element(other[row].value, 3) for row in (HIGH, END_HIGH))
+        is_passed = (element(box[LOW], 3) > last) | (element(box[END_HIGH], 3) + mark < least_mark)
+        passed.append(ti.select(is_passed, 1 << child, 0))
+    by_axis = pack(either(*apart)).value
+    return either(*passed, *(element(by_axis, axis) for axis in range(3))) ^ 2**CHILDREN - 1
 
 
 @kernel
@@ -153,6 +167,7 @@ def _fit_parents(serial: Template, nodes: Vec4Array, first: int, end: int) -> No
             nodes[ROWS * node + row] = min(*sides) if ti.static(row in (LOW, END_LOW)) else max(*sides)
 
 
+@packed
 @kernel
 def _find_pairs(
     serial: Template,
@@ -173,24 +188,23 @@ def _find_pairs(
         for index in range(starts[item + 1] - starts[item] if is_stashed else 0):
             place = 2 * (starts[item] + index)
             pairs[place], pairs[place + 1] = item, stash[STASH * item + index]
+        later, much_later = 0, 0  # four bits a level: the children that are met, and not yet visited
         while not is_stashed:
-            other = box_at(nodes, node)
-            is_passed = (box[LOW].w > other[HIGH].w) | (max(box[END_HIGH].w, other[END_HIGH].w) < least_mark)
-            meets = not (in_scalars(stay_apart, stacked(*box), stacked(*other)) | is_passed)
-            if meets and node < first_leaf:
-                node = CHILDREN * node + 1
-                continue
-            if meets:
+            met = _children_met(nodes, node, box, least_mark)
+            while met and CHILDREN * node + 1 >= first_leaf:
+                other = int(nodes[ROWS * (CHILDREN * node + 1 + lowest_bit(met)) + HIGH].w)
                 if storing:
                     place = 2 * (starts[item] + found)
-                    pairs[place], pairs[place + 1] = item, int(other[HIGH].w)
+                    pairs[place], pairs[place + 1] = item, other
                 elif found < STASH:
-                    stash[STASH * item + found] = int(other[HIGH].w)
-                found += 1
-            while node > 0 and node & CHILDREN - 1 == 0:  # a last child: back to its parent
-                node = (node >> 2) - 1
-            if node == 0:
+                    stash[STASH * item + found] = other
+                found, met = found + 1, met & met - 1
+            while not met and node > 0:
+                node, met = node - 1 >> 2, later & 15
+                later, much_later = later >> 4 | (much_later & 15) << 24, much_later >> 4
+            if not met:
                 break
-            node += 1
+            node = CHILDREN * node + 1 + lowest_bit(met)
+            later, much_later = (later & 2**24 - 1) << 4 | met & met - 1, much_later << 4 | later >> 24
         if not storing:
             starts[item] = found

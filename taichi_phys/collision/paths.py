@@ -48,23 +48,29 @@ class Paths:
         points = self._points
         buffers = points.offsets, points.velocities, self.begins, self.moves
         recorder.add(STAGE, _forecast, *buffers, count, span, nanoseconds=2 * count)
+        self._record_facings(recorder)
 
     def record_outcome(self, recorder: Recorder) -> None:
         """The paths end where the points now are."""
         buffers, count = (self._points.offsets, self.begins, self.moves), self._points.moving_count
         recorder.add(STAGE, _look_back, *buffers, self._strayed, count, nanoseconds=count)
+        self._record_facings(recorder)
         self._record_survey(recorder, count, listing=False)
 
     def record_listing(self, recorder: Recorder, count: int) -> None:
+        """Of the forecast, or of the outcome."""
         self._record_survey(recorder, count, listing=True)
 
     def have_strayed(self) -> bool:
         """Whether the outcome is too far from the listed paths for their pairs to serve. It may well be."""
         return bool(wager.current() or self._strayed.first())
 
+    def _record_facings(self, recorder: Recorder) -> None:
+        buffers = self._points.anchors, self.begins, self.moves, self._soup.triangles, self._facings
+        recorder.add(STAGE, _face, *buffers, nanoseconds=12 * len(self._facings))
+
     def _record_survey(self, recorder: Recorder, count: int, listing: bool) -> None:
         soup, paths = self._soup, (self._points.anchors, self.begins, self.moves)
-        recorder.add(STAGE, _face, *paths, soup.triangles, self._facings, nanoseconds=12 * len(self._facings))
         stars, results = (
             (soup.star_starts, soup.stars, self._facings),
             (self.listed, self.flat, self.strays, self.astray, self._strayed),

@@ -209,7 +209,7 @@ def _outside(
 ) -> Template:
     """A bit for each of a cluster's triangles whose box stays apart from that of another cluster."""
     whole = array(*(as_packs(element(boxes, bvh.ROWS * other + row))[:3] for row in range(bvh.ROWS)))
-    return bits_of(bvh.stay_apart(_box(_shape(shapes, cluster, turn)), whole), turn)
+    return bits_of(either(*bvh.stay_apart(_box(_shape(shapes, cluster, turn)), whole)), turn)
 
 
 @macro

@@ -159,6 +159,7 @@ def _resolve(
     moving: float,
     worth: float,
     heft: float,
+    fastest: float,
 ) -> Template:
     """Go round the colliders until all the others have been tried since the last push.
 
@@ -195,10 +196,11 @@ def _resolve(
                 )
                 push, depth, overlap = push + more.xyz, depth + more.w, overlap * (more.w == 0)
             total += push
+            are_out_of_reach = visit < count and abs(move + total).sum() + fastest < least_gap
             if visit < count:
                 lift += min(overlap, most_lift) * normal
                 least_gap = min(least_gap, gap - slop)
-            if depth > slop:
+            if depth > slop and not are_out_of_reach:  # those before it
                 repeats += visit >= count
                 end = ti.select(repeats < 2 * MOST_PUSHES, visit + count, visit)
                 if repeats >= MOST_PUSHES and depth > skin.x:  # wedged
@@ -262,6 +264,7 @@ def _collide(
                 float(step > 0),
                 worth,
                 heft,
+                fastest[0],
             )
             if offset.w > 0:
                 pushes[point] = Vec4(push, 0.0)
