@@ -46,7 +46,8 @@ def nearest(polygon: Template, quad: float) -> Template:
 
 def nearest_in_packs(polygon: Packs, quad: Packs) -> Packs:
     """The same, without a branch."""
-    return _measured(polygon, where(*_on_plane(polygon, quad), _on_sides(polygon, quad)))
+    is_inside, site = _on_plane(polygon, quad)
+    return _measured(polygon, where(is_inside, site, _on_sides(polygon, quad)))
 
 
 def _on_plane(polygon: Packs, quad: Packs) -> Packs:

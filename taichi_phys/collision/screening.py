@@ -41,7 +41,7 @@ def _joined(corners: Template) -> Template:
     """The bits of the features that share a point."""
     bits = []
     for ours, theirs in itertools.product(range(3), range(3, 6)):
-        holds_both = (ours == POINTS).any(axis=1) & (theirs == POINTS).any(axis=1)
+        holds_both = np.isin(POINTS, (ours, theirs)).sum(axis=1) == 2
         mask = int(holds_both @ 2 ** np.arange(len(POINTS)))
         bits.append(ti.select(corners[ours] == corners[theirs], mask, 0))
     return either(*bits)
@@ -52,7 +52,9 @@ def _polygon(corners: Packs, turn: Template, any_number: Template) -> Packs:
     is_quad = np.arange(len(POINTS)) >= FIRST_QUAD
     sides = (a, b), (np.where(is_quad, c, b), np.where(is_quad, a, c)), (b, d)
     picks = [picker(corners[:, axis], turn, any_number) for axis in range(3)]
-    return array(*([pick(end.tolist()) - pick(start.tolist()) for pick in picks] for end, start in sides))
+    return array(
+        *([pick([*map(int, end)]) - pick([*map(int, start)]) for pick in picks] for end, start in sides)
+    )
 
 
 def _least_height(polygon: Packs, quad: Packs, direction: Packs) -> Packs:
