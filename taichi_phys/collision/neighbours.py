@@ -9,7 +9,7 @@ import numpy as np
 
 from taichi_phys.arrays import Ints
 from taichi_phys.collision.hash_grid import LAST_BUCKET, PER_CELL, STAGE, HashGrid, bucket_of, cell_in, row_of
-from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, func, kernel, ti
+from taichi_phys.runtime.language import BLOCK, IntArray, Template, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally
@@ -30,17 +30,23 @@ class Neighbours:
         self.ends = memory.zeros(0, dtype=int)
         """Two places for each of `count` pairs."""
 
+    @property
+    def room(self) -> int:
+        """For the pairs, in whole blocks."""
+        return self.count + -self.count % BLOCK
+
     def record_count(self, recorder: Recorder) -> None:
         self._record(recorder, _count_partners, nanoseconds=30 * self._usual)
         recorder.call(lambda: setattr(self, "count", self._tally.sum_up()))
 
     def record_list(self, recorder: Recorder) -> None:
-        recorder.call(lambda: self._memory.reserve(self.ends, 2 * self.count))
+        recorder.call(lambda: self._memory.reserve(self.ends, 2 * self.room))
         self._record(recorder, _list_partners, self.ends, nanoseconds=3 * self._usual)
 
     def restore(self, pairs: Ints) -> None:
         self.count = len(pairs)
         self.total.write(np.array([self.count]))
+        self._memory.reserve(self.ends, 2 * self.room)
         self._memory.fill_start(self.ends, pairs.ravel())
 
     def busiest(self) -> int:

@@ -26,8 +26,9 @@ from taichi_phys.particles.pair_pass import Interaction, interact
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.lanes import optional, store
-from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.fours import Fours, FoursArray, across, ending_in, fourths
+from taichi_phys.runtime.lanes import optional
+from taichi_phys.runtime.language import Template, kernel, packed, ti
 from taichi_phys.runtime.links import Links
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
@@ -117,7 +118,7 @@ class Crowd(Swarm):
         """From the spots in `moves`."""
 
         def work(serial: bool) -> float:
-            nanoseconds = self.roster.count + 8 * kind.inputs * self.neighbours.count
+            nanoseconds = self.roster.count + 2 * kind.inputs * self.neighbours.count
             return nanoseconds * (serial == (nanoseconds < self._serial_below))
 
         pairs, inputs = (
@@ -129,14 +130,21 @@ class Crowd(Swarm):
             recorder.add(
                 stage, interact, *arguments, nanoseconds=functools.partial(work, serial), serial=serial
             )
-        self.links.record_sum(recorder, stage, self.shares, sums, kind.is_opposed, lambda: work(False) / 4)
+        self.links.record_sum(recorder, stage, self.shares, sums, kind.is_opposed, lambda: work(False) / 2)
 
     def record_spots(self, recorder: Recorder, stage: str, ahead: float, sized_by_mass: bool) -> None:
         """Put in `moves` where each point is after flying for `ahead`, and its radius or inverse mass."""
-        inputs = *self.flock[:4], self.traits, *self.setting.gravity, ahead, self.period, 1 / self.period
-        recorder.add(
-            stage, _locate, bool(ahead), sized_by_mass, *inputs, self.moves, nanoseconds=4 * self.roster.count
+        *points, spots = map(Fours, (*self.flock[:4], self.traits, self.moves))
+        inputs = (
+            bool(ahead),
+            sized_by_mass,
+            *points,
+            *self.setting.gravity,
+            ahead,
+            self.period,
+            1 / self.period,
         )
+        recorder.add(stage, _locate, *inputs, spots, nanoseconds=self.roster.count)
 
     def _run_substeps(self) -> None:
         for _ in range(self.substeps):
@@ -185,7 +193,7 @@ class Crowd(Swarm):
         recorder.call(self._refuse_a_crush)
         self.neighbours.record_list(recorder)
         self._record_before_linking(recorder)
-        recorder.call(lambda: self.setting.memory.reserve(self.shares, self.neighbours.count))
+        recorder.call(lambda: self.setting.memory.reserve(self.shares, self.neighbours.room))
         self.links.record_build(recorder, STAGE)
         near = spheres, grid.layout, grid.buckets, grid.rows, self.links.starts, self._widest
         motion = flock.velocities, self.traits, self.sight.leash, frame, fall
@@ -206,29 +214,33 @@ class Crowd(Swarm):
             )
 
 
+@packed
 @kernel
 def _locate(
     serial: Template,
     looks_ahead: Template,
     sized_by_mass: Template,
-    anchors: Vec4Array,
-    offsets: Vec4Array,
-    velocities: Vec4Array,
-    held: Vec4Array,
-    traits: Vec4Array,
+    anchors: FoursArray,
+    offsets: FoursArray,
+    velocities: FoursArray,
+    held: FoursArray,
+    traits: FoursArray,
     gravity_x: float,
     gravity_y: float,
     gravity_z: float,
     ahead: float,
     period: float,
     per_period: float,
-    spots: Vec4Array,
+    spots: FoursArray,
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(spots.shape[0]):
         anchor, offset = anchors[point], offsets[point]
         if ti.static(looks_ahead):
-            acceleration = Vec4(gravity_x, gravity_y, gravity_z, 0.0) + optional(held, point)
+            acceleration = across(offset, gravity_x, gravity_y, gravity_z, 0.0) + optional(held, point)
             offset += ahead * (velocities[point] + ahead * acceleration)
         spot = (anchor - period * ti.floor(anchor * per_period)) + offset
-        store(spots, point, spot if ti.static(sized_by_mass) else Vec4(spot.xyz, traits[point].x))
+        if ti.static(not sized_by_mass):
+            radius = fourths(traits[point], 0)
+            spot = ending_in(spot, radius)
+        spots[point] = spot

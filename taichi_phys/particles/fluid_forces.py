@@ -7,8 +7,8 @@ with the radius at which it meets walls. A particle's liquid is its viscosity, c
 import math
 
 from taichi_phys.particles.pair_pass import Interaction
-from taichi_phys.runtime.lanes import least, most
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+from taichi_phys.runtime.language import Template, func, ti
+from taichi_phys.runtime.packs import Packs, array, clamped, cross, least, length, most
 
 RADIUS = 0.45
 """Spacings. Pressure holds the fluid half a spacing from a wall; this stops what has none."""
@@ -39,69 +39,65 @@ TENSION = 2.9
 
 
 @func
-def weight(distance: float) -> float:
-    """The cubic spline that reaches two spacings. On a cubic lattice its values sum to one."""
-    return (most(2 - distance, 0.0) ** 3 - 4 * most(1 - distance, 0.0) ** 3) * (OWN_DENSITY / 4)
-
-
-@func
-def steepness(distance: float) -> float:
-    """The spline's slope, kept at its greatest up to the centre so that particles do not pair off."""
-    far = most(distance, 2 / 3)
-    return (most(2 - far, 0.0) ** 2 - 4 * most(1 - far, 0.0) ** 2) * (3 * OWN_DENSITY / 4)
-
-
-@func
 def wall_density(distance: float) -> Template:
     """Of a lattice's mirror image in a wall, and its slope. Both are matched at the first layer."""
-    nearness = most(1 + 2 * (STAND_OFF - most(distance, RADIUS)), 0.0)
+    nearness = max(1 + 2 * (STAND_OFF - max(distance, RADIUS)), 0.0)
     rise = nearness**2 * ti.sqrt(nearness)
     return 0.15 * nearness * rise, 1.05 * rise
 
 
-@func
-def _spacing(a: Template, b: Template) -> float:
-    return (a[0].w + b[0].w) * (0.5 / RADIUS)
+def _weight(distance: Packs) -> Packs:
+    """The cubic spline that reaches two spacings. On a cubic lattice its values sum to one."""
+    outer, inner = most(2 - distance, 0.0), most(1 - distance, 0.0)
+    return (outer * outer * outer - 4 * (inner * inner * inner)) * (OWN_DENSITY / 4)
 
 
-@func
-def _crowd(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _steepness(distance: Packs) -> Packs:
+    """The spline's slope, kept at its greatest up to the centre so that particles do not pair off."""
+    far = most(distance, 2 / 3)
+    outer, inner = most(2 - far, 0.0), most(1 - far, 0.0)
+    return (outer * outer - 4 * (inner * inner)) * (3 * OWN_DENSITY / 4)
+
+
+def _spacing(a: Packs, b: Packs) -> Packs:
+    return (a[0][3] + b[0][3]) * (0.5 / RADIUS)
+
+
+def _crowd(normal: Packs, apart: Packs, a: Packs, b: Packs, memory: None, step: Packs) -> Packs:
     """The direction and the rate at which the density falls, and the density."""
-    distance = length / _spacing(a, b)
-    return Vec4(steepness(distance) * normal, weight(distance)), memory
+    distance = apart / _spacing(a, b)
+    return array(*(_steepness(distance) * normal), _weight(distance)), memory
 
 
-@func
-def _press(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _press(normal: Packs, apart: Packs, a: Packs, b: Packs, memory: None, step: Packs) -> Packs:
     """Pressure, cohesion and viscosity, which is XSPH with the weights of a true Laplacian (Morris 1997)."""
-    spacing = _spacing(a, b)
-    distance, flow, lighter = length / spacing, (b[1] - a[1]).xyz, least(a[2].z, b[2].z)
-    slope, finest = steepness(distance), least(a[0].w, b[0].w) * (1 / RADIUS)
-    push = (a[2].w + b[2].w) * slope * spacing**2
+    (thick, other_thick), cohesions, densities, pressures = zip(a[2], b[2], strict=True)
+    spacing, flow, lighter = _spacing(a, b), b[1][:3] - a[1][:3], least(*densities)
+    distance, finest = apart / spacing, least(a[0][3], b[0][3]) * (1 / RADIUS)
+    slope, inertia = _steepness(distance), lighter * (finest * finest) * (1 / step)
     parting = PARTING * spacing * most(CLOSE - distance, 0.0)
-    lag = least(most(parting + flow.dot(normal), 0.0), parting)
-    push += lag * lighter * finest**3 * (PARTING_SHARE / step)
-    pull = TENSION * least(a[2].y, b[2].y) * spacing * most((distance - 1) * (2 - distance), 0.0)
-    viscosity = 2 * a[2].x * b[2].x / (a[2].x + b[2].x + 1e-30) + EDDIES * lighter * spacing * flow.norm()
-    inertia = lighter * finest**2 * (1 / step)
-    viscosity = least(most(viscosity, LEAST_DIFFUSION * inertia), MOST_DIFFUSION * inertia)
-    return Vec4(
-        (push - pull) * normal + 2 * viscosity * finest * slope / most(distance, 2 / 3) * flow, 0.0
-    ), memory
+    lag = clamped(parting + flow @ normal, 0.0, parting)
+    push = (pressures[0] + pressures[1]) * slope * (
+        spacing * spacing
+    ) + PARTING_SHARE * lag * inertia * finest
+    pull = TENSION * least(*cohesions) * spacing * most((distance - 1) * (2 - distance), 0.0)
+    viscosity = 2 * thick * other_thick / (thick + other_thick + 1e-30) + EDDIES * lighter * spacing * length(
+        flow
+    )
+    viscosity = clamped(viscosity, LEAST_DIFFUSION * inertia, MOST_DIFFUSION * inertia)
+    drag = 2 * viscosity * finest * slope / most(distance, 2 / 3)
+    return array(*((push - pull) * normal + drag * flow), 0.0), memory
 
 
-@func
-def _curl(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _curl(normal: Packs, apart: Packs, a: Packs, b: Packs, memory: None, step: Packs) -> Packs:
     spacing = _spacing(a, b)
-    return Vec4((b[1] - a[1]).xyz.cross(normal) * (steepness(length / spacing) / spacing), 0.0), memory
+    return array(*(cross(b[1][:3] - a[1][:3], normal) * (_steepness(apart / spacing) / spacing)), 0.0), memory
 
 
-@func
-def _climb(normal: Vec3, length: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _climb(normal: Packs, apart: Packs, a: Packs, b: Packs, memory: None, step: Packs) -> Packs:
     """The gradient of the size of the curl, which is the third input."""
-    return Vec4(
-        (a[2].xyz.norm() - b[2].xyz.norm()) * steepness(length / _spacing(a, b)) * normal, 0.0
-    ), memory
+    rise = length(a[2][:3]) - length(b[2][:3])
+    return array(*(rise * _steepness(apart / _spacing(a, b)) * normal), 0.0), memory
 
 
 DENSITY = Interaction(_crowd, inputs=1)

@@ -9,8 +9,7 @@ Everything is a length: what would move the two apart in one step.
 """
 
 from taichi_phys.particles.pair_pass import Interaction
-from taichi_phys.runtime.lanes import least, most
-from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
+from taichi_phys.runtime.packs import Packs, array, least, most, sqrt, where
 
 STIFFNESS = 0.5
 """The share of an overlap that a step undoes. The densest packings are just stable with it."""
@@ -44,40 +43,39 @@ UNMET = 1e30
 """A new pair's dent: all of its overlap."""
 
 
-@func
-def _touch(normal: Vec3, distance: float, a: Template, b: Template, memory: Vec4, step: float) -> Template:
+def _touch(normal: Packs, distance: Packs, a: Packs, b: Packs, memory: Packs, step: Packs) -> Packs:
     """Returns the impulse times the step, and whether they touch. The memory is the shear and the dent.
 
     A spot ends with the inverse mass, and a velocity with the number of contacts, or 0 if that is unknown.
     The traits are the radius, the square root of the friction, the restitution and the cohesion.
     """
-    radius, overlap = least(a[2].x, b[2].x), a[2].x + b[2].x - distance
-    move = step * (a[1] - b[1]).xyz
-    approach = -normal.dot(move)
-    is_known = least(a[1].w, b[1].w) > 0
-    share = 1 / ti.select(is_known, most(a[1].w, b[1].w), PACKED)
-    stiffness, restitution = STIFFNESS * least(PACKED * share, 1.0), most(a[2].z, b[2].z)
+    radii, frictions, restitutions, cohesions = zip(a[2], b[2], strict=True)
+    radius, overlap = least(*radii), radii[0] + radii[1] - distance
+    move = step * (a[1][:3] - b[1][:3])
+    approach = -(normal @ move)
+    is_known = least(a[1][3], b[1][3]) > 0
+    share = 1 / where(is_known, most(a[1][3], b[1][3]), PACKED)
+    stiffness, restitution = STIFFNESS * least(PACKED * share, 1.0), most(*restitutions)
 
-    dent = most(least(memory.w, overlap), 0.0)
+    shear, dent = memory[:3], most(least(memory[3], overlap), 0.0)
     healing = least(overlap - dent, FIRM * radius) * (1 / RELAXATION_STEPS) + EASING * step * dent
-    healing *= ti.select(is_known, least(UNHURRIED * share, 1.0), 0.0)
+    healing *= where(is_known, least(UNHURRIED * share, 1.0), 0.0)
     dent = most(dent + most((RELAXED * overlap - dent) * (1 / RELAXATION_STEPS), -healing), 0.0)
     depth, gap = most(overlap - dent, 0.0), most(-overlap, 0.0)
     bounces = (restitution > 0) & (approach > gap + depth)
-    push = ti.select(
+    push = where(
         bounces, share * (1 + restitution) * approach, most(stiffness * depth + share * (approach - gap), 0.0)
     )
 
-    slip, grip = move + approach * normal, ROLLING * a[2].y * b[2].y * push
-    shear = memory.xyz - normal.dot(memory.xyz) * normal + SHEAR * stiffness * slip
-    rub = shear + (1 - SHEAR * stiffness) * share * (1 + share) / 2 * slip
-    rub *= least(grip / rub.norm(1e-30), 1.0)
-    shear *= least(grip / shear.norm(1e-30), 1.0)
+    slip, grip = move + approach * normal, ROLLING * frictions[0] * frictions[1] * push
+    shear = shear - (normal @ shear) * normal + SHEAR * stiffness * slip
+    rub = shear + (1 - SHEAR * stiffness) * share * (1 + share) * 0.5 * slip
+    rub, shear = (each * least(grip / sqrt(each @ each + 1e-30), 1.0) for each in (rub, shear))
 
-    cling = least(a[2].w, b[2].w) * (4 / BRIDGE * step**2) * radius * most(BRIDGE * radius - gap, 0.0)
-    impulse = (push * normal - rub) * (1 / (a[0].w + b[0].w)) - cling * normal
+    cling = least(*cohesions) * (4 / BRIDGE * step * step) * radius * most(BRIDGE * radius - gap, 0.0)
+    impulse = (push * normal - rub) * (1 / (a[0][3] + b[0][3])) - cling * normal
     touches = gap <= 2 * most(approach, 0.0)
-    return Vec4(impulse, ti.select(touches, 1.0, 0.0)), Vec4(shear, dent)
+    return array(*impulse, where(touches, 1.0, 0.0)), array(*shear, dent)
 
 
 CONTACT = Interaction(_touch, inputs=3, remembers=True)

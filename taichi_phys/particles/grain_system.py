@@ -9,8 +9,8 @@ from taichi_phys.particles.grain_contact import CONTACT, UNMET
 from taichi_phys.particles.lookout import Sight
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting
-from taichi_phys.runtime.lanes import store
-from taichi_phys.runtime.language import IntArray, Template, Vec3, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.fours import Fours, FoursArray, across, ending_in, fourths
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, kernel, packed, ti
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.runtime.recorder import Recorder, replay_of
 from taichi_phys.scene.matter import Grains
@@ -30,8 +30,8 @@ class GrainSystem(Crowd):
         step = self.clock.step
         self.record_spots(recorder, "grains", 0.0, sized_by_mass=True)
         self.record_pairs(recorder, "grains", CONTACT, self.traits, self.sums)
-        arguments = *self.flock[1:3], self.sums, self.moves, *(step * self.setting.gravity), step, 1 / step
-        recorder.add("grains", _move, *arguments, nanoseconds=4 * self.roster.count)
+        buffers, fall = map(Fours, (*self.flock[1:3], self.sums, self.moves)), step * self.setting.gravity
+        recorder.add("grains", _move, *buffers, *fall, step, 1 / step, nanoseconds=self.roster.count)
 
     def _record_before_listing(self, recorder: Recorder) -> None:
         """The shares are spent, so they hold the memories meanwhile."""
@@ -42,7 +42,7 @@ class GrainSystem(Crowd):
 
     def _record_before_linking(self, recorder: Recorder) -> None:
         pairs = self.neighbours
-        recorder.call(lambda: self.setting.memory.reserve(self.memories, pairs.count))
+        recorder.call(lambda: self.setting.memory.reserve(self.memories, pairs.room))
         old = self.origins, self.links.starts, self.links.links, self._old_ends, self.shares
         recorder.add(
             STAGE,
@@ -90,13 +90,14 @@ class GrainSystem(Crowd):
         self._relink.run()
 
 
+@packed
 @kernel
 def _move(
     serial: Template,
-    offsets: Vec4Array,
-    velocities: Vec4Array,
-    sums: Vec4Array,
-    moves: Vec4Array,
+    offsets: FoursArray,
+    velocities: FoursArray,
+    sums: FoursArray,
+    moves: FoursArray,
     fall_x: float,
     fall_y: float,
     fall_z: float,
@@ -106,15 +107,15 @@ def _move(
     """The fall is what gravity adds to a velocity."""
     ti.loop_config(serialize=serial)
     for point in range(moves.shape[0]):
-        offset, total = offsets[point], sums[point]
-        if offset.w > 0:
-            change = Vec3(fall_x, fall_y, fall_z) + total.xyz * (offset.w * rate)
-            velocity = velocities[point].xyz + change
-            store(moves, point, Vec4(step * velocity, (step * change).norm_sqr()))
-            offsets[point].xyz, velocities[point] = (
-                offset.xyz + step * velocity,
-                Vec4(velocity, max(total.w, 1.0)),
-            )
+        offset, went, total = offsets[point], velocities[point], sums[point]
+        is_free = fourths(offset) > 0
+        change = across(offset, fall_x, fall_y, fall_z, 0.0) + total * (fourths(offset) * rate)
+        velocity, squares = went + change, (step * change) * (step * change)
+        move, load = step * velocity, fourths(squares, 0) + fourths(squares, 1) + fourths(squares, 2)
+        moved, contacts = offset + move, ti.select(total > 1, total, 1.0)
+        offsets[point] = ti.select(is_free, ending_in(moved, offset), offset)
+        velocities[point] = ti.select(is_free, ending_in(velocity, contacts), went)
+        moves[point] = ti.select(is_free, ending_in(move, load), 0.0)
 
 
 @kernel

@@ -2,25 +2,20 @@
 
 from dataclasses import dataclass
 
-from taichi_phys.runtime import backend
-from taichi_phys.runtime.lanes import collected, load, loaded, spread, store
+from taichi_phys.runtime.blocks import Block, width
 from taichi_phys.runtime.language import (
     Compiled,
     IntArray,
     Template,
-    Vec3,
     Vec4,
     Vec4Array,
-    func,
     kernel,
     macro,
-    rolled,
+    packed,
     ti,
 )
-from taichi_phys.runtime.vectors import zeros
-
-CPU_BLOCK, CPU_STINT = 32, 1024
-"""The pairs that a thread works out together, and that it goes through with one set of scratch rows."""
+from taichi_phys.runtime.packs import Packs, array, floor, length, pack, where
+from taichi_phys.runtime.vectors import element
 
 ONE_PLACE = 1e-7
 """Of the period. Two points that are nearer than this are given a direction to part in."""
@@ -28,7 +23,7 @@ ONE_PLACE = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Interaction:
-    """`act(normal, distance, a, b, memory, step)` is a pure `ti.func` without branches.
+    """`act(normal, distance, a, b, memory, step)` is a function of packs.
 
     `normal` leads from the second point to the first. `a` and `b` list their first `inputs` of a spot, a
     velocity and some traits. It returns the pair's share of each point's sum, and its new memory.
@@ -41,6 +36,7 @@ class Interaction:
     """Whether the second point gets the opposite of the share's x, y and z."""
 
 
+@packed
 @kernel
 def interact(
     serial: Template,
@@ -59,87 +55,47 @@ def interact(
     """Spots are positions modulo `period`, a power of two, which keeps f32 exact anywhere in the world.
 
     One thread adds each share to `sums` at once. Several leave them in `shares`, for the points to sum in
-    the same order, and so to the same bits.
+    the same order, and so to the same bits. The pairs' buffers have room for whole blocks.
     """
     if ti.static(serial):
         ti.loop_config(serialize=True)
         for point in range(sums.shape[0]):
-            store(sums, point, Vec4(0.0))
+            sums[point] = Vec4(0.0)
     ti.loop_config(serialize=serial)
-    for start in range(1 if ti.static(serial) else pair_count[0]):
-        if start % _stint() == 0:
-            end = pair_count[0] if ti.static(serial) else min(start + _stint(), pair_count[0])
-            inputs = ti.static([spots, velocities, traits][: kind.inputs])
-            sides = ti.static(range(2 * kind.inputs))
-            gathered, rows = [_scratch() for _ in sides], [_scratch() for _ in sides]
-            ways, memory, share = _scratch(), _scratch(), _scratch()
-            for block in range((end - start + _block() - 1) // _block()):
-                first = start + block * _block()
-                count = min(end - first, _block())
-                for lane in range(count):
-                    ids = [ends[2 * (first + lane)], ends[2 * (first + lane) + 1]]
-                    if ids[0] < 0:  # never, but an exit keeps LLVM from splitting the 16-byte loads
-                        break
-                    values = [inputs[side // 2][ids[side % 2]] for side in sides]
-                    for side in ti.static(sides):
-                        load(gathered[side], 0, lane, values[side])
-                    if ti.static(kind.remembers):
-                        load(memory, 0, lane, memories[first + lane])
-                for side in ti.static(sides):
-                    for lane in range(_block()):
-                        spread(rows[side], lane, loaded(gathered[side], 0, lane))
-                _find_ways(ways, rows[0], rows[1], period, first, count)
-                for lane in range(_block()):
-                    a, b = [
-                        [collected(rows[side], lane) for side in ti.static(sides[which::2])]
-                        for which in ti.static(range(2))
-                    ]
-                    way = collected(ways, lane)
-                    result, kept = kind.act(way.xyz, way.w, a, b, loaded(memory, 0, lane), step)
-                    load(share, 0, lane, result)
-                    if ti.static(kind.remembers):
-                        load(memory, 0, lane, kept)
-                for lane in range(count):
-                    own = loaded(share, 0, lane)
-                    if ti.static(serial):
-                        sign = ti.static(-1.0 if kind.is_opposed else 1.0)
-                        a, b = ends[2 * (first + lane)], ends[2 * (first + lane) + 1]
-                        totals = [sums[a] + own, sums[b] + own * Vec4(sign, sign, sign, 1.0)]
-                        sums[a], sums[b] = totals[0], totals[1]
-                    else:
-                        store(shares, first + lane, own)
-                    if ti.static(kind.remembers):
-                        store(memories, first + lane, loaded(memory, 0, lane))
-
-
-@func
-def _find_ways(ways: Template, a: Template, b: Template, period: float, first: int, count: int) -> None:
-    """Each pair's direction and distance. A loop of its own, so that no other waits for its square root."""
-    nearest, some_coincide = ONE_PLACE * period, 0
-    for lane in range(_block()):
-        apart = (collected(a, lane) - collected(b, lane)).xyz
-        apart -= period * ti.floor(apart * (1 / period) + 0.5)
-        distance = apart.norm()
-        spread(ways, lane, Vec4(apart * (1 / distance), distance))
-        some_coincide |= int(distance <= nearest)
-    for lane in rolled(count if some_coincide else 0):
-        if collected(ways, lane).w <= nearest:
-            any_way = (
-                ti.math.fract(float((first + lane) & 1023) * Vec3(0.8191725, 0.6710436, 0.5497005)) - 0.45
-            )
-            spread(ways, lane, Vec4(any_way.normalized(), nearest * any_way.norm()))
+    for index in range((pair_count[0] + width() - 1) // width()):
+        inputs, outputs = ti.static([spots, velocities, traits], [memories, sums if serial else shares])
+        _work_out(serial, kind, ends, inputs, outputs, index, pair_count[0] - index * width(), period, step)
 
 
 @macro
-def _block() -> int:
-    return CPU_BLOCK if backend.on_cpu() else 1
+def _work_out(
+    serial: bool, kind: Interaction, ends: Template, inputs: Template, outputs: Template, *numbers: Template
+) -> None:
+    (memories, results), (index, left, period, step) = outputs, numbers
+    block = Block(index, step)
+    pairs, ids = block.places(1, 0), [block.ids(ends, 2, end) for end in range(2)]
+    a, b = ([block.gather(each, own).parts for each in inputs[: kind.inputs]] for own in ids)
+    memory = block.gather(memories, pairs).parts if kind.remembers else None
+    normal, distance = _way(a[0][:3] - b[0][:3], pack(period), block.numbers(1024))
+    share, memory = kind.act(normal, distance, a, b, memory, pack(step))
+    if kind.remembers:
+        for pair, kept in zip(pairs, block.vectors(memory), strict=True):
+            element(memories, pair)._assign(kept)
+    if not serial:
+        for pair, own in zip(pairs, block.vectors(share), strict=True):
+            element(results, pair)._assign(own)
+        return
+    share = where(block.numbers(width()) < pack(ti.cast(left, ti.f32)), share, 0.0)
+    sign = -1.0 if kind.is_opposed else 1.0
+    for first, second, own in zip(*ids, block.vectors(share), strict=True):
+        element(results, first)._assign(element(results, first) + own)
+        element(results, second)._assign(element(results, second) + own * Vec4(sign, sign, sign, 1.0))
 
 
-@macro
-def _stint() -> int:
-    return CPU_STINT if backend.on_cpu() else 1
-
-
-@macro
-def _scratch() -> Template:
-    return zeros(4 * _block())
+def _way(apart: Packs, period: Packs, number: Packs) -> tuple[Packs, Packs]:
+    """The direction and the distance."""
+    apart, nearest = apart - period * floor(apart * (1 / period) + 0.5), ONE_PLACE * period
+    turns = number * array(0.8191725, 0.6710436, 0.5497005)
+    apart = where(apart @ apart > nearest * nearest, apart, nearest * (turns - floor(turns) - 0.45))
+    distance = length(apart)
+    return apart * (1 / distance), distance

@@ -33,6 +33,11 @@ class Block:
         first = pack(self._index * (width() * count)).value
         return [pack(first + (lane * count + offset)).value for lane in range(width())]
 
+    def numbers(self, period: int) -> Pack:
+        """Each lane's index, modulo a power of two."""
+        first = pack(ti.cast(self._index * width() & period - 1, ti.f32))
+        return first if self._zero is None else first + pack(made([*map(float, range(BLOCK))]))
+
     def ids(self, values: Template, count: int, offset: int) -> list[Template]:
         """The integers at those places."""
         return [pack(element(values, place)).value for place in self.places(count, offset)]
@@ -61,9 +66,16 @@ class Block:
             element(vectors, ids[0])._assign(as_taichi(moved))
             return
         rows = self._transposed(array(*move, self._zero)) + (start.rows if start else self._zero)
-        for lane, at in enumerate(ids):
-            parts = [element(rows[lane % 4].value, lane // 4 * 4 + part) for part in range(4)]
-            element(vectors, at)._assign(made(parts))
+        for at, vector in zip(ids, _parted(rows), strict=True):
+            element(vectors, at)._assign(vector)
+
+    def vectors(self, parts: Packs) -> list[Template]:
+        """Each lane's Vec4, from packs of x, y, z and w. Any of those may be a plain zero."""
+        zero = pack(0.0) if self._zero is None else self._zero
+        parts = array(*(part if isinstance(part, Pack) else zero for part in parts))
+        if self._zero is None:
+            return [pack(as_taichi(parts)).value]
+        return _parted(self._transposed(parts) + self._zero)
 
     def _fields(self, blocks: Template, count: int) -> list[Template]:
         if backend.on_cpu():
@@ -80,6 +92,14 @@ class Block:
 
         (a, b), (c, d) = (mixed(rows[k], rows[k + 1], (0, BLOCK, 1, BLOCK + 1)) + self._zero for k in (0, 2))
         return array(*mixed(a, c, (0, 1, BLOCK, BLOCK + 1)), *mixed(b, d, (0, 1, BLOCK, BLOCK + 1)))
+
+
+def _parted(rows: Packs) -> list[Template]:
+    """Four registers of Vec4s, as each lane's."""
+    parts = [
+        [element(rows[lane % 4].value, lane // 4 * 4 + part) for part in range(4)] for lane in range(BLOCK)
+    ]
+    return [pack(made(each)).value for each in parts]
 
 
 @dataclass(eq=False)

@@ -45,6 +45,12 @@ def across(fours: Template, *parts: Template) -> Template:
 
 
 @macro
-def fourths(fours: Template) -> Template:
-    """Each Vec4's `w`, in all its four places."""
-    return made([element(fours, place | 3) for place in range(fours.get_shape()[0])])
+def fourths(fours: Template, part: int = 3) -> Template:
+    """Each Vec4's `w`, or another part, in all its four places."""
+    return made([element(fours, place & ~3 | part) for place in range(fours.get_shape()[0])])
+
+
+@macro
+def ending_in(fours: Template, others: Template) -> Template:
+    """Each Vec4's x, y and z, and the `w` of another."""
+    return made([element(others if at % 4 == 3 else fours, at) for at in range(fours.get_shape()[0])])

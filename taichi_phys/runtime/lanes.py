@@ -54,30 +54,6 @@ def loaded(cells: Template, row: int, lane: Template) -> Vec4:
     return _read(cells, [at(row, 4 * lane + part) for part in range(4)])
 
 
-@macro
-def spread(cells: Template, lane: Template, value: Vec4) -> None:
-    """Into scratch that is just four rows, of any width."""
-    _write(cells, [part * (cells.n // 4) + lane for part in range(4)], value)
-
-
-@macro
-def collected(cells: Template, lane: Template) -> Vec4:
-    return _read(cells, [part * (cells.n // 4) + lane for part in range(4)])
-
-
-@macro
-def least(a: Template, b: Template) -> Template:
-    """One instruction. `min` takes three, to pass over a NaN."""
-    a, b = ti.lang.impl.expr_init(a), ti.lang.impl.expr_init(b)
-    return ti.select(a < b, a, b)
-
-
-@macro
-def most(a: Template, b: Template) -> Template:
-    a, b = ti.lang.impl.expr_init(a), ti.lang.impl.expr_init(b)
-    return ti.select(a > b, a, b)
-
-
 @func
 def store(array: Template, index: int, value: Vec4) -> None:
     """`array[index] = value`, in one instruction. Taichi merges the four stores only after a load."""
