@@ -15,14 +15,14 @@ class Links:
         self._memory, self._points, self._ends, self._pair_count = memory, points, ends, pair_count
         self.starts, self.links = memory.zeros(points + 2, dtype=int), memory.zeros(0, dtype=int)
         """Point i has `links[starts[i] : starts[i + 1]]`, in ascending order."""
-        self._chunk_starts = memory.zeros(chunks(points + 1), dtype=int)
+        self._chunk_sums = memory.zeros(chunks(points + 1), dtype=int)
 
     def make_room(self) -> None:
         self._memory.match(self.links, self._ends)
 
     def record_build(self, recorder: Recorder, stage: str) -> None:
         recorder.call(self.make_room)
-        buffers = self._ends, self._pair_count, self.starts, self._chunk_starts, self.links
+        buffers = self._ends, self._pair_count, self.starts, self._chunk_sums, self.links
         # On a CPU, atomics would cost more than threads gain.
         recorder.add(stage, _link, *buffers, self._points, nanoseconds=1, serial=backend.on_cpu())
 
@@ -65,7 +65,7 @@ def _link(
     ends: IntArray,
     pair_count: IntArray,
     starts: IntArray,
-    chunk_starts: IntArray,
+    chunk_sums: IntArray,
     links: IntArray,
     points: int,
 ) -> None:
@@ -76,7 +76,7 @@ def _link(
     ti.loop_config(serialize=serial)
     for link in range(2 * pair_count[0]):
         take_next(serial, starts, ends[link] + 1)
-    scan_in_place(serial, starts, chunk_starts, points + 1)
+    scan_in_place(serial, starts, chunk_sums, points + 1)
     ti.loop_config(serialize=serial)
     for link in range(2 * pair_count[0]):
         links[take_next(serial, starts, ends[link] + 1)] = link

@@ -22,13 +22,13 @@ class Sorter:
             memory.zeros(count, dtype=int) for _ in range(4)
         )
         self._places = memory.zeros(DIGITS * chunks(count) + 1, dtype=int)
-        self._chunk_starts = memory.zeros(chunks(len(self._places)), dtype=int)
+        self._chunk_sums = memory.zeros(chunks(len(self._places)), dtype=int)
 
     def record(self, recorder: Recorder, stage: str, resuming: bool = False) -> None:
         """If `resuming`, the keys are the leading part of longer ones, listed in the last sort's order."""
         source, target = (self.keys, self.order), (self._other_keys, self._other_order)
         for digit in range(self._passes):
-            scratch = self._places, self._chunk_starts, self._count, chunks(self._count)
+            scratch = self._places, self._chunk_sums, self._count, chunks(self._count)
             recorder.add(
                 stage,
                 _sort_by_digit,
@@ -59,7 +59,7 @@ def _sort_by_digit(
     sorted_keys: IntArray,
     sorted_order: IntArray,
     places: IntArray,
-    chunk_starts: IntArray,
+    chunk_sums: IntArray,
     count: int,
     chunk_count: int,
     shift: int,
@@ -73,7 +73,7 @@ def _sort_by_digit(
         for index in rolled(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
             cell = (keys[index] >> shift & DIGITS - 1) * chunk_count + chunk
             places[cell] = places[cell] + 1
-    scan_in_place(serial, places, chunk_starts, DIGITS * chunk_count)
+    scan_in_place(serial, places, chunk_sums, DIGITS * chunk_count)
     ti.loop_config(serialize=serial)
     for chunk in range(chunk_count):
         for index in rolled(chunk * CHUNK, min(chunk * CHUNK + CHUNK, count)):
