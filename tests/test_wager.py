@@ -16,6 +16,21 @@ def sheets():
     return simulate(tp.Ground(), lower, upper, substeps=6)
 
 
+def sand():
+    """A jet joins it, a paddle stirs it, and its pairs and its spans change as it slumps."""
+    grains = tp.Grains(tp.fill(tp.Box((0.08, 0.08, 0.08)), 0.02, (0, 0, 0.04)), 0.01)
+    jet = tp.Emitter(grains, (0.1, 0, 0.03), (0, 0, -0.3), 30, lifetime=0.1, start=0.1)
+    paddle = tp.RigidBody(
+        tp.Sphere(0.03), motion=lambda time: ((0.2 * time - 0.11, 0.01, 0.02), (0, 0, 0, 1))
+    )
+    return simulate(tp.Ground(), grains, jet, paddle, substeps=8)
+
+
+def water():
+    fluid = tp.Fluid(tp.fill(tp.Box((0.1, 0.1, 0.06)), 0.02, (0, 0, 0.07)), 0.02, vorticity=1)
+    return simulate(tp.Ground(), fluid, tp.Wind((1, 0, 0)), substeps=8)
+
+
 def whole_state(sim, folder):
     sim.save(folder / "state.npz")
     with np.load(folder / "state.npz") as stored:
@@ -24,12 +39,14 @@ def whole_state(sim, folder):
 
 @pytest.fixture
 def waits(monkeypatch):
-    seen, first = [], Buffer.first
-    monkeypatch.setattr(Buffer, "first", lambda buffer: seen.append(buffer) or first(buffer))
+    seen = []
+    for name in "first", "read":
+        read = getattr(Buffer, name)
+        monkeypatch.setattr(Buffer, name, lambda buffer, read=read: seen.append(buffer) or read(buffer))
     return seen
 
 
-@pytest.mark.parametrize("build", [sheets])
+@pytest.mark.parametrize("build", [sheets, sand, water])
 def test_a_frame_ends_the_same_whether_its_wager_is_won_lost_or_not_made(build, waits, monkeypatch, tmp_path):
     states, counts = {}, {}
     for wagers in False, True:

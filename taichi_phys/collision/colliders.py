@@ -157,7 +157,7 @@ class Track:
         self.colliders, self._memory, self._substeps = colliders, memory, substeps
         self.fastest = memory.zeros(1)
         """The furthest that any collider's surface moves in a substep."""
-        self._is_open = False
+        self._is_open, self._last_fastest = False, 0.0
 
     def __len__(self) -> int:
         return len(self.colliders.parts)
@@ -185,7 +185,12 @@ class Track:
         rows[:, TRAVEL, :3] = travel / self._substeps
         rows[:, TURN] = Rotation.from_rotvec(turn / self._substeps).as_quat()
         self.table.write(rows.reshape(-1, 4))
-        self.fastest.write(np.array([(lengths(travel) + lengths(turn) * radii).max() / self._substeps]))
+        self._last_fastest = float((lengths(travel) + lengths(turn) * radii).max() / self._substeps)
+        self.fastest.write(np.array([self._last_fastest]))
+
+    def read_fastest(self) -> float:
+        """It waits for the device only if bodies lead."""
+        return float(self.fastest.read()[0]) if self.is_led else self._last_fastest
 
 
 def difference(start: Poses, end: Poses) -> tuple[Floats, Floats]:

@@ -25,7 +25,7 @@ class Neighbours:
         self._tally, self.count = Tally(memory, STAGE), 0
         self._tally.expect(grid.count)
         self.total = self._tally.total
-        """`count`, for kernels."""
+        """The number of pairs. So is `count`, but under a wager that is only a bound."""
         self._stash = memory.zeros(usual * grid.count, dtype=int)
         self.ends = memory.zeros(0, dtype=int)
         """Two places for each of `count` pairs."""
@@ -41,7 +41,7 @@ class Neighbours:
 
     def record_list(self, recorder: Recorder) -> None:
         recorder.call(lambda: self._memory.reserve(self.ends, 2 * self.room))
-        self._record(recorder, _list_partners, self.ends, nanoseconds=3 * self._usual)
+        self._record(recorder, _list_partners, self._tally.sources, self.ends, nanoseconds=3 * self._usual)
 
     def restore(self, pairs: Ints) -> None:
         self.count = len(pairs)
@@ -123,10 +123,11 @@ def _list_partners(
     stash: IntArray,
     usual: int,
     starts: IntArray,
+    places: IntArray,
     ends: IntArray,
 ) -> None:
     ti.loop_config(serialize=serial)
-    for place in range(rows.shape[0]):
+    for place in range(places[0]):
         first, count = starts[place], starts[place + 1] - starts[place]
         if count > usual:
             search([spheres, layout, buckets, rows], place, spheres[place], ends, 2 * first, count)

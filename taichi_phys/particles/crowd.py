@@ -21,11 +21,11 @@ from taichi_phys.errors import SimulationError
 from taichi_phys.motion.fields import Fields
 from taichi_phys.motion.flight import Flight
 from taichi_phys.motion.points import DIVERGED_SPEED
-from taichi_phys.particles.lookout import MOST_STRIDE, Sight, enclose, find_patience
+from taichi_phys.particles.lookout import ENDLESS, MOST_STRIDE, Sight, enclose, find_patience
 from taichi_phys.particles.pair_pass import Interaction, interact
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
-from taichi_phys.runtime import backend
+from taichi_phys.runtime import backend, wager
 from taichi_phys.runtime.fours import Fours, FoursArray, across, ending_in, fourths
 from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import Template, kernel, packed, ti
@@ -63,7 +63,9 @@ class Crowd(Swarm):
         """Room is kept for these, so that emitting allocates nothing. The lists still grow if they fill."""
         self.origins = memory.zeros(count, dtype=int)
         """Where each point was before the last sort."""
-        self._patience = memory.zeros(1)
+        self._patience = memory.zeros(1, dtype=int)
+        self._last_patience: dict[int, int] = {}
+        """What it was when last read, by the substeps that were left. A wager expects the same."""
         self.sums = memory.zeros(count, 4)
         self._serial_below = SERIAL_NANOSECONDS if backend.on_cpu() else 0
         self._nothing = memory.zeros(0, 4)
@@ -75,6 +77,14 @@ class Crowd(Swarm):
     @abc.abstractmethod
     def _record_move(self, recorder: Recorder) -> None:
         """One substep's velocities, offsets and moves, from gravity and the pairs."""
+
+    @property
+    def changing(self) -> list[Buffer]:
+        """What a frame both reads and writes."""
+        return [*self._sorted(), self.flock.held, self.places, self.clock.buffer, self.walls.track.table]
+
+    def _sorted(self) -> list[Buffer]:
+        return [*self.flock[:3], self.flock.pulls, self.traits, self.walls.watches, *self._sorted_too()]
 
     def _sorted_too(self) -> list[Buffer]:
         return []
@@ -147,6 +157,8 @@ class Crowd(Swarm):
         recorder.add(stage, _locate, *inputs, spots, nanoseconds=self.roster.count)
 
     def _run_substeps(self) -> None:
+        if stakes := wager.current():
+            stakes.if_lost(self._go_back)
         for _ in range(self.substeps):
             self._begin_substep()
             self._meet_walls.run()
@@ -155,12 +167,32 @@ class Crowd(Swarm):
     def _begin_substep(self) -> None:
         if self._done == self._span_end:
             self._sort.run()
-            left, step = self.substeps - self._done, self.clock.step
-            speeds = [each.speed for each in self.nozzles if each.is_open(self._frame_start, self.frame_end)]
-            fastest = max([float(self.walls.track.fastest.read()[0]) / step, *speeds, 1e-30])
-            patience = min(float(self._patience.read()[0]), self._least_leash / fastest)
-            self._span_end += math.ceil(left / math.ceil(left / max(patience // step, 1)))
+            self._span_end += self._span_length(self.substeps - self._done)
         self._move.run()
+
+    def _span_length(self, left: int) -> int:
+        """The first of the fewest equal spans that the patience allows, and the speed of what may come."""
+        step = self.clock.step
+        speeds = [each.speed for each in self.nozzles if each.is_open(self._frame_start, self.frame_end)]
+        fastest = max([self.walls.track.read_fastest(), *(speed * step for speed in speeds), 1e-30])
+        longest = min(int(self._least_leash / fastest), left)
+
+        def length_for(patience: int) -> int:
+            return math.ceil(left / math.ceil(left / max(min(patience, longest), 1)))
+
+        if stakes := wager.current():
+            length = length_for(self._last_patience.get(left, ENDLESS))
+            alike = [
+                patience for patience in (*range(longest + 1), ENDLESS) if length_for(patience) == length
+            ]
+            stakes.stake(self._patience, alike[0], alike[-1])
+            return length
+        self._last_patience[left] = self._patience.first()
+        return length_for(self._last_patience[left])
+
+    def _go_back(self) -> None:
+        """To the start of the frame, whose buffers a lost wager has restored."""
+        self.time, self._done, self._span_end = self._frame_start, 0, 0
 
     def _end_substep(self) -> None:
         self._done += 1
@@ -184,7 +216,7 @@ class Crowd(Swarm):
         recorder.add(STAGE, enclose, *reaches, nanoseconds=4 * count)
         grid.record_sort(recorder, spheres, self.places)
         recorder.add(STAGE, renumber, grid.order, self.places, self.origins, nanoseconds=2 * count)
-        for buffer in *flock[:3], flock.pulls, self.traits, self.walls.watches, *self._sorted_too():
+        for buffer in self._sorted():
             recorder.add(STAGE, permute, buffer, self.origins, self.moves, nanoseconds=3 * len(buffer))
         recorder.add(STAGE, enclose, *reaches, nanoseconds=4 * count)
         grid.record_index(recorder, spheres)
@@ -196,16 +228,19 @@ class Crowd(Swarm):
         recorder.call(lambda: self.setting.memory.reserve(self.shares, self.neighbours.room))
         self.links.record_build(recorder, STAGE)
         near = spheres, grid.layout, grid.buckets, grid.rows, self.links.starts, self._widest
-        motion = flock.velocities, self.traits, self.sight.leash, frame, fall
+        motion = flock.velocities, self.traits, self.sight.leash, frame, fall, self.clock.step
         recorder.add(STAGE, find_patience, *near, *motion, self._patience, nanoseconds=4 * count)
         if self.breeze:
             self.breeze.record(recorder, self.links.starts)
         self._record_span_start(recorder)
 
     def _refuse_a_crush(self) -> None:
-        if (pairs := self.neighbours.count) > max(
-            MOST_PAIRS[0], MOST_PAIRS[1] * self.roster.count
-        ) or pairs < 0:
+        most = max(MOST_PAIRS[0], MOST_PAIRS[1] * self.roster.count)
+        if 0 <= self.neighbours.count <= most:
+            return
+        if stakes := wager.current():
+            stakes.stake(self.neighbours.total, 0, most)
+        else:
             crowded = self.owner(self.neighbours.busiest())
             raise SimulationError(
                 f"{checks.label(crowded)}: at t = {self.time:.4g} s, "

@@ -26,6 +26,14 @@ class GrainSystem(Crowd):
         """Of each pair before the last sort, as one's bits flipped by the other's."""
         self._relink = replay_of(lambda recorder: self.links.record_build(recorder, STAGE))
 
+    @property
+    def changing(self) -> list[Buffer]:
+        return [*super().changing, self.neighbours.ends, self.neighbours.total, self.memories]
+
+    def _go_back(self) -> None:
+        super()._go_back()
+        self._relink.run()
+
     def _record_move(self, recorder: Recorder) -> None:
         step = self.clock.step
         self.record_spots(recorder, "grains", 0.0, sized_by_mass=True)
@@ -72,7 +80,7 @@ class GrainSystem(Crowd):
         return super().rows_of(living, stored) | rows
 
     def _read_own(self) -> dict[str, Array]:
-        living, count = self.places.take(self.roster.all_slots(self.time)), self.neighbours.count
+        living, count = self.places.take(self.roster.all_slots(self.time)), self.neighbours.total.first()
         index = np.full(self.roster.count, -1, np.int32)
         index[living] = np.arange(len(living))
         pairs = index[self.neighbours.ends.read()[: 2 * count].reshape(-1, 2)]

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 from taichi_phys.collision.neighbours import search
 from taichi_phys.runtime.lanes import store
-from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.language import IntArray, Template, Vec4, Vec4Array, kernel, ti
 
 MOST_STRIDE = 4.0
 """Radii. A particle that goes further than this in a substep may miss others."""
 
 MOST_PROBES = 4096
+
+ENDLESS = 2**30
+"""Steps."""
 
 
 class Sight(NamedTuple):
@@ -66,17 +69,18 @@ def find_patience(
     leash: float,
     frame: float,
     fall: float,
-    patience: FloatArray,
+    step: float,
+    patience: IntArray,
 ) -> None:
-    """The least time in which a particle uses up its leash. One that has nothing ahead does not count."""
+    """The fewest whole steps in which a particle uses up its leash. One with nothing ahead does not count."""
     ti.loop_config(serialize=serial)
     for _ in range(1):
-        patience[0] = 2 * frame
+        patience[0] = ENDLESS
     ti.loop_config(serialize=serial)
     for point in range(spheres.shape[0]):
         sphere, velocity = spheres[point], velocities[point].xyz
         time = leash * traits[point].x / (velocity.norm() + fall + 1e-30)
-        if time < min(patience[0], frame) and sphere.w > 0:
+        if time < min(patience[0] * step, frame) and sphere.w > 0:
             # Twice its way in a frame, since another may be coming to meet it.
             probes = ti.ceil(min(2 * frame * velocity.norm() / widest, MOST_PROBES), int)
             is_alone, probe = starts[point] == starts[point + 1], 0
@@ -88,4 +92,4 @@ def find_patience(
                     is_itself
                 )
             if not is_alone:
-                ti.atomic_min(patience[0], time)
+                ti.atomic_min(patience[0], int(time / step))

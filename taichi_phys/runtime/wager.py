@@ -50,7 +50,7 @@ class Wager:
         """`changing` is all that the work both reads and writes, its flags included."""
         self._start = Backup(memory, changing)
         self._is_lost, self._spare = memory.zeros(1, dtype=int), memory.zeros(1, dtype=int)
-        self._checks: dict[tuple[Buffer, Buffer], tuple[int, int, Replay]] = {}
+        self._checks: dict[tuple[Buffer, Buffer, int, int], Replay] = {}
         self._undoings: list[Callable[[], object]] = []
         self._pause, self._paused = 1, 0
 
@@ -76,12 +76,12 @@ class Wager:
 
     def stake(self, value: Buffer, least: int, most: int, fuse: Buffer | None = None) -> None:
         """That a value lies in a range. If not, it is put at `least`, and the `fuse` at zero."""
-        key = value, self._spare if fuse is None else fuse
-        if self._checks.get(key, ())[:2] != (least, most):
+        key = value, self._spare if fuse is None else fuse, least, most
+        if key not in self._checks:
             recorder = Recorder()
-            recorder.add("wager", _check, *key, self._is_lost, least, most, nanoseconds=1, serial=True)
-            self._checks[key] = least, most, recorder.finish()
-        self._checks[key][2].run()
+            recorder.add("wager", _check, self._is_lost, *key, nanoseconds=1, serial=True)
+            self._checks[key] = recorder.finish()
+        self._checks[key].run()
 
     def if_lost(self, undo: Callable[[], object]) -> None:
         """For what the work has changed on the host."""
@@ -90,7 +90,7 @@ class Wager:
 
 @kernel
 def _check(
-    serial: Template, value: IntArray, fuse: IntArray, is_lost: IntArray, least: int, most: int
+    serial: Template, is_lost: IntArray, value: IntArray, fuse: IntArray, least: int, most: int
 ) -> None:
     ti.loop_config(serialize=serial)
     for _ in range(1):

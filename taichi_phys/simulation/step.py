@@ -1,6 +1,7 @@
 """One frame, as a table of contents."""
 
 from taichi_phys.motion.gravitation import record_clear
+from taichi_phys.particles.crowd import Crowd
 from taichi_phys.particles.deformables import Deformables
 from taichi_phys.runtime import wager
 from taichi_phys.runtime.backup import Backup
@@ -35,6 +36,8 @@ def wager_on(world: World) -> Wager | None:
         return None
     if system := world.deformables:
         return Wager(world.memory, [system.points.anchors, *system.changing]) if system.barrier else None
+    if world.swarms and isinstance(crowd := world.swarms[0], Crowd) and not world.attractions:
+        return Wager(world.memory, crowd.changing)
     return None
 
 
