@@ -14,6 +14,9 @@ from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally
 
+MOST_SPHERES = 2**28
+"""As a mask it tells LLVM that no index wraps, so that a sphere's parts share one address."""
+
 REACH_MARGIN = 1.001
 """For the rounding of a cell's bounds."""
 
@@ -81,7 +84,7 @@ def search(grid: Template, place: int, sphere: Vec4, found: Template, first: int
             end = start + length
             while end > 0:  # a second time if the run wraps round the table
                 for other in range(buckets[start], buckets[min(end, last + 1)]):
-                    near = spheres[other]
+                    near = spheres[other & MOST_SPHERES - 1]
                     if (near - sphere).xyz.norm_sqr() < (near.w + sphere.w) ** 2:
                         is_ours = (near.w < limit) | ((near.w <= largest) & (other > after))
                         if is_ours & (rows[other] == row):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taichi_phys.runtime.lanes import CPU_WIDTH, width
-from taichi_phys.runtime.language import Template, macro
+from taichi_phys.runtime.blocks import width
+from taichi_phys.runtime.language import BLOCK, Template, macro
 from taichi_phys.runtime.packs import Pack, Packs, array, pack
 from taichi_phys.runtime.vectors import element, made, zeros
 
@@ -141,10 +141,10 @@ class Block:
 
     def _places(self, coordinate: Template, rows: Rows) -> list[Template]:
         """On a GPU, threads side by side share the elements of `storage`."""
-        group = self.worker >> (CPU_WIDTH // width()).bit_length() - 1
+        group = self.worker >> (BLOCK // width()).bit_length() - 1
         first = pack(group * stored_rows(self.count) + PIVOT.end * coordinate).value
         places = [element(self.storage, first + row) for row in range(rows.first, rows.end)]
-        return places if width() > 1 else [element(each, self.worker & CPU_WIDTH - 1) for each in places]
+        return places if width() > 1 else [element(each, self.worker & BLOCK - 1) for each in places]
 
 
 def _in_lane(place: Template, lane: Template) -> Template:

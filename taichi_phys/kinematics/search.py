@@ -15,8 +15,8 @@ from taichi_phys.kinematics.jacobian_steps import PULL, damped_step, pseudoinver
 from taichi_phys.kinematics.search_kernel import Method, work_through
 from taichi_phys.kinematics.tries import RESUMES
 from taichi_phys.kinematics.units import FARTHEST, TURN_WEIGHT, scrambled, windings
-from taichi_phys.runtime import backend, lanes
-from taichi_phys.runtime.language import ti
+from taichi_phys.runtime import backend
+from taichi_phys.runtime.language import BLOCK, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder, Replay
 
@@ -34,8 +34,8 @@ CPU_BATCH, GPU_BATCH = 2**17, 2**20
 CPU_LAUNCH, GPU_LAUNCH = 2**18, 2**11
 """Iterations times joints, after which a launch returns, so that Ctrl-C is heard and no driver times out."""
 
-TARGETS_PER_THREAD = 64
-"""Fewer would leave most of a block's lanes waiting for the last."""
+TARGETS_PER_THREAD = 128
+"""Fewer would not repay waking it."""
 
 LOYALTY = 0.05
 """A restart that misses too must be nearer by this share of the reach, to replace the answer that came from
@@ -93,7 +93,7 @@ class _Searcher:
         self._joints, self._coordinates = memory.zeros(0, 4), memory.zeros(0, 4)
         self._measures, self._goals, self._answers = (memory.zeros(0) for _ in range(3))
         self._counts, self._unfinished = memory.zeros(0, dtype=int), memory.zeros(1, dtype=int)
-        self._storage = memory.zeros(0, lanes.CPU_WIDTH)
+        self._storage = memory.zeros(0, BLOCK)
         self._task: tuple[Chain, Effort, tuple[int, ...]] | None = None
         """What the buffers are set up for: all but the values of the targets and the starts."""
         self._replays: dict[tuple[Method, bool], Replay] = {}
@@ -117,7 +117,7 @@ class _Searcher:
         workers = (
             max(min(targets // TARGETS_PER_THREAD, ti.cfg.cpu_max_num_threads), 1) if on_cpu else targets
         )
-        groups = workers if on_cpu else math.ceil(workers / lanes.CPU_WIDTH)
+        groups = workers if on_cpu else math.ceil(workers / BLOCK)
         rounds = max((CPU_LAUNCH if on_cpu else GPU_LAUNCH) // (joints + coordinates), 1)
         sizes = [targets, workers, joints, coordinates, rounds]
         limits = [effort.iterations, effort.restarts, scrambled(effort.seed)]
