@@ -31,6 +31,7 @@ SIMULATION = {
     "contacts and ties between kinds": ("mingling", "reactions", "fittings"),
     "joints": ("joints",),
     "robots' goals": ("goals", "search", "rays"),
+    "keeping a state to go back to": ("backup", "wager"),
     "Python: motions, checks and decisions": ("host",),
 }
 """Words for the user, and the stages that they cover."""
