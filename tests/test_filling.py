@@ -154,6 +154,12 @@ def test_bound_points_follow_any_affine_motion_and_those_inside_are_interpolated
     assert bound(points[:2], tp.TetMesh(box.vertices[box.tets[0]], [range(4)]))[0].shape == (2, 4)
 
 
+def test_a_gap_is_the_distance_to_a_face_an_edge_or_a_corner_of_a_flat_tet():
+    flat = tp.TetMesh([(0, 0, 0), (1, 0, 0), (0, 1, 0), (0.3, 0.3, 0.05)], [range(4)])
+    points = np.array([(0.3, 0.3, 0.01), (0.1, 0.1, -0.2), (0.5, -0.3, -0.4), (-0.3, -0.4, 0)])
+    assert gaps(points, flat) == pytest.approx([0, 0.2, 0.5, 0.5])
+
+
 def test_third_party_solids_are_filled_closely(corpus):
     for file in corpus.glob("solids/*"):
         mesh = tp.load_mesh(file, scale=1)

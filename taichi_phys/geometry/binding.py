@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from taichi_phys.arrays import Floats, Ints, lengths
-from taichi_phys.geometry.tets import TetMesh
+from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.geometry.tets import EDGES, FACES, TetMesh
 
 CANDIDATES = 24
 """The tets tried for each point: those with the nearest centres."""
@@ -36,7 +36,22 @@ def bound(points: Floats, mesh: TetMesh) -> tuple[Ints, Floats]:
 def gaps(points: Floats, mesh: TetMesh) -> Floats:
     """About how far outside the mesh each point is, and never less than it is, m."""
     corners, weights = bound(points, mesh)
-    return lengths(_within(mesh.vertices[corners], weights) - points)
+    outside, distances = weights.min(axis=1) < 0, np.zeros(len(points))
+    distances[outside] = _from_tets(mesh.vertices[corners[outside]] - points[outside, None])
+    return distances
+
+
+def _from_tets(corners: Floats) -> Floats:
+    """How far each tet is from the origin, which is outside it. The nearest point is on an edge or a face."""
+    starts, ends = corners[:, EDGES[:, 0]], corners[:, EDGES[:, 1]]
+    shares = (dots(starts, starts - ends) / dots(ends - starts, ends - starts)).clip(0, 1)
+    to_edges = lengths(starts + shares[..., None] * (ends - starts))
+    faces = corners[:, FACES]
+    parts = np.cross(faces, np.roll(faces, -1, axis=2))
+    normals = unit(parts.sum(axis=2))
+    is_over = (dots(parts, normals[:, :, None]) >= 0).all(axis=2)
+    to_faces = np.where(is_over, np.abs(dots(faces[:, :, 0], normals)), np.inf)
+    return np.minimum(to_edges.min(axis=1), to_faces.min(axis=1))
 
 
 def _within(corners: Floats, weights: Floats) -> Floats:
