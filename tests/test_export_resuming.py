@@ -149,6 +149,13 @@ def test_a_damaged_checkpoint_is_named(stopped, command):
     assert not Path("out.npz").exists()
 
 
+@pytest.mark.parametrize("fault", [{"every": float("nan")}, {"litter": [0]}])
+def test_a_header_with_a_bad_value_is_refused(stopped, refusal, fault):
+    header = Path("out.npz.checkpoint/run.json")
+    header.write_text(json.dumps(json.loads(header.read_text()) | fault))
+    assert "is damaged" in refusal(f"{STOPPED} --resume")
+
+
 def test_a_folder_of_the_users_is_not_taken_for_a_checkpoint(scene, refusal):
     Path("out.npz.checkpoint").mkdir()
     assert "is not a run's checkpoint" in refusal(f"{STOPPED} --checkpoint-every 1")

@@ -260,6 +260,8 @@ def test_a_checkpoint_whose_contacts_lead_nowhere_is_refused(tmp_path):
         ("contacts.pairs", 1),
         ("contacts.pairs", 3),
         ("bodies.rest", 2),
+        ("bodies.orientations", 3),
+        ("solids.orientations", 3),
     ):
         members = dict(np.load(tmp_path / "good.npz"))
         members[name][-1, column] = 99

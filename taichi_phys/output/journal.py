@@ -73,7 +73,7 @@ class Journal:
             self._require_same(sim, terms)
         if self._resumes:
             print(f"Resuming from {sim.time:g} s. The frames before it are written again.", file=sys.stderr)
-        for folder in map(Path, self._earlier.get("litter", [])):
+        for folder in self._earlier.get("litter", []):
             if folder.name.startswith(STAGING_PREFIX):
                 shutil.rmtree(folder, ignore_errors=True)
         header = {
@@ -117,9 +117,13 @@ class Journal:
             if header["format"] != FORMAT:
                 raise ValueError(header["format"])
             if header["version"] <= VERSION:
-                kinds = {"every": float, "backend": str, "terms": dict, "litter": list}
-                return {name: kind(header[name]) for name, kind in kinds.items()}
-        except DAMAGE:
+                return {
+                    "every": checks.positive(header["every"]),
+                    "backend": str(header["backend"]),
+                    "terms": dict(header["terms"]),
+                    "litter": [*map(Path, header["litter"])],
+                }
+        except (*DAMAGE, checks.Invalid):
             raise SceneError(f"'{self._shown}' is not a run's checkpoint, or is damaged. Move it.") from None
         raise SceneError(f"'{self._shown}' is from a later release. Upgrade taichi-phys.")
 

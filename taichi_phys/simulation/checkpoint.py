@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from taichi_phys.arrays import Array
+from taichi_phys.arrays import Array, lengths
 from taichi_phys.errors import SceneError
 from taichi_phys.files import MOST_BYTES, Staging, reading
 from taichi_phys.particles.sheet import Sheet
@@ -69,6 +69,8 @@ def restore(world: World, path: Path) -> None:
             raise SceneError(f"'{path}' is damaged: '{name}' is missing or misshapen. Save it again.")
         if not np.isfinite(stored[name]).all():
             raise SceneError(f"'{path}' is damaged: '{name}' is not finite. Save it again.")
+        if name.endswith(".orientations") and (np.abs(lengths(stored[name]) - 1) > 0.1).any():
+            raise SceneError(f"'{path}' is damaged: '{name}' are not rotations. Save it again.")
     if world.rigid and not world.rigid.accepts(stored):
         raise SceneError(f"'{path}' is damaged: its contacts are not the scene's. Save it again.")
     world.start_over(state.with_sheets(world, sheets), time)
