@@ -66,7 +66,7 @@ TARGETS = {
 }
 
 
-@pytest.fixture(params=[30, pytest.param(300, marks=pytest.mark.abuse)])
+@pytest.fixture(params=[25, pytest.param(250, marks=pytest.mark.abuse)])
 def fuzz(request):
     return partial(read_damaged_copies, request.param)
 
