@@ -31,6 +31,15 @@ def water():
     return simulate(tp.Ground(), fluid, tp.Wind((1, 0, 0)), substeps=8)
 
 
+def bodies():
+    """A pendulum in the wind, a ball that bounces, and boxes that land in turn."""
+    boxes = [tp.RigidBody(tp.Box((0.2, 0.2, 0.2)), position=(0, 0, 0.1 + 0.205 * k)) for k in range(3)]
+    ball = tp.RigidBody(tp.Sphere(0.1), position=(1, 0, 0.15), restitution=0.5)
+    bob = tp.RigidBody(tp.Sphere(0.1), position=(2, 0, 1))
+    hinge = tp.HingeJoint(bob, None, anchor=(2.5, 0, 1), axis=(0, 1, 0))
+    return simulate(tp.Ground(), *boxes, ball, bob, hinge, tp.Wind((2, 0, 0)), sleeping=False)
+
+
 def whole_state(sim, folder):
     sim.save(folder / "state.npz")
     with np.load(folder / "state.npz") as stored:
@@ -46,7 +55,7 @@ def waits(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("build", [sheets, sand, water])
+@pytest.mark.parametrize("build", [sheets, sand, water, bodies])
 def test_a_frame_ends_the_same_whether_its_wager_is_won_lost_or_not_made(build, waits, monkeypatch, tmp_path):
     states, counts = {}, {}
     for wagers in False, True:

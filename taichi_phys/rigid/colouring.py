@@ -4,18 +4,31 @@ Manifolds for which no colour is left form a last group, which is solved by Jaco
 masses split (Tonge 2012). With `method="jacobi"` there are no colours, and that group has them all.
 """
 
+import itertools
+
 import numpy as np
 
 from taichi_phys.rigid.bodies import Bodies
 from taichi_phys.rigid.layout import AWAKE, movers_of, status_of
 from taichi_phys.rigid.manifolds import BODY_A, BODY_B, IS_NEAR, SLOT, Manifolds
 from taichi_phys.rigid.search import Search
-from taichi_phys.runtime import backend
-from taichi_phys.runtime.language import LANES, Int4Array, IntArray, Template, Vec4Array, func, kernel, ti
+from taichi_phys.runtime import backend, wager
+from taichi_phys.runtime.language import (
+    LANES,
+    Int4Array,
+    IntArray,
+    Template,
+    Vec4Array,
+    func,
+    kernel,
+    rolled,
+    ti,
+)
 from taichi_phys.runtime.links import Links, take_next
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
 from taichi_phys.runtime.scan import Tally, lowest_bit
+from taichi_phys.runtime.wager import Wager
 
 STAGE = "colouring"
 
@@ -37,6 +50,9 @@ class Colouring:
         self._counts, self.starts = (memory.zeros(COLOURS + 2, dtype=int) for _ in range(2))
         """Each group's first slot. It starts a block."""
         self.counts, self.slots = np.zeros(COLOURS + 1, int), 0
+        self._asked, self._most_again = self.counts, 0
+        self._groups = memory.zeros(1, dtype=int)
+        """How many of `counts` there are, up to the last that is not zero."""
         self.owners = memory.zeros(0, dtype=int)
         """Each slot's manifold, or -1."""
         self.splits, masks, bids = (memory.zeros(bodies.count + 1, dtype=int) for _ in range(3))
@@ -55,6 +71,8 @@ class Colouring:
 
         self._first_rounds = replay_of(lambda recorder: record_rounds(recorder, starting=True))
         self._more_rounds = replay_of(lambda recorder: record_rounds(recorder, starting=False))
+        laid_out = self._counts, search.total, self.starts, self._groups
+        self._lay_out = replay_of(lambda r: r.add(STAGE, _lay_out, *laid_out, nanoseconds=1, serial=True))
         ranked = search.total, manifolds.ends, self._ranks.starts
         placed = bodies.table, *ranked, self.starts, self.owners, self._shared_ends
 
@@ -68,13 +86,10 @@ class Colouring:
 
     def run(self) -> None:
         self._first_rounds.run()
-        while (counts := self._counts.read())[WAITING]:
-            self._more_rounds.run()
-        self.counts = counts[:WAITING]
-        starts = np.zeros(COLOURS + 2, int)
-        np.cumsum(self.counts + -self.counts % LANES, out=starts[1:])
-        self.starts.write(starts)
-        self.slots = int(starts[-1])
+        if (stakes := wager.current()) and not self._asked[COLOURS]:
+            self._guess(stakes)
+        else:
+            self._ask()
         self._memory.reserve(self.owners, self.slots)
         if shared := int(self.counts[COLOURS]):
             self._ranks.expect(self._search.count)
@@ -82,6 +97,27 @@ class Colouring:
         self._places.run()
         if shared:
             self._linking.run()
+
+    def _ask(self) -> None:
+        for again in itertools.count():
+            if not (counts := self._counts.read())[WAITING]:
+                self._most_again = max(self._most_again, again)
+                break
+            self._more_rounds.run()
+        self.counts = self._asked = counts[:WAITING]
+        self.slots = int(np.sum(self.counts + -self.counts % LANES))
+        self._lay_out.run()
+
+    def _guess(self, stakes: Wager) -> None:
+        """That as many rounds do as ever did, and one colour more than when the host last asked."""
+        for _ in range(self._most_again):
+            self._more_rounds.run()
+        colours = min(int(np.count_nonzero(self._asked)) + 1, COLOURS)
+        self.counts = np.maximum(self._asked, np.arange(WAITING) < colours)
+        self.slots = self._search.count + LANES * colours
+        self._lay_out.run()
+        stakes.stake(self._groups, 0, colours, fuse=self._search.total)
+        self._lay_out.run()
 
 
 @kernel
@@ -142,6 +178,19 @@ def _colour(
 def _bid(index: int) -> int:
     """Scrambled, and never the same for two."""
     return (index + 1) * 0x1E3779B1 & 0x7FFFFFFF
+
+
+@kernel
+def _lay_out(serial: Template, counts: IntArray, total: IntArray, starts: IntArray, groups: IntArray) -> None:
+    """With a `total` of zero, which is what a lost wager leaves, every group is empty."""
+    ti.loop_config(serialize=serial)
+    for _ in range(1):
+        slots, groups[0] = 0, 0
+        for group in rolled(WAITING + 1):
+            starts[group], count = slots, counts[group] * int(total[0] > 0)
+            slots += count + -count % LANES
+            if count:
+                groups[0] = group + 1
 
 
 @kernel

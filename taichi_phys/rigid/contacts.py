@@ -13,7 +13,7 @@ from taichi_phys.rigid.manifolds import Manifolds
 from taichi_phys.rigid.passes import Pass
 from taichi_phys.rigid.search import Search
 from taichi_phys.rigid.sleep import Sleep
-from taichi_phys.runtime import backend
+from taichi_phys.runtime import backend, wager
 from taichi_phys.runtime.language import LANES, Compiled
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import THREADED_NANOSECONDS, Recorder, Replay, replay_of
@@ -103,9 +103,9 @@ class Contacts:
 
     def find(self, substeps: int) -> int:
         """For a span of so many. Returns how many they will do for at most."""
-        self._search.times.write(np.array([substeps * self._step, self._step]))
+        self._search.times.update(np.array([substeps * self._step, self._step]))
         (self._find if self._has_readings else self._find_first).run()
-        if early := self.manifolds.threatened.first():
+        if early := wager.answer(self.manifolds.threatened, usual=0):
             self._find.run()
             self.manifolds.threatened.take_flag()
             self._search.threats.write(np.zeros((self._bodies.count, 4)))
@@ -145,10 +145,15 @@ class Contacts:
     def _shared_work(self) -> float:
         return NANOSECONDS * int(self._colouring.counts[COLOURS])
 
+    @property
+    def changing(self) -> list[Buffer]:
+        manifolds = self.manifolds
+        return [manifolds.past_firsts, manifolds.past_candidates, manifolds.past_rows, self._search.threats]
+
     def strike(self) -> None:
         for _ in range(MOST_IMPACTS):
             self._bid.run()
-            if not self._any_bid.take_flag():
+            if not wager.is_raised(self._any_bid):
                 break
             self._strike.run()
 
@@ -156,7 +161,7 @@ class Contacts:
         """End a span that lasted so many."""
         self.manifolds.make_room_to_keep()
         self._memory.reserve(self._readings, slots.READING_ROWS * self._search.count)
-        self._substeps.write(np.array([substeps]))
+        self._substeps.update(np.array([substeps]))
         self._keep.run()
         self._has_readings = True
         if not is_last:

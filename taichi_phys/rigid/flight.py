@@ -72,6 +72,7 @@ class BodyFlight:
         )
         self.flock = Flock(*(memory.zeros(count, 4) for _ in range(6)))
         self._memos, self._moves = memory.zeros(count, 4), memory.zeros(count, 4)
+        self.changing = [self._memos, self._clock.buffer, *self.flock]
         starts = np.unique(names[order], return_index=True)[1]
         self._spans = [
             slice(*pair) for pair in zip(starts.tolist(), [*starts[1:].tolist(), count], strict=True)

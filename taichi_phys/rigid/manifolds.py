@@ -31,6 +31,7 @@ from taichi_phys.rigid.layout import (
     way_between,
 )
 from taichi_phys.rigid.search import HORIZON, STEP, SWEEP, Search
+from taichi_phys.runtime.backup import Copying
 from taichi_phys.runtime.language import (
     FloatArray,
     Int4Array,
@@ -94,9 +95,10 @@ class Manifolds:
     ) -> None:
         self._memory, self._search = memory, search
         self.rows, self.ends = memory.zeros(0, 4), memory.zeros(0, 4, dtype=int)
-        self.past_count, self.past_rows = 0, memory.zeros(0, 4)
+        self.past_rows = memory.zeros(0, 4)
         self.past_candidates = memory.zeros(0, 4, dtype=int)
         self.past_firsts = memory.zeros(len(search.firsts), dtype=int)
+        self._keep_firsts = Copying(memory, [search.firsts], [self.past_firsts]).run
         self.threatened = memory.zeros(1, dtype=int)
         """How many substeps before the span's end the first violent impact comes, or zero."""
         shapes = bodies.table, pieces.table, pieces.ids, pieces.geometry, pieces.heights
@@ -113,17 +115,19 @@ class Manifolds:
         self._memory.reserve(self.ends, self._search.count)
 
     def make_room_to_keep(self) -> None:
-        self.past_count = self._search.count
-        self._memory.reserve(self.past_rows, ROWS * self.past_count)
-        self._memory.reserve(self.past_candidates, self.past_count)
-        self.past_firsts.copy_from(self._search.firsts)
+        self._memory.reserve(self.past_rows, ROWS * self._search.count)
+        self._memory.reserve(self.past_candidates, self._search.count)
+        self._keep_firsts()
+
+    @property
+    def past_count(self) -> int:
+        return int(self.past_firsts.take(np.array([-1]))[0])
 
     def read_past(self) -> tuple[Ints, Floats]:
         rows = self.past_rows.read()[: ROWS * self.past_count].reshape(-1, ROWS, 4)
         return self.past_candidates.read()[: self.past_count], rows
 
     def write_past(self, candidates: Ints, rows: Floats) -> None:
-        self.past_count = len(candidates)
         self._memory.fill_start(self.past_candidates, candidates)
         self._memory.fill_start(self.past_rows, rows.reshape(-1, 4))
         self.past_firsts.write(np.searchsorted(candidates[:, 0], np.arange(len(self.past_firsts))))

@@ -78,14 +78,12 @@ class Search:
         """The span's length and the step; and for each body, how far a knock could send it, and its HALT."""
         self._boxes = memory.zeros(bvh.ROWS * pieces.count, 4)
         typical = 2 * float(np.median(pieces.sizes[bodies.dynamic]))
-        self._tree, self._tally = (
-            Bvh(memory, self._boxes, pieces.dynamic_count, typical),
-            Tally(memory, STAGE),
-        )
+        self._tree = Bvh(memory, self._boxes, pieces.dynamic_count, typical)
+        self._tally = Tally(memory, STAGE, self._tree.total)
         mates = np.array(sorted([*joined, *((b, a, joint) for a, b, joint in joined)]), int).reshape(-1, 3)
         starts = np.searchsorted(mates[:, 0], np.arange(bodies.count + 1))
         self._mates = memory.upload(starts), memory.upload(mates[:, 1:].ravel()), broken
-        self.count, self.total = 0, memory.zeros(1, dtype=int)
+        self.count, self.total = 0, self._tally.total
         self.candidates = memory.zeros(0, 4, dtype=int)
         """Piece a, which is dynamic; piece b; b's triangle; and a place for the narrow phase's count."""
         self.firsts = memory.zeros(pieces.dynamic_count + 1, dtype=int)
@@ -111,7 +109,6 @@ class Search:
 
     def _make_room(self) -> None:
         self.count = self._tally.sum_up()
-        self.total.write(np.array([self.count]))
         self._memory.reserve(self.candidates, self.count)
 
 

@@ -1,5 +1,6 @@
 """All the rigid bodies in a world, and their frame."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -18,7 +19,8 @@ from taichi_phys.rigid.layout import AWAKE
 from taichi_phys.rigid.passes import Pass, passes_of
 from taichi_phys.rigid.search import Search
 from taichi_phys.rigid.sleep import Sleep
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime import wager
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, Replay, replay_of
 from taichi_phys.scene.bodies import Solid
 from taichi_phys.scene.forces import Force, Influence, MutualGravity, Wind, acts_on
@@ -90,14 +92,26 @@ class RigidSystem:
         is_driven = self._drive(end)
         if self.bodies.send() or is_driven:
             self._quiet_looks, self._is_fresh = 0, False
-        self._left, self._taken = self.pace.substeps, 0
         self._is_time_to_look = frame % max(round(sleep.INTERVAL / self._frame), 1) == 0
+        self._begin_frame(self._quiet_looks)
         if self._quiet_looks < 2:
             self._start.run()
+
+    def _begin_frame(self, quiet_looks: int) -> None:
+        self._left, self._taken, self._quiet_looks = self.pace.substeps, 0, quiet_looks
+        if quiet_looks < 2:
             self.contacts.forget_readings()
+
+    @property
+    def changing(self) -> list[Buffer]:
+        """All that a frame both reads and writes."""
+        buffers = [self.bodies.table, self.stirred, *self.contacts.changing]
+        return buffers + [buffer for part in (self.joints, self.flight) if part for buffer in part.changing]
 
     def run_frame(self) -> None:
         """With no other system in the world."""
+        if stakes := wager.current():
+            stakes.if_lost(functools.partial(self._begin_frame, self._quiet_looks))
         while self._left and self._quiet_looks < 2:
             self.begin_substep()
             self.end_substep()
@@ -121,7 +135,7 @@ class RigidSystem:
             return
         self._stages[2].run()
         self._taken += 1
-        if self.expired.take_flag() or self._taken == self._longest:
+        if wager.is_raised(self.expired) or self._taken == self._longest:
             self._end_span_now()
 
     def _end_span_now(self) -> None:
@@ -235,10 +249,10 @@ class RigidSystem:
 
     @property
     def has_diverged(self) -> bool:
-        return self._diverged.first() != NO_POINT
+        return wager.answer(self._diverged, usual=NO_POINT) != NO_POINT
 
     def take_first_diverged(self) -> Solid | None:
-        if (body := self._diverged.first()) == NO_POINT:
+        if (body := wager.answer(self._diverged, usual=NO_POINT)) == NO_POINT:
             return None
         self._diverged.write(np.array([NO_POINT]))
         return self.bodies.solids[body]

@@ -33,7 +33,7 @@ class Buffer:
 
     def _allocate(self, shape: tuple[int, ...]) -> None:
         """Zeros, on every back end."""
-        self.shape = shape
+        self.shape, self._content = shape, b""
         # Taichi refuses an empty array, so an empty buffer holds one unused element.
         length, element = max(shape[0], 1), shape[1:]
         self.storage: Any = (
@@ -68,11 +68,11 @@ class Buffer:
         elif len(self):
             self.storage.from_numpy(np.ascontiguousarray(values, self.dtype))
 
-    def copy_from(self, other: "Buffer") -> None:
-        if self._is_on_host:
-            self.storage[:] = other.storage
-        else:
-            self.storage.copy_from(other.storage)
+    def update(self, values: Array) -> None:
+        """`write`, for a buffer that nothing else writes to. The same values again cost no wait."""
+        if (content := values.tobytes()) != self._content:
+            self.write(values)
+            self._content = content
 
     def take_flag(self) -> bool:
         """Whether a kernel has raised it since it was last taken."""

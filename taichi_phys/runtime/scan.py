@@ -46,6 +46,8 @@ class Tally:
         if sources != self.count:
             self.count = sources
             self._tell()
+            if not sources:
+                self.total.write(np.zeros(1, int))
             self._memory.reserve(self.starts, sources + 1)
             self._memory.reserve(self._chunk_sums, chunks(sources))
 

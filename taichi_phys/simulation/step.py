@@ -34,6 +34,8 @@ def wager_on(world: World) -> Wager | None:
     """For a world whose frame can be done again. One of several systems asks as it goes."""
     if world.coupling or not wager.is_worthwhile():
         return None
+    if world.rigid:
+        return Wager(world.memory, world.rigid.changing)
     if system := world.deformables:
         return Wager(world.memory, [system.points.anchors, *system.changing]) if system.barrier else None
     if world.swarms and isinstance(crowd := world.swarms[0], Crowd) and not world.attractions:
