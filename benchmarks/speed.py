@@ -24,12 +24,11 @@ RACES = {
     ],
     "cloth_drape": [
         Entry(MUJOCO, {"substeps": 2}),
-        Entry(OURS, {"substeps": 24, "iterations": 1}, target=4),
+        Entry(OURS, {"substeps": 32, "iterations": 1}, target=4),
         Entry(OURS, {}),
     ],
     "skirt": [
         Entry(MUJOCO, {"substeps": 2}),
-        Entry(OURS, {"substeps": 24, "iterations": 1}),
         Entry(OURS, {}),
     ],
     "granular": [

@@ -1,5 +1,7 @@
 """Vulkan runs the GPU's code path, and gets the CPU's answers."""
 
+import sys
+
 import numpy as np
 import pytest
 from helpers import patch, python, simulate
@@ -67,3 +69,15 @@ ti.init(ti.cpu)
 sim.step()
 """
     assert "SimulationError: Taichi was restarted" in python("-c", script, TI_SKIP_VERSION_CHECK="ON").stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux's threads are placed.")
+def test_each_worker_thread_has_a_core_of_its_own_and_the_callers_has_them_all():
+    python("""
+import os, numpy, taichi_phys as tp
+cores = os.sched_getaffinity(0)
+tp.init("cpu")
+allowed = [os.sched_getaffinity(int(task)) for task in os.listdir("/proc/self/task")]
+assert os.sched_getaffinity(0) == cores
+assert {min(each) for each in allowed if len(each) == 1} == cores, allowed
+""")

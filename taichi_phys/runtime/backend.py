@@ -14,6 +14,7 @@ from taichi_phys import checks
 from taichi_phys.errors import SceneError, SimulationError
 from taichi_phys.runtime.language import ti
 from taichi_phys.runtime.quiet import silenced
+from taichi_phys.runtime.threads import pin_workers, thread_ids
 from taichi_phys.runtime.vulkan_devices import vulkan_devices
 
 ARCHES = {"cuda": ti.cuda, "metal": ti.metal, "vulkan": ti.vulkan, "cpu": ti.cpu}
@@ -117,6 +118,7 @@ def _start(backend: str, may_fall_back: bool) -> None:
     if not is_available(backend):
         raise SceneError(f"The back end '{backend}' is not available here. {CURES[backend]} Or use 'auto'.")
     overriding_arch = os.environ.pop("TI_ARCH", None)
+    threads = thread_ids()
     try:
         with silenced(), contextlib.redirect_stdout(io.StringIO()):
             # Without fast math, NaN can be detected and sums keep their order.
@@ -128,6 +130,9 @@ def _start(backend: str, may_fall_back: bool) -> None:
         if _share_of_cores:
             # The pool of threads is made. From here on the count only cuts up loops, and files kernels.
             program().config().cpu_max_num_threads = ti.lang.util._ti_core.CompileConfig().cpu_max_num_threads
+        elif backend == "cpu":
+            config = program().config()
+            pin_workers(thread_ids() - threads, config.num_compile_threads, config.cpu_max_num_threads)
         _started_here.add(program())
         _check_cache(program().config())
     except RuntimeError as error:
