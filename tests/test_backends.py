@@ -73,11 +73,11 @@ sim.step()
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux's threads are placed.")
 def test_each_worker_thread_has_a_core_of_its_own_and_the_callers_has_them_all():
-    python("""
+    script = """
 import os, numpy, taichi_phys as tp
 cores = os.sched_getaffinity(0)
 tp.init("cpu")
 allowed = [os.sched_getaffinity(int(task)) for task in os.listdir("/proc/self/task")]
-assert os.sched_getaffinity(0) == cores
-assert {min(each) for each in allowed if len(each) == 1} == cores, allowed
-""")
+print(os.sched_getaffinity(0) == cores, {min(each) for each in allowed if len(each) == 1} == cores)
+"""
+    assert python("-c", script).stdout.split() == ["True", "True"]
