@@ -149,6 +149,13 @@ def test_a_block_that_starts_squeezed_does_not_leap():
     assert overlaps(sim, grains).max() < 0.1
 
 
+def test_more_pairs_than_an_index_can_count_are_refused(monkeypatch):
+    monkeypatch.setattr("taichi_phys.particles.crowd.MOST_ELEMENTS", 100)
+    sim = simulate(tp.Grains(tp.fill(tp.Box((0.1, 0.1, 0.1)), 2 * RADIUS), RADIUS, name="sand"))
+    with pytest.raises(tp.SimulationError, match=r"Grains 'sand'.*the limit of 100\."):
+        sim.step()
+
+
 def test_thousands_in_one_place_are_refused_before_they_fill_the_memory():
     sim = simulate(tp.Grains(np.zeros((6000, 3)), RADIUS, name="dust"), substeps=1)
     with pytest.raises(tp.SimulationError, match=r"Grains 'dust'.*overlaps hundreds"):

@@ -13,9 +13,9 @@ from taichi_phys.collision.nearest import nearest_in_packs
 from taichi_phys.collision.soup import FACE
 from taichi_phys.collision.triangle_pairs import owned_pairs
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.blocks import bits_of, least_of, picker
 from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4Array, kernel, macro, packed, ti
 from taichi_phys.runtime.packs import Packs, array, as_packs, either, least, most, pack, sqrt, where
+from taichi_phys.runtime.registers import bits_of, least_of, picker
 from taichi_phys.runtime.scan import lowest_bit
 from taichi_phys.runtime.vectors import element
 

@@ -12,7 +12,6 @@ from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.paths import Paths
 from taichi_phys.collision.soup import FACE, FIRST_EDGE, HOLDS, TANGLED, TIED, Soup
 from taichi_phys.collision.spacing import FLOOR, MARGIN, centre_of, widest_thickness
-from taichi_phys.runtime.blocks import bits_of, lanes_of, one_lane_of, turns
 from taichi_phys.runtime.language import (
     LANES,
     FloatArray,
@@ -45,6 +44,7 @@ from taichi_phys.runtime.packs import (
     where,
 )
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.registers import bits_of, lanes_of, one_lane_of, turns
 from taichi_phys.runtime.scan import Tally, lowest_bit
 from taichi_phys.runtime.vectors import element, stacked
 

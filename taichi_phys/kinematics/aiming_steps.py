@@ -19,8 +19,8 @@ from taichi_phys.kinematics.block import (
     Block,
     laid_out,
 )
-from taichi_phys.kinematics.turns import inverse, product, quaternion_of, rotated, spin_of, vector_of
 from taichi_phys.kinematics.twists import follow_chain, keep_pivot
+from taichi_phys.motion.turns import inverse, product, quaternion_of, rotated, spin_of, vector_of
 from taichi_phys.runtime.language import Template, func, macro, rolled, ti
 from taichi_phys.runtime.packs import Packs, array, clamped, cross, length, most, pack, where
 from taichi_phys.runtime.scalars import arctangent

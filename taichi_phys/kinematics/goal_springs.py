@@ -18,9 +18,9 @@ from taichi_phys.kinematics.goal_work import (
     add_spring,
 )
 from taichi_phys.kinematics.obstacles import OBSTACLE, distance_to
-from taichi_phys.kinematics.turns import vector_of
 from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.motion.rotations import inverse, product, rotated
+from taichi_phys.motion.turns import vector_of
 from taichi_phys.runtime.language import Template, Vec3, func, macro, rolled, ti
 from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.scalars import angle_of

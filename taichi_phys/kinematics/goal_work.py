@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC
-from taichi_phys.kinematics.turns import quaternion_of, spin_of
 from taichi_phys.kinematics.units import TURN_WEIGHT
 from taichi_phys.motion.rotations import product, rotated
+from taichi_phys.motion.turns import quaternion_of, spin_of
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, rolled, ti
 from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.vectors import cross, dot, element, length, times

@@ -19,8 +19,8 @@ from taichi_phys.kinematics.tries import (
     WEIGHT,
     WORKERS,
 )
-from taichi_phys.kinematics.turns import inverse, product, vector_of
 from taichi_phys.kinematics.twists import follow_chain
+from taichi_phys.motion.turns import inverse, product, vector_of
 from taichi_phys.runtime.blocks import width
 from taichi_phys.runtime.language import (
     BlockArray,

@@ -12,8 +12,8 @@ import math
 
 from taichi_phys.kinematics import block as rows
 from taichi_phys.kinematics.block import Block
-from taichi_phys.kinematics.turns import quaternion_from
 from taichi_phys.kinematics.units import FARTHEST, UNLIMITED
+from taichi_phys.motion.turns import quaternion_from
 from taichi_phys.runtime.language import Template, func, macro, rolled, ti
 from taichi_phys.runtime.packs import Packs, array, most, pack
 from taichi_phys.runtime.scalars import random

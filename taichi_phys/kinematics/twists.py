@@ -3,7 +3,7 @@
 from taichi_phys.geometry.tree import BALL, FIXED
 from taichi_phys.kinematics.block import PIVOT, TIP, TIP_TURN, TWIST, VALUE, Block
 from taichi_phys.kinematics.chain import AXIS, JOINT_ROWS, ORIENTATION, POSITION, RATES
-from taichi_phys.kinematics.turns import product, quaternion_of, rotated, spin_of
+from taichi_phys.motion.turns import product, quaternion_of, rotated, spin_of
 from taichi_phys.runtime.language import Template, func, macro, rolled, ti
 from taichi_phys.runtime.packs import Packs, array, as_packs, cross, equal, pack, where
 from taichi_phys.runtime.scalars import sincos

@@ -1,7 +1,8 @@
-"""Quaternions (x, y, z, w) in kernels, and the free turning of a rigid body."""
+"""Quaternions as a kernel's own vectors, and the free turning of a rigid body."""
 
+from taichi_phys.motion import turns
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, macro, ti
-from taichi_phys.runtime.packs import Packs, array, in_scalars
+from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.vectors import cross, dot, length, times
 
 LONGEST_TURN = 0.2
@@ -10,35 +11,24 @@ LONGEST_TURN = 0.2
 MOST_TURNS, MOST_ITERATIONS, SOLVED = 1024, 7, 1e-7
 
 
-@func
+@macro
 def rotated(quaternion: Vec4, vector: Vec3) -> Vec3:
-    twice = 2 * cross(quaternion, vector)
-    return vector + quaternion.w * twice + cross(quaternion, twice)
+    return in_scalars(turns.rotated, quaternion, vector)
 
 
-@func
+@macro
 def inverse(quaternion: Vec4) -> Vec4:
-    return quaternion * Vec4(-1.0, -1.0, -1.0, 1.0)
+    return in_scalars(turns.inverse, quaternion)
 
 
-@func
+@macro
 def product(a: Vec4, b: Vec4) -> Vec4:
-    """`b`, and then `a`."""
-    return Vec4(a.w * b.xyz + b.w * a.xyz + cross(a, b), a.w * b.w - dot(a, b))
-
-
-def rotation_of(quaternion: Packs) -> Packs:
-    x, y, z, w = quaternion
-    return 2 * array(
-        [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
-        [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
-        [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
-    )
+    return in_scalars(turns.product, a, b)
 
 
 @macro
 def matrix_of(quaternion: Vec4) -> Template:
-    return in_scalars(rotation_of, quaternion)
+    return in_scalars(turns.rotation_of, quaternion)
 
 
 @func
@@ -61,9 +51,9 @@ def spun(quaternion: Vec4, spin: Vec3, inertia: Template, ease: Template, step: 
     Euler's equations by the implicit midpoint rule, with Cayley's rotation, keep the energy and the angular
     momentum exactly (Austin 1993).
     """
-    turns = min(int(length(spin) * (step / LONGEST_TURN)) + 1, MOST_TURNS)
-    short = step / turns
-    for _ in range(turns):
+    parts = min(int(length(spin) * (step / LONGEST_TURN)) + 1, MOST_TURNS)
+    short = step / parts
+    for _ in range(parts):
         own, half = (
             rotated(inverse(quaternion), spin),
             short * stretch(min(dot(spin, spin) * short**2, 1.0)) / 2,

@@ -26,6 +26,7 @@ from taichi_phys.particles.pair_pass import Interaction, interact
 from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.swarm import Setting, Swarm
 from taichi_phys.runtime import backend, wager
+from taichi_phys.runtime.blocks import MOST_ELEMENTS
 from taichi_phys.runtime.fours import Fours, FoursArray, across, ending_in, fourths
 from taichi_phys.runtime.lanes import optional
 from taichi_phys.runtime.language import Template, kernel, packed, ti
@@ -235,11 +236,16 @@ class Crowd(Swarm):
         self._record_span_start(recorder)
 
     def _refuse_a_crush(self) -> None:
-        most = max(MOST_PAIRS[0], MOST_PAIRS[1] * self.roster.count)
-        if 0 <= self.neighbours.count <= most:
+        crush = max(MOST_PAIRS[0], MOST_PAIRS[1] * self.roster.count)
+        if 0 <= self.neighbours.count <= (most := min(crush, MOST_ELEMENTS)):
             return
         if stakes := wager.current():
             stakes.stake(self.neighbours.total, 0, most)
+        elif most < self.neighbours.count <= crush:
+            raise SimulationError(
+                f"{checks.label(self.owner(self.neighbours.busiest()))}: at t = {self.time:.4g} s, "
+                f"there are more pairs of neighbours than the limit of {most:,}. Use fewer, larger particles."
+            )
         else:
             crowded = self.owner(self.neighbours.busiest())
             raise SimulationError(

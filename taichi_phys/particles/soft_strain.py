@@ -20,7 +20,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.geometry import tets as tet_geometry
-from taichi_phys.motion.rotations import rotation_of
+from taichi_phys.motion.turns import rotation_of
 from taichi_phys.runtime.packs import Packs, array, cross, sqrt, where
 from taichi_phys.scene.soft import SoftBody
 

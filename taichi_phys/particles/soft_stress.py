@@ -5,7 +5,7 @@ rotation, then ε in two rows with the swelling and whether it is crushed beside
 rows as the substep began.
 """
 
-from taichi_phys.motion.rotations import rotation_of
+from taichi_phys.motion.turns import rotation_of
 from taichi_phys.particles.soft_strain import followed, swelling_of, symmetric_part, tensor
 from taichi_phys.runtime import lanes
 from taichi_phys.runtime.lanes import store

@@ -10,7 +10,7 @@ import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.motion.points import Points
-from taichi_phys.motion.rotations import rotation_of
+from taichi_phys.motion.turns import rotation_of
 from taichi_phys.particles import elasticity
 from taichi_phys.particles.elasticity import Pace
 from taichi_phys.particles.soft_balance import Balance

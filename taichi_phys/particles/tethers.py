@@ -34,6 +34,7 @@ from taichi_phys.runtime.language import (
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.packs import least, most, pack, sqrt
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.sweep_kernels import MOST_SLOTS
 from taichi_phys.scene.objects import SceneItem
 
 SWING_LOAD = 3.0
@@ -233,7 +234,7 @@ def _measure(
 def _pull_block(
     offsets: Template, ends: Template, lines: Template, index: Template, step_squared: Template
 ) -> None:
-    block = Block(index, step_squared)
+    block = Block(index, step_squared, MOST_SLOTS)
     ids, fields = [block.ids(ends, 4, end) for end in range(3)], block.read(lines, FIELDS)
     point, move, longest = block.gather(offsets, ids[0]), 0, fields[-1] * pack(step_squared)
     for pins, held in zip(ids[1:], fields[:-1].reshape(2, 4), strict=True):

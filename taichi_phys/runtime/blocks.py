@@ -1,15 +1,16 @@
 """Moving packs between memory and registers: a block of elements at once on a CPU, and one on a GPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.language import BLOCK, LANES, Template, macro, ti
-from taichi_phys.runtime.packs import Pack, Packs, array, as_packs, as_taichi, either, least, pack, where
+from taichi_phys.runtime.language import BLOCK, Template, macro, ti
+from taichi_phys.runtime.packs import Pack, Packs, array, as_packs, as_taichi, pack
+from taichi_phys.runtime.registers import shuffled, size_of
 from taichi_phys.runtime.vectors import element, made
 
-MOST_ELEMENTS = 2**25
-"""Keeps every index within 31 bits, at up to 64 fields."""
+MOST_ELEMENTS = 2**28
+"""Of an array of Vec4s. Taichi's indices have 31 bits."""
 
 
 @macro
@@ -22,9 +23,9 @@ def width() -> int:
 class Block:
     """The `width` elements that a thread takes, out of arrays that are laid out by block, field and lane."""
 
-    def __init__(self, index: Template, any_number: Template) -> None:
-        """`any_number` is finite, and not known until the kernel runs."""
-        self._index = pack(index & MOST_ELEMENTS // width() - 1).value  # tells LLVM that no index wraps
+    def __init__(self, index: Template, any_number: Template, most: int = MOST_ELEMENTS) -> None:
+        """`any_number` is finite, and not known until the kernel runs. `most` bounds the elements."""
+        self._index = pack(index & most // width() - 1).value  # tells LLVM that no index wraps
         # Adding this keeps LLVM from merging shuffles, which it would do into far slower ones.
         self._zero = pack(made([any_number - any_number] * BLOCK)) if backend.on_cpu() else None
 
@@ -88,7 +89,7 @@ class Block:
 
         def mixed(a: Pack, b: Pack, picks: Sequence[int]) -> Packs:
             halves = ([at + pick for at in range(half, BLOCK, 4) for pick in picks] for half in (0, 2))
-            return array(*(_shuffled(a, b, half) for half in halves))
+            return array(*(shuffled(a, b, half) for half in halves))
 
         (a, b), (c, d) = (mixed(rows[k], rows[k + 1], (0, BLOCK, 1, BLOCK + 1)) + self._zero for k in (0, 2))
         return array(*mixed(a, c, (0, 1, BLOCK, BLOCK + 1)), *mixed(b, d, (0, 1, BLOCK, BLOCK + 1)))
@@ -110,74 +111,8 @@ class Gathered:
     """The same as they lay in memory."""
 
 
-@macro
-def turns() -> int:
-    """To go through LANES lanes: a CPU takes them all in one turn, and a GPU one in each."""
-    return 1 if backend.on_cpu() else LANES
-
-
-def lanes_of(rows: Template, index: Template, count: int, turn: Template) -> Packs:
-    """From an array that has `count` rows of LANES for each index: the lanes of one turn."""
-    if not backend.on_cpu():
-        return one_lane_of(rows, index, count, turn)
-    return array(*(pack(element(rows, index * count + row)) for row in range(count)))
-
-
-def one_lane_of(rows: Template, index: Template, count: int, lane: Template) -> Packs:
-    return array(*(pack(element(element(rows, index * count + row), lane)) for row in range(count)))
-
-
-def bits_of(condition: Pack, turn: Template) -> Template:
-    """A bit for each lane of the turn in which it holds."""
-    if not backend.on_cpu():
-        return ti.select(condition.value, 1 << turn, 0)
-    return _folded(either, pack(ti.select(condition.value, _lane_bits(condition), 0)))
-
-
-def least_of(values: Pack, bits: Template, otherwise: float) -> Template:
-    """Among the lanes of the turn that have their bit set. On a GPU the one lane must."""
-    if not backend.on_cpu():
-        return values.value
-    return _folded(least, where(pack(_lane_bits(values) & bits != 0), values, otherwise))
-
-
-def picker(values: Sequence[Pack], turn: Template, any_number: Template) -> Callable[[Sequence[int]], Packs]:
-    """Of up to LANES single numbers: a function that takes, for each of BLOCK lanes, which one that gets."""
-    if not backend.on_cpu():
-        return lambda picks: _picked(values, picks, turn)
-    row = pack(made([values[lane % len(values)].value for lane in range(LANES)]) + (any_number - any_number))
-    return lambda picks: _shuffled(row, row, picks)
-
-
-def _picked(values: Sequence[Pack], picks: Sequence[int], lane: Template) -> Packs:
-    chosen = values[0]
-    for index in sorted(set(picks) - {0}):
-        lanes = sum(1 << place for place, pick in enumerate(picks) if pick == index)
-        chosen = where(pack(lanes >> lane & 1), values[index], chosen)
-    return chosen
-
-
-def _lane_bits(like: Pack) -> Template:
-    return ti.lang.matrix.make_matrix([1 << lane for lane in range(_size(like))], ti.i32)
-
-
-def _folded(combine: Callable[[Packs, Packs], Packs], values: Pack) -> Template:
-    while (half := _size(values) // 2) > 1:
-        values = combine(*(_shuffled(values, values, range(first, first + half)) for first in (0, half)))
-    return combine(*(pack(element(values.value, lane)) for lane in range(2))).value
-
-
-def _size(register: Pack) -> int:
-    return int(register.value.get_shape()[0])
-
-
 def _joined(parts: list[Packs]) -> Packs:
     while len(parts) > 1:
-        both = range(2 * _size(parts[0]))
-        parts = [_shuffled(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        both = range(2 * size_of(parts[0]))
+        parts = [shuffled(a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
-
-
-def _shuffled(a: Pack, b: Pack, picks: Sequence[int]) -> Packs:
-    entries = [element((a, b)[pick // _size(a)].value, pick % _size(a)) for pick in picks]
-    return pack(ti.lang.matrix.make_matrix(entries, a.value.element_type()))

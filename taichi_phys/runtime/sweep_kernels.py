@@ -24,6 +24,9 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.packs import array, pack
 
+MOST_SLOTS = 2**26
+"""More than the largest scene has. At up to 32 fields, every index is within 31 bits."""
+
 CPU_LOOP_GRAIN = 512
 """Taichi gives a CPU thread no fewer iterations than this, so tasks are spaced this far apart."""
 
@@ -52,7 +55,7 @@ def _solve(
     kind: Constraint, arrays: Template, pending: Template, index: Template, last_pass: Template
 ) -> None:
     """Gather, solve and scatter: into `pending`, unless that is None."""
-    (offsets, corners, spans, constants, state), block = arrays, Block(index, last_pass)
+    (offsets, corners, spans, constants, state), block = arrays, Block(index, last_pass, MOST_SLOTS)
     ids = [block.ids(corners, kind.points, corner) for corner in range(kind.points)]
     gathered = [block.gather(offsets, own) for own in ids]
     points = array(*(each.parts for each in gathered))

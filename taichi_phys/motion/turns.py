@@ -1,4 +1,4 @@
-"""Quaternions and rotation vectors, as packs: a ball joint's value, and the error of an orientation."""
+"""Quaternions (x, y, z, w) and rotation vectors, as packs."""
 
 from taichi_phys.runtime.packs import Packs, array, cross, length, most, sqrt, where
 from taichi_phys.runtime.scalars import arctangent, sincos
@@ -16,6 +16,15 @@ def inverse(quaternion: Packs) -> Packs:
 def product(a: Packs, b: Packs) -> Packs:
     """`b`, and then `a`."""
     return array(*(a[3] * b[:3] + b[3] * a[:3] + cross(a, b)), a[3] * b[3] - a[:3] @ b[:3])
+
+
+def rotation_of(quaternion: Packs) -> Packs:
+    x, y, z, w = quaternion
+    return 2 * array(
+        [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
+        [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
+        [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
+    )
 
 
 def quaternion_of(vector: Packs) -> Packs:
