@@ -76,6 +76,6 @@ def _parts_of(shape: Shape | Mesh, pivot: tuple[float, ...] | None) -> list[Coll
         if mesh is None or pivot is None or pivot == part.position:
             parts.append(ColliderPart(part, mesh or part.shape, part.position))
         else:
-            shift = np.subtract(part.position, pivot) @ part.rotation
+            shift = np.subtract(part.position, pivot) @ part._rotation
             parts.append(ColliderPart(part, Mesh(mesh.vertices + shift, mesh.faces), pivot))
     return parts

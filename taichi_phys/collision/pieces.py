@@ -107,7 +107,7 @@ class Pieces:
             return
         hulls, centre = (solid._form.hulls, solid._form.bulk.centre) if is_dynamic(solid) else ({}, 0)
         for index, part in enumerate(parts_of(solid.shape)):
-            rotation = part.rotation
+            rotation = part._rotation
             for piece in map(self._of_hull, hulls[index]) if index in hulls else [self._of_shape(part.shape)]:
                 origin = rotation @ piece.origin + part.position - centre
                 yield piece._replace(matrix=rotation @ piece.matrix, origin=origin)

@@ -20,7 +20,7 @@ EDGES = np.array([(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)])
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class TetMesh:
-    """A solid. Its vertices stay as given; tets that are flat or repeated are left out, with a warning."""
+    """A solid of tets. Its vertices stay as given; flat or repeated tets are left out, with a warning."""
 
     vertices: Floats
     """Positions, (n, 3), m. Some may be in no tet."""

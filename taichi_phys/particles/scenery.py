@@ -84,7 +84,7 @@ class Scenery:
         for index, _, part in self._outlined:
             rotation = Rotation.from_quat(colliders.poses.orientations[index])
             in_body = rotation.inv().apply(positions - colliders.poses.positions[index])
-            inside = shapes.contains(part.shape, part.within(in_body))
+            inside = shapes.contains(part.shape, part._within(in_body))
             points |= inside
             solids[index] |= inside.any()
         return points, solids

@@ -61,7 +61,7 @@ def fineness_for(bodies: Sequence[RigidBody]) -> float:
 
 
 def outfit_of(body: RigidBody) -> Sequence[Visual]:
-    return getattr(body, "visuals", None) or [Visual(body.shape, None)]
+    return getattr(body, "_visuals", None) or [Visual(body.shape, None)]
 
 
 def identity_of(shape: Shape | Mesh) -> object:
@@ -75,7 +75,7 @@ def _joined(body: RigidBody, fineness: float) -> Look:
         skin, paints, paleness = _look(part.shape, fineness, rolls)
         if color is not None:
             paints[:, :3] = color
-        vertices, normals = (np.einsum("ij,vj->vi", part.rotation, own) for own in skin[:2])
+        vertices, normals = (np.einsum("ij,vj->vi", part._rotation, own) for own in skin[:2])
         placed.append((vertices + part.position, normals, skin.faces + first, paints, paleness))
         first += len(vertices)
     vertices, normals, faces, paints, paleness = map(np.concatenate, zip(*placed, strict=True))

@@ -87,12 +87,12 @@ def _root_of_arm(body: RigidBody, anchor: Floats) -> Floats | None:
     middles = []
     for part in parts_of(body.shape):
         low, high = bounds_of(part.shape)
-        middle, point = (low + high) / 2, part.within(anchor[None])
+        middle, point = (low + high) / 2, part._within(anchor[None])
         point = point + FLUSH * (middle - point)
         is_in_bounds = ((low <= point) & (point <= high)).all()
         if is_in_bounds and (isinstance(part.shape, Mesh) or contains(part.shape, point).all()):
             return None
-        middles.append(part.rotation @ middle + part.position)
+        middles.append(part._rotation @ middle + part.position)
     return np.asarray(middles[lengths(np.array(middles) - anchor).argmin()])
 
 

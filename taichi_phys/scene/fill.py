@@ -50,7 +50,7 @@ def fill(
             if isinstance(part.shape, Mesh):
                 inside |= _enclosed(part.shape, part, first, spacing, counts)
             else:
-                inside |= contains(part.shape, part.within(sites))
+                inside |= contains(part.shape, part._within(sites))
         sites = sites[inside]
     if not len(sites):
         raise SceneError(
@@ -67,7 +67,7 @@ def _enclosed(mesh: Mesh, place: Part, first: Floats, spacing: float, sides: Flo
         raise SceneError(
             f"fill: the mesh has {count_of(openings, 'open edge')}, and so no inside. Close them."
         )
-    points = surface.points @ place.rotation.T + place.position
+    points = surface.points @ place._rotation.T + place.position
     corners = (points[surface.triangles] - first) / spacing - (*NUDGE, 0)
     low = np.ceil(corners[..., :2].min(axis=1)).astype(int).clip(0)
     spans = (np.floor(corners[..., :2].max(axis=1)).astype(int).clip(max=counts[:2] - 1) + 1 - low).clip(0)

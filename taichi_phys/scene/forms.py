@@ -50,7 +50,7 @@ def form_of(owner: str, shape: Shape | Mesh, simplify: str | None) -> Form:
         bulks = [simple[i][0] if i in simple else _bulk_of(owner, part) for i, part in enumerate(parts)]
         if parts[0].shape is not shape:
             placed = zip(bulks, parts, strict=True)
-            bulks = [bulk.joined([own.placed(np.array(p.position), p.rotation) for own, p in placed])]
+            bulks = [bulk.joined([own.placed(np.array(p.position), p._rotation) for own, p in placed])]
         least, _, most = np.linalg.eigvalsh(bulks[0].inertia).tolist()
         known[simplify] = Form(bulks[0], (least, most), {i: hulls for i, (_, hulls) in simple.items()})
     return known[simplify]

@@ -22,7 +22,7 @@ _text = checks.instance_of(str, "text")
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """Its frame is at `position` and `orientation` in its parent's, and then moved by its joint."""
+    """A part of a skeleton. It is at `position` and `orientation` in its parent, then moved by its joint."""
 
     name: str
     _: KW_ONLY

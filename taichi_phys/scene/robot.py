@@ -25,7 +25,7 @@ CLEARANCE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Robot(SceneObject):
-    """Its links are rigid bodies, which do not collide with each other. See `link`."""
+    """A skeleton in the world. Its links are rigid bodies, which do not collide with each other."""
 
     skeleton: Skeleton
     position: ArrayLike = (0.0, 0.0, 0.0)
@@ -89,7 +89,7 @@ class Robot(SceneObject):
                 [
                     (shape, body.position, body.orientation)
                     for body in self._parts.bodies
-                    for shape in (body.shape, *(visual.shape for visual in body.visuals))
+                    for shape in (body.shape, *(visual.shape for visual in body._visuals))
                 ]
             )
         )

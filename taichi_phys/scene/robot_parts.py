@@ -32,19 +32,19 @@ MIMIC_STRENGTH = 2.0
 class RobotLink(RigidBody):
     """A link, with all those that are fixed to it. If it is kinematic, `motion` gives only its start."""
 
-    robot: "Robot" = field(repr=False)
-    row: int
+    _robot: "Robot" = field(repr=False)
+    _row: int
     """Among the skeleton's links."""
-    visuals: Sequence[Visual] = field(repr=False)
-    heft: Bulk | None = field(default=None, repr=False)
+    _visuals: Sequence[Visual] = field(repr=False)
+    _heft: Bulk | None = field(default=None, repr=False)
     """Its centre and spread take the place of the shape's."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.heft:
-            least, _, most = np.linalg.eigvalsh(self.heft.inertia).tolist()
+        if self._heft:
+            least, _, most = np.linalg.eigvalsh(self._heft.inertia).tolist()
             volume = max(self._form.bulk.volume, (6 * least) ** 1.5)  # a speck of a shape would set the pace
-            own = self.heft._replace(volume=volume, area=self._form.bulk.area)
+            own = self._heft._replace(volume=volume, area=self._form.bulk.area)
             object.__setattr__(self, "_form", Form(own, (least, most), {}))
             self._check_mass()
 
@@ -76,11 +76,11 @@ def parts_of_robot(robot: "Robot", base: Floats) -> Parts:
     body_of = {row: body for body, segment in zip(bodies, segments, strict=True) for row in segment.rows}
     parts = Parts(bodies, body_of, [], [])
     for body in bodies[1:] if robot.dynamic else []:
-        parent = body_of[int(robot.skeleton._tree.parents[body.row])]
-        is_ball = robot.skeleton.links[body.row].joint == "ball"
+        parent = body_of[int(robot.skeleton._tree.parents[body._row])]
+        is_ball = robot.skeleton.links[body._row].joint == "ball"
         if is_ball:
             parts.joints.append(BallJoint(body, parent, body.position, name=body.name))
-        parts.servos.extend((_swivels if is_ball else _axial)(robot, body, parent, frames[body.row]))
+        parts.servos.extend((_swivels if is_ball else _axial)(robot, body, parent, frames[body._row]))
     parts.joints.extend(servo.joint for servo in parts.servos)
     return parts
 
@@ -98,10 +98,10 @@ def _body(robot: "Robot", segment: Segment, frame: Floats, heft: Bulk | None) ->
         layer=robot.layer,
         ignores=segment.ignores or robot.ignores,
         visible=bool(segment.visuals),
-        robot=robot,
-        row=segment.rows[0],
-        visuals=segment.visuals,
-        heft=heft,
+        _robot=robot,
+        _row=segment.rows[0],
+        _visuals=segment.visuals,
+        _heft=heft,
     )
 
 
@@ -138,7 +138,7 @@ def _is_solid(heft: Bulk) -> bool:
 
 def _axial(robot: "Robot", body: RobotLink, parent: RobotLink, frame: Floats) -> Iterator[Servo]:
     """These joints measure from where they start."""
-    link, tree, row = robot.skeleton.links[body.row], robot.skeleton._tree, body.row
+    link, tree, row = robot.skeleton.links[body._row], robot.skeleton._tree, body._row
     start = float(tree.values(np.asarray(robot.q))[row])
     kind = SliderJoint if link.joint == "prismatic" else HingeJoint
     limits = None if link.mimic or link.joint == "continuous" else limits_of(link)[0] - start
@@ -150,11 +150,11 @@ def _axial(robot: "Robot", body: RobotLink, parent: RobotLink, frame: Floats) ->
 
 
 def _swivels(robot: "Robot", body: RobotLink, parent: RobotLink, frame: Floats) -> Iterator[Servo]:
-    first, turn = int(robot.skeleton._tree.columns[body.row]), frame[:3, :3]
+    first, turn = int(robot.skeleton._tree.columns[body._row]), frame[:3, :3]
     unturned = turn @ turned_by(-np.asarray(robot.q)[first : first + 3])
-    for axis, limits in enumerate(limits_of(robot.skeleton.links[body.row])):
+    for axis, limits in enumerate(limits_of(robot.skeleton.links[body._row])):
         frames = Rotation.from_matrix(np.roll([turn, unturned], 2 - axis, axis=2)).as_quat()
-        joint = Swivel(body, parent, body.position, frames, limits=limits, **_drive(robot, body.row))
+        joint = Swivel(body, parent, body.position, frames, limits=limits, **_drive(robot, body._row))
         yield Servo(joint, first + axis, 1.0, 0.0, False)
 
 

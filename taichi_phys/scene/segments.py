@@ -114,7 +114,7 @@ def _spans_a_gap(limb: Shape | Mesh, shape: Compound) -> bool:
     (part,) = parts_of(limb)
     capsule = part.shape
     assert isinstance(capsule, Capsule)
-    line = part.position + np.outer(np.linspace(-0.5, 0.5, 9), capsule.length * part.rotation[:, 2])
+    line = part.position + np.outer(np.linspace(-0.5, 0.5, 9), capsule.length * part._rotation[:, 2])
     low, high = np.array([bounds_of(Compound([each])) for each in parts_of(shape)]).swapaxes(0, 1)
     gaps = lengths(line[:, None] - line[:, None].clip(low, high)).min(axis=1)
     return bool(gaps.max() > capsule.radius)

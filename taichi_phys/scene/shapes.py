@@ -24,6 +24,8 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Sphere(Shape):
+    """A ball, centred on the origin."""
+
     radius: float
     """m."""
 
@@ -33,6 +35,8 @@ class Sphere(Shape):
 
 @dataclass(frozen=True, eq=False)
 class Box(Shape):
+    """A block, centred on the origin. `size` is its full extent."""
+
     size: ArrayLike
     """The full extent along X, Y and Z, m."""
 
@@ -42,6 +46,8 @@ class Box(Shape):
 
 @dataclass(frozen=True, eq=False)
 class Capsule(Shape):
+    """A cylinder along Z with round caps, which `length` leaves out."""
+
     radius: float
     """m."""
     length: float
@@ -53,6 +59,8 @@ class Capsule(Shape):
 
 @dataclass(frozen=True, eq=False)
 class Cylinder(Shape):
+    """A round bar along Z, centred on the origin."""
+
     radius: float
     """m."""
     length: float
@@ -106,12 +114,12 @@ class Part(NamedTuple):
     orientation: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0)
 
     @property
-    def rotation(self) -> Floats:
+    def _rotation(self) -> Floats:
         return np.eye(3) if self.orientation[3] == 1 else Rotation.from_quat(self.orientation).as_matrix()
 
-    def within(self, points: Floats) -> Floats:
+    def _within(self, points: Floats) -> Floats:
         """From the body's axes to its own."""
-        return (points - np.asarray(self.position)) @ self.rotation
+        return (points - np.asarray(self.position)) @ self._rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +199,7 @@ def _within(outer: Part, inner: Part) -> Part:
 
 def bounds_of(shape: Shape | Mesh) -> Floats:
     """The lowest and the highest corner of the box round it."""
-    bounds = np.array([_bounds_of(part.shape, part.rotation) + part.position for part in parts_of(shape)])
+    bounds = np.array([_bounds_of(part.shape, part._rotation) + part.position for part in parts_of(shape)])
     return np.array([bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0)])
 
 
@@ -238,7 +246,7 @@ def distances_to(shape: Shape | Mesh, points: Floats) -> Floats:
                 distances = np.maximum(distances, points @ normal - reach)
             return distances
         case Compound(parts):
-            return np.asarray(np.min([distances_to(p.shape, p.within(points)) for p in parts], axis=0))
+            return np.asarray(np.min([distances_to(p.shape, p._within(points)) for p in parts], axis=0))
         case _:
             return np.full(len(points), np.inf)
     return np.asarray(lengths(beyond.clip(0)) + beyond.max(axis=1).clip(max=0))

@@ -29,7 +29,7 @@ BLOCK = 8192
 
 @dataclass(frozen=True, eq=False)
 class Skeleton:
-    """A configuration `q` has a value for each of `joint_names`. Poses are in the first link's frame."""
+    """A tree of links. `q` has a value for each of `joint_names`. Poses are in the first link's frame."""
 
     links: Sequence[Link] = field(repr=False)
     """The root, and then each link after its parent."""

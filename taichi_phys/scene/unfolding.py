@@ -32,4 +32,4 @@ def unfolded(scene: Scene) -> Scene:
 
 def whole_of(item: SceneItem) -> SceneItem:
     """The object that the user added."""
-    return item.robot if isinstance(item, RobotLink) else item
+    return item._robot if isinstance(item, RobotLink) else item

@@ -36,10 +36,10 @@ class Driver:
         self.robot, self._aims, parts = robot, aims, robot._parts
         self.goals = [goal for goal in aims.goals if goal.robot is robot]
         self.solids = np.array([numbers[body] for body in parts.bodies])
-        self._rows = [body.row for body in parts.bodies]
+        self._rows = [body._row for body in parts.bodies]
         self._obstacles = [numbers[solid] for solid in robot.avoid]
         self.pilot = Pilot(memory, robot, self.goals)
-        self._rigid = rigid if any(body.heft for body in parts.bodies) else None
+        self._rigid = rigid if any(body._heft for body in parts.bodies) else None
         joints = self._rigid and self._rigid.joints
         self._servos = [joints.numbers[servo.joint] for servo in parts.servos] if joints else []
         table = np.array([servo[1:] for servo in parts.servos], float).reshape(-1, 4)

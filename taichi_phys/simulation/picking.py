@@ -56,7 +56,7 @@ def pick(sim: Simulation, ray: Ray) -> Pick | None:
     if hit.hit:
         item = world.described[int(hit.objects)]
         if isinstance(item, Robot):
-            item = next(body for body in item._parts.bodies if body.row == hit.elements)
+            item = next(body for body in item._parts.bodies if body._row == hit.elements)
         direct = Pick(item, hit.points)
         if item not in world.colliders.numbers or is_dynamic(item):
             return direct

@@ -37,7 +37,7 @@ class World:
         self.scene, self.objects = scene, scene.objects
         self.gravity = np.asarray(scene.gravity, float)
         self.numbers = {item: index for index, item in enumerate(self.objects)}
-        wholes = [(self.numbers[whole_of(item)], getattr(item, "row", -1)) for item in self.objects]
+        wholes = [(self.numbers[whole_of(item)], getattr(item, "_row", -1)) for item in self.objects]
         self.wholes = np.array([*wholes, (-1, -1)])
         """For each object, and then for none: which of `described` it belongs to, and which link it is."""
         self.forces = [item for item in self.objects if isinstance(item, Influence)]

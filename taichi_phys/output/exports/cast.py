@@ -107,7 +107,7 @@ class Cast:
 def full_name(item: SceneItem) -> str:
     """A link's starts with its robot's. An object that has none goes by its kind."""
     own = item.name or type(item).__name__
-    return f"{full_name(item.robot)}.{own}" if isinstance(item, RobotLink) else own
+    return f"{full_name(item._robot)}.{own}" if isinstance(item, RobotLink) else own
 
 
 def _key(item: SceneItem) -> str:

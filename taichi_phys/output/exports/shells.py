@@ -41,8 +41,8 @@ def shells_of(bodies: Sequence[RigidBody], colors: Sequence[Any], detail: float)
                 if (identity := identity_of(part.shape)) not in surfaces:
                     surfaces[identity] = _surface(part.shape, fineness)
                 vertices, faces, normals = surfaces[identity]
-                turned = None if normals is None else normals @ part.rotation.T
-                yield Shell(vertices @ part.rotation.T + part.position, faces, turned, paint)
+                turned = None if normals is None else normals @ part._rotation.T
+                yield Shell(vertices @ part._rotation.T + part.position, faces, turned, paint)
 
     return [list(shells(body, color)) for body, color in zip(bodies, colors, strict=True)]
 

@@ -86,7 +86,7 @@ class Trajectories(Exporter):
             if role in self._rows:
                 entry["row"] = self._rows[role]
             if isinstance(role.item, RobotLink):
-                entry["robot"] = cast.roles[role.item.robot].key
+                entry["robot"] = cast.roles[role.item._robot].key
             if role in cast.robots:
                 entry["joint_names"] = list(role.item.skeleton.joint_names)
         return {"format": FORMAT, "version": VERSION, "fps": cast.fps, "dt": cast.dt, "objects": objects}

@@ -104,7 +104,7 @@ class UsdStage(Exporter):
 
     def _define(self, role: Role, kind: Any) -> Any:
         is_link = isinstance(role.item, RobotLink)
-        parent = f"{ROOT}/{self._cast.roles[role.item.robot].key}" if is_link else ROOT
+        parent = f"{ROOT}/{self._cast.roles[role.item._robot].key}" if is_link else ROOT
         schema = kind.Define(self._stage, Sdf.Path(parent).AppendChild(role.key))
         schema.GetPrim().SetCustomDataByKey("number", role.number)
         if role.item.name is not None:
