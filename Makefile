@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gallery
+.PHONY: demo test lint bench gallery reference validation
 
 demo: $(VENV)/.installed
 	$(BIN)/taichi-phys run drape -o drape.mp4
@@ -21,6 +21,12 @@ bench: $(VENV)/.dev
 
 gallery: $(VENV)/.installed
 	$(BIN)/python renders/make.py
+
+reference: $(VENV)/.dev
+	PYTHONPATH=. $(BIN)/python tests/public_names.py
+
+validation: $(VENV)/.dev
+	PYTHONPATH=. $(BIN)/python tests/validation.py
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) tools/check_machine.py

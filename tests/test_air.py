@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import HANGING, G, history, patch, simulate, volume
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 from scenes.balloon import ball
@@ -17,7 +18,12 @@ def test_a_flat_plate_falls_at_the_terminal_speed_of_its_drag_coefficient(drag, 
     plate = patch(points, fabric=tp.Fabric(density=density))
     sim = simulate(tp.Wind((0, 0, 0), drag=drag), plate)
     sim.step(90)
-    assert sim[plate].velocities[:, 2] == pytest.approx(-np.sqrt(2 * density * G / (1.2 * drag)), rel=0.01)
+    validate(
+        "Terminal velocity of a flat plate, √(2σg/ρC), m/s",
+        sim[plate].velocities[:, 2],
+        -np.sqrt(2 * density * G / (1.2 * drag)),
+        rel=0.01,
+    )
 
 
 @pytest.mark.core
@@ -32,7 +38,7 @@ def test_a_tilted_plate_gets_the_drag_and_lift_of_its_angle(degrees):
     expected = np.array([1.5 * abs(sine), 0, 0.8 * sine * cosine]) + 0.1 * cosine * np.array(
         [cosine, 0, -sine]
     )
-    assert sim.momentum().linear * 60 == pytest.approx(50 * expected, abs=0.01)
+    validate("Drag and lift of a tilted plate, N", sim.momentum().linear * 60, 50 * expected, abs=0.01)
 
 
 def test_a_gale_carries_gauze_at_its_own_speed_and_no_faster():
@@ -79,7 +85,12 @@ def test_a_balloon_swells_by_laplaces_law_and_boyles(pressure):
     sim = simulate(balloon, gravity=(0, 0, 0))
     sim.step(60)
     stretch = np.linalg.norm(sim[balloon].positions - (1000, 0, 0), axis=1).mean() / 0.2
-    assert stretch * (stretch - 1) == pytest.approx(pressure * 0.2 / (2 * 200), rel=0.03)
+    validate(
+        "Swelling of a balloon, λ(λ − 1) = pR/2k",
+        stretch * (stretch - 1),
+        pressure * 0.2 / (2 * 200),
+        rel=0.03,
+    )
     assert np.abs(sim[balloon].velocities).max() < 0.01  # it neither drifts nor spins
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import HANGING, G, box_mesh, cube, patch, path_of, simulate, turn
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 
@@ -36,14 +37,24 @@ def test_a_bar_stretches_the_cloth_that_it_hangs_from_by_hookes_law():
     bar = tp.RigidBody(tp.Box((0.02, 0.3, 0.02)), mass=0.9, position=(0, 0, -0.15))
     sim = simulate(cloth, bar, tp.Attachment(cloth, range(132, 144), bar), tp.Drag(linear=40))
     sim.step(20)
-    assert -0.15 - sim[bar].position[2] == pytest.approx((0.9 + 0.018 / 2) * G / 2000, rel=0.02)
+    validate(
+        "Stretch of cloth under a bar, by Hooke's law, m",
+        -0.15 - sim[bar].position[2],
+        (0.9 + 0.018 / 2) * G / 2000,
+        rel=0.02,
+    )
 
 
 def test_a_body_on_a_spring_swings_with_the_period_of_both_masses():
     ends, box = tp.Particles([(0, 0, 1), (0, 0, 0)], pins=[0], mass=0.25), cube(0.1, mass=0.75)
     sim = simulate(ends, tp.Springs(ends, [(0, 1)], 100), box, tp.Attachment(ends, [1], box))
     heights = path_of(sim, box, 40)[:, 2]
-    assert heights == pytest.approx(G / 100 * (np.cos(10 * np.arange(1, 41) / 60) - 1), abs=0.004)
+    validate(
+        "Heights of a body on a spring, (cos ωt − 1)·g/ω², m",
+        heights,
+        G / 100 * (np.cos(10 * np.arange(1, 41) / 60) - 1),
+        abs=0.004,
+    )
 
 
 @pytest.mark.parametrize("mass", [1e-4, 100])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 from taichi_phys.geometry.hull import hull_of
@@ -89,7 +90,7 @@ def test_a_cube_from_a_file_in_millimetres_weighs_a_kilogram_and_rests_on_the_gr
     sim = simulate(tp.Ground(), body := tp.RigidBody(mesh, position=(0, 0, 0.1)))
     sim.step(40)
     assert sim[body].mass == pytest.approx(1)
-    assert sim[body].inertia == pytest.approx(np.eye(3) / 600, abs=1e-9)
+    validate("Inertia of a cube from a mesh file, ma²/6, kg·m²", sim[body].inertia, np.eye(3) / 600, abs=1e-9)
     assert sim[body].center_of_mass == pytest.approx((mirror * 0.05, 0.05, 0.05), abs=1e-4)
     with pytest.warns(tp.SceneWarning, match="may not be in metres"):
         tp.load_mesh(tmp_path / "cube.stl")
@@ -119,7 +120,12 @@ def test_a_throw_is_a_parabola_of_the_centre_of_mass(height):
     sim = simulate(body)
     start = sim[body].center_of_mass
     sim.step(60)
-    assert sim[body].center_of_mass - start == pytest.approx((1, 0, 5 - G / 2), abs=1e-4)
+    validate(
+        "Parabola of a spinning body's centre of mass, m",
+        sim[body].center_of_mass - start,
+        (1, 0, 5 - G / 2),
+        abs=1e-4,
+    )
 
 
 def test_a_spin_near_the_middle_axis_flips_as_eulers_equations_say_and_loses_nothing():
@@ -140,10 +146,12 @@ def test_a_spin_near_the_middle_axis_flips_as_eulers_equations_say_and_loses_not
         rtol=1e-10,
     ).y.T
     assert energy == pytest.approx(moments @ start**2 / 2, rel=1e-5)
-    assert np.array(spins)[:40] == pytest.approx(exact[:40], abs=0.05)
+    validate(
+        "Spin about the middle axis, by Euler's equations, rad/s", np.array(spins)[:40], exact[:40], abs=0.05
+    )
     flips = [np.count_nonzero(np.diff(np.sign(np.array(w)[:, 1]))) for w in (spins, exact)]
     assert flips[1] >= 8 and abs(flips[0] - flips[1]) <= 1
-    assert sim.energy().kinetic == pytest.approx(energy, rel=0.002)
+    validate("Energy of that spin after 60 s, J", sim.energy().kinetic, energy, rel=0.002)
     assert sim.momentum().angular == pytest.approx(momentum, abs=0.002 * np.linalg.norm(momentum))
 
 
@@ -182,7 +190,9 @@ def test_drag_slows_the_spin_too_and_wind_gives_a_ball_its_terminal_speed():
     sim = simulate(dragged, ball, other, tp.Drag(linear=0.5, on=dragged), tp.Wind((3, 0, 0), on=ball))
     sim.step(180)
     assert sim[dragged].velocity[0] == pytest.approx(2 * np.exp(-1.5), rel=0.005)
-    assert sim[dragged].angular_velocity[2] == pytest.approx(3 * np.exp(-1.5), rel=0.005)
+    validate(
+        "Spin under drag, ω₀·exp(−kt), rad/s", sim[dragged].angular_velocity[2], 3 * np.exp(-1.5), rel=0.005
+    )
     terminal = np.sqrt(2 * 0.05 * G / (1.2 * 0.47 * np.pi * 0.2**2))
     assert sim[ball].velocity == pytest.approx((3, 0, -terminal), abs=0.02)
     assert sim[other].velocity == pytest.approx((0, 0, -3 * G), rel=1e-3)

@@ -8,6 +8,7 @@ from helpers import G, box_mesh, cube, fastest, path_of, simulate, tank, tilted_
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 
@@ -31,7 +32,12 @@ def test_two_bodies_collide_as_the_closed_form_says(restitution, method):
     sim = simulate(*itertools.chain(*pairs), gravity=NONE, method=method)
     sim.step(6)
     for light, heavy in pairs:
-        assert sim[light].velocity == pytest.approx((-3 * restitution, 0, 0), abs=2e-3)
+        validate(
+            "A body after a collision, by Newton's law, m/s",
+            sim[light].velocity,
+            (-3 * restitution, 0, 0),
+            abs=2e-3,
+        )
         assert sim[heavy].velocity == pytest.approx((restitution, 0, 0), abs=2e-3)
         assert sim[heavy].position[0] == pytest.approx(0.35 + 0.05 * restitution, abs=1e-3)
     assert sim.momentum().linear == pytest.approx(NONE, abs=1e-5)
@@ -73,9 +79,9 @@ def peaks(sim, body, frames):
 
 def test_a_ball_bounces_to_the_height_that_its_restitution_gives():
     sim = simulate(tp.Ground(), perfect := ball(position=(0, 0, 1.1), restitution=1), substeps=4)
-    assert peaks(sim, perfect, 1100)[:20] == pytest.approx([1] * 20, rel=0.002)
+    validate("Heights of 20 elastic bounces, m", peaks(sim, perfect, 1100)[:20], [1] * 20, rel=0.002)
     sim = simulate(tp.Ground(restitution=0.8), lossy := ball(position=(0, 0, 1.1)))
-    assert peaks(sim, lossy, 160)[:3] == pytest.approx([0.640, 0.410, 0.262], rel=0.005)
+    validate("Heights of bounces, e²ⁿh, m", peaks(sim, lossy, 160)[:3], [0.640, 0.410, 0.262], rel=0.005)
     sim.step(200)
     assert sim[lossy].asleep and sim[lossy].position[2] == pytest.approx(0.1, abs=1e-4)
 
@@ -203,8 +209,12 @@ def test_a_block_holds_on_20_degrees_and_slides_on_35_at_the_coulomb_rate(dt, ma
         block = cube(0.2, position=tilt.apply((0, 0, 0.2)), orientation=tilt.as_quat(), mass=mass)
         sim = simulate(slope, block, dt=dt, sleeping=False)
         sim.step(round(seconds / dt))
-        assert np.linalg.norm(sim[block].position - block.position) == pytest.approx(
-            distance, abs=1e-4, rel=0.01
+        validate(
+            "Slide of a block, g(sin θ − μ cos θ)t²/2, m",
+            np.linalg.norm(sim[block].position - block.position),
+            distance,
+            abs=1e-4,
+            rel=0.01,
         )
 
 
@@ -231,7 +241,12 @@ def test_a_sphere_and_a_cylinder_roll_down_a_slope_at_their_rates(floor):
     sim.step(60)
     for body, share in (sphere, 5 / 7), (cylinder, 2 / 3):
         speed = share * G * np.sin(np.radians(20))
-        assert sim[body].velocity == pytest.approx((speed, 0, 0), abs=0.005 * speed)
+        validate(
+            "Rolling of a ball and a cylinder, (5/7 or 2/3)·gt sin θ, m/s",
+            sim[body].velocity,
+            (speed, 0, 0),
+            abs=0.005 * speed,
+        )
         assert sim[body].angular_velocity == pytest.approx((0, speed / 0.1, 0), abs=0.05 * speed)
 
 
@@ -245,7 +260,12 @@ def test_a_ball_rolls_for_ever_unless_it_has_rolling_resistance():
     sim = simulate(tp.Ground(), free, resisted)
     sim.step(300)
     assert sim[free].velocity[0] == pytest.approx(0.5, rel=0.002)
-    assert sim[resisted].position[0] == pytest.approx(0.5**2 / (2 * 5 / 7 * 0.02 * G), rel=0.02)
+    validate(
+        "Way to a stop under rolling resistance, 7v²/10cg, m",
+        sim[resisted].position[0],
+        0.5**2 / (2 * 5 / 7 * 0.02 * G),
+        rel=0.02,
+    )
     assert sim[resisted].asleep
 
 
@@ -353,7 +373,9 @@ def test_a_ball_slides_to_and_fro_in_a_bowl_with_the_period_of_its_curve(as_mesh
     sim = simulate(tp.RigidBody(shape, static=True), body)
     across = path_of(sim, body, 100)[:, 0]
     assert across.min() == pytest.approx(-1.9 * np.sin(0.2), rel=0.01)
-    assert (across.argmin() + 1) / 60 == pytest.approx(np.pi * np.sqrt(1.9 / G), rel=0.02)
+    validate(
+        "Half period in a bowl, π√(R/g), s", (across.argmin() + 1) / 60, np.pi * np.sqrt(1.9 / G), rel=0.02
+    )
 
 
 @pytest.mark.parametrize("stabilization", ["soft", "baumgarte", "split_impulse"])

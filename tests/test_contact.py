@@ -8,6 +8,7 @@ from helpers import G, history, patch, points_on, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 
@@ -72,7 +73,9 @@ def test_a_patch_does_not_creep_on_a_gentle_slope(variation, seconds):
 
 @pytest.mark.parametrize("variation", VARIATIONS + COSTLY, ids=str)
 def test_a_patch_slides_down_a_steep_slope_at_the_coulomb_rate(variation):
-    assert slide(35, 1, **variation) == pytest.approx(0.804, rel=0.02)
+    validate(
+        "Slide of a patch of cloth, g(sin θ − μ cos θ)t²/2, m", slide(35, 1, **variation), 0.804, rel=0.02
+    )
 
 
 def test_a_pair_uses_the_geometric_mean_of_its_frictions():

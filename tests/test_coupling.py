@@ -5,6 +5,7 @@ import pytest
 from helpers import G, cube, patch, path_of, simulate, tank, tilted_gravity, turn
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from validation import validate
 
 import taichi_phys as tp
 
@@ -109,7 +110,7 @@ def test_a_plate_shares_its_momentum_with_a_sheet_of_ten_thousand_vertices():
     sim = simulate(sheet, plate, **WEIGHTLESS)
     sim.step(3)
     assert momentum_of(sim, sheet) + momentum_of(sim, plate) == pytest.approx((0, 0, -1), abs=1e-3)
-    assert sim[plate].velocity[2] == pytest.approx(-0.5, abs=0.01)
+    validate("A plate after it hits a sheet of its own mass, m/s", sim[plate].velocity[2], -0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("density", [500, 800])
@@ -120,7 +121,12 @@ def test_a_box_floats_as_archimedes_says(density):
     sim = simulate(*tank(width, width), water, box, tp.Drag(linear=6))
     sim.step(70)
     level = depth + sim[box].mass / 1000 / width**2
-    assert 0.5 + (level - sim[box].position[2]) / height == pytest.approx(density / 1000, rel=0.1)
+    validate(
+        "Share of a box under water, by Archimedes' law",
+        0.5 + (level - sim[box].position[2]) / height,
+        density / 1000,
+        rel=0.1,
+    )
 
 
 def test_a_body_fifty_times_a_hammocks_mass_rests_in_it_and_the_pins_carry_both():
@@ -167,7 +173,9 @@ def test_sand_weighs_on_the_scale_that_holds_it():
     weld, sand = tp.FixedJoint(pan, None), thing("grains", (0, 0, 0.02))
     sim = simulate(pan, weld, sand)
     sim.step(45)
-    assert abs(sim[weld].force[2]) == pytest.approx((0.05 + sim[sand].masses.sum()) * G, rel=0.02)
+    validate(
+        "Weight of sand on a scale, N", abs(sim[weld].force[2]), (0.05 + sim[sand].masses.sum()) * G, rel=0.02
+    )
 
 
 def test_a_sleeping_body_takes_a_blow_in_full():
@@ -186,7 +194,12 @@ def test_a_particle_bounces_off_a_free_body_by_newtons_law():
     bead = tp.Particles([(0, 0, 0.2)], velocities=(0, 0, -2))
     sim = simulate(ball, bead, **WEIGHTLESS)
     sim.step(6)
-    assert (sim[bead].velocities[0, 2], sim[ball].velocity[2]) == pytest.approx((0.25, -0.75), abs=0.01)
+    validate(
+        "A particle and a free body after a bounce, m/s",
+        (sim[bead].velocities[0, 2], sim[ball].velocity[2]),
+        (0.25, -0.75),
+        abs=0.01,
+    )
 
 
 @pytest.mark.parametrize("target", ["cloth", "rope", "soft"])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import HANGING, G, edge_strains, history, patch, simulate
 from scipy.spatial import Delaunay
+from validation import validate
 
 import taichi_phys as tp
 
@@ -36,7 +37,7 @@ def irregular_square(cells):
 def test_a_hanging_sheet_grows_the_same_on_any_grid(cells):
     cloth = hung(tp.grid((1, 1), (cells + 1, cells + 1)))
     assert simulate(cloth)[cloth].masses.sum() == pytest.approx(0.2)
-    assert growth(cloth) == pytest.approx(GROWTH, rel=0.05)
+    validate("Growth of a hanging sheet, σgL²/2k, m", growth(cloth), GROWTH, rel=0.05)
 
 
 @pytest.mark.parametrize("method", ["gauss_seidel", "jacobi"])
@@ -97,8 +98,11 @@ def test_shear_stiffness_is_in_newtons_per_metre():
     cloth = tp.Cloth(mesh, fabric=fabric, pins=range(0, 405, 5))
     sim = simulate(cloth, gravity=(G, 0, 0))
     sim.step(60)
-    assert (sim[cloth].positions - mesh.vertices)[204, 0] == pytest.approx(
-        0.2 * G * 0.2**2 / (2 * 20), rel=0.03
+    validate(
+        "Shear of a band under its weight, σgw²/2G, m",
+        (sim[cloth].positions - mesh.vertices)[204, 0],
+        0.2 * G * 0.2**2 / (2 * 20),
+        rel=0.03,
     )
 
 
@@ -110,8 +114,11 @@ def test_a_strip_droops_as_a_cantilever_of_its_bending_stiffness(cells, bend):
     cloth = tp.Cloth(mesh, fabric=tp.Fabric(bend=bend, damping=0.02), pins=range(2 * across))
     sim = simulate(cloth)
     sim.step(round(0.5 / bend))  # its swing dies away at a rate in proportion to its stiffness
-    assert -history(sim, cloth, 8)[:, -across:, 2].mean() == pytest.approx(
-        0.2 * G * length**4 / (8 * bend), rel=0.1
+    validate(
+        "Droop of a strip, σgL⁴/8B, m",
+        -history(sim, cloth, 8)[:, -across:, 2].mean(),
+        0.2 * G * length**4 / (8 * bend),
+        rel=0.1,
     )
 
 
@@ -122,7 +129,12 @@ def test_cotton_overhangs_as_in_peirces_test():
     sim = simulate(cloth)
     sim.step(60)
     tip = history(sim, cloth, 60)[:, -3].mean(axis=0) - cloth.mesh.vertices[7]
-    assert np.degrees(np.arctan2(-tip[2], tip[0])) == pytest.approx(42, abs=2.5)
+    validate(
+        "Peirce's overhang at twice the bending length, degrees",
+        np.degrees(np.arctan2(-tip[2], tip[0])),
+        42,
+        abs=2.5,
+    )
 
 
 def test_a_curved_mesh_rests_in_its_own_shape_whatever_its_winding():
@@ -147,7 +159,7 @@ def test_elastic_energy_matches_the_continuum():
     }
     for energy, shape in shapes.items():
         sim[cloth].positions = np.column_stack(shape)
-        assert sim.energy().potential == pytest.approx(energy, rel=0.03)
+        validate("Energy of warp, weft and shear, kAε²/2, J", sim.energy().potential, energy, rel=0.03)
 
 
 def test_a_cantilever_stores_half_the_work_that_its_weight_did():
@@ -168,7 +180,13 @@ def test_vibration_dies_away_at_rayleighs_rate(damping, solver):
     sim.step(30)
     # An implicit step of h damps as a Rayleigh coefficient of h does.
     expected = (damping + 1 / 60 / solver["substeps"]) * frequency**2
-    assert np.log(before / sim.energy().total) / 0.5 == pytest.approx(expected, rel=0.05, abs=0.1)
+    validate(
+        "Rayleigh's decay of a sheet's vibration, βω², 1/s",
+        np.log(before / sim.energy().total) / 0.5,
+        expected,
+        rel=0.05,
+        abs=0.1,
+    )
 
 
 def test_setting_a_strained_shape_is_not_felt_as_a_sudden_move():

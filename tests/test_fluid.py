@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import G, box_mesh, history, simulate, tank
 from scipy.spatial.distance import pdist
+from validation import validate
 
 import taichi_phys as tp
 from benchmarks.workloads.dam_break import MARTIN_MOYCE, compression
@@ -21,7 +22,7 @@ def test_a_shaken_tank_settles_to_its_depth_uncompressed():
     sim.step(170)
     positions = sim[water].positions
     assert sim[water].masses.sum() == pytest.approx(4)
-    assert 2 * positions[:, 2].mean() == pytest.approx(0.1, rel=0.02)
+    validate("Depth of water after shaking, V/A, m", 2 * positions[:, 2].mean(), 0.1, rel=0.02)
     assert np.sort(positions[:, 2])[-16 * 16 :].mean() + spacing / 2 == pytest.approx(0.1, rel=0.02)
     assert compression(positions, spacing) < 0.02
     assert np.linalg.norm(sim[water].velocities, axis=1).mean() < 0.02
@@ -35,7 +36,12 @@ def test_a_dam_breaks_as_martin_and_moyce_measured():
     fronts = np.sort(history(sim, water, 34)[..., 0], axis=1)[:, -depth] + spacing / 2 + 0.3
     when, measured = np.transpose(MARTIN_MOYCE)
     times = np.arange(1, 35) / 120 * np.sqrt(2 * G / width)
-    assert np.interp(when, times, fronts / width) == pytest.approx(measured, rel=0.2)
+    validate(
+        "Front of a dam break, as Martin and Moyce measured, in widths",
+        np.interp(when, times, fronts / width),
+        measured,
+        rel=0.2,
+    )
 
 
 def test_a_thick_liquid_runs_between_two_plates_at_poiseuilles_speed():
@@ -46,7 +52,12 @@ def test_a_thick_liquid_runs_between_two_plates_at_poiseuilles_speed():
     ]
     sim = simulate(syrup, *plates, gravity=(0, 0, -1))
     sim.step(12)
-    assert -sim[syrup].velocities[:, 2].mean() == pytest.approx(1000 * gap**2 / (12 * viscosity), rel=0.1)
+    validate(
+        "Poiseuille's mean speed between plates, ρgd²/12η, m/s",
+        -sim[syrup].velocities[:, 2].mean(),
+        1000 * gap**2 / (12 * viscosity),
+        rel=0.1,
+    )
 
 
 def test_too_few_substeps_for_a_viscosity_get_a_warning():
@@ -60,7 +71,7 @@ def test_surface_tension_holds_a_puddle_at_twice_the_capillary_length():
     sim = simulate(water, tp.Ground())
     sim.step(25)
     top = np.quantile(sim[water].positions[:, 2], 0.98) + spacing / 2
-    assert top == pytest.approx(2 * np.sqrt(tension / (1000 * G)), rel=0.15)
+    validate("Depth of a puddle, 2√(γ/ρg), m", top, 2 * np.sqrt(tension / (1000 * G)), rel=0.15)
 
 
 def test_confinement_keeps_a_vortex_turning_and_leaves_still_water_still():

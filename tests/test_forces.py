@@ -6,6 +6,7 @@ from helpers import G, history, patch, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from test_integrators import WEIGHTLESS, kepler, newtons_pulls, oscillators, particles_at, state_of
+from validation import validate
 
 import taichi_phys as tp
 
@@ -26,10 +27,18 @@ def test_linear_and_quadratic_drag_slow_a_particle_by_their_closed_forms():
     one, other = (tp.Particles([(0, 0, 0)], velocities=(3, 0, 4), integrator="rk4") for _ in range(2))
     sim = simulate(one, other, tp.Drag(linear=2, on=one), tp.Drag(quadratic=2, on=other), gravity=WEIGHTLESS)
     sim.step(60)
-    assert state_of(sim, one)[0] == pytest.approx(
-        np.kron(((1 - np.exp(-2)) / 2, np.exp(-2)), (3, 0, 4)), 1e-5
+    validate(
+        "Place and speed under linear drag, v = v₀·exp(−kt), m and m/s",
+        state_of(sim, one)[0],
+        np.kron(((1 - np.exp(-2)) / 2, np.exp(-2)), (3, 0, 4)),
+        rel=1e-5,
     )
-    assert state_of(sim, other)[0] == pytest.approx(np.kron((np.log(11) / 10, 1 / 11), (3, 0, 4)), 1e-5)
+    validate(
+        "Place and speed under quadratic drag, v = v₀/(1 + kv₀t), m and m/s",
+        state_of(sim, other)[0],
+        np.kron((np.log(11) / 10, 1 / 11), (3, 0, 4)),
+        rel=1e-5,
+    )
 
 
 @pytest.mark.parametrize("rate", [10, 2000])
@@ -49,7 +58,12 @@ def test_a_sphere_goes_with_the_wind_and_falls_through_it_at_its_terminal_speed(
     radii, masses = np.r_[radii, 0.002, 0.002], np.r_[masses, 200 * 4 / 3 * np.pi * 0.002**3, 100 * 0.004**3]
     terminal = np.sqrt(2 * masses * G / (1.1 * 0.47 * np.pi * radii**2))
     expected = (3, 0, 0) - np.outer(terminal, (0, 0, 1))
-    assert state_of(sim, balls, bead, drop)[:, 3:] == pytest.approx(expected, abs=2e-3)
+    validate(
+        "Velocity of a sphere in wind: the wind's, and √(2mg/ρCA) down, m/s",
+        state_of(sim, balls, bead, drop)[:, 3:],
+        expected,
+        abs=2e-3,
+    )
 
 
 @pytest.mark.parametrize(("strength", "softening"), [(2, 0), (-2, 0), (2, 0.5)])
@@ -61,7 +75,9 @@ def test_an_attractor_pulls_by_plummers_law_and_stores_its_potential(strength, s
     sim = simulate(points, attractor, gravity=WEIGHTLESS, dt=1e-3, substeps=1)
     distances = np.hypot(np.linalg.norm(ways, axis=1), softening)
     distances[distances == 0] = np.inf
-    assert sim.energy().potential == pytest.approx((-3 * strength / distances).sum())
+    validate(
+        "Plummer's potential, −km/√(r² + ε²), J", sim.energy().potential, (-3 * strength / distances).sum()
+    )
     sim.step()
     assert sim[points].velocities == pytest.approx(1e-3 * strength * ways / distances[:, None] ** 3, rel=1e-5)
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
+from validation import validate
 
 import taichi_phys as tp
 from taichi_phys.particles import crowd
@@ -39,8 +40,11 @@ def test_two_grains_collide_as_newton_says(restitution):
     sim.step(3)
     shared = radii**3 @ speeds / (radii**3).sum()
     assert sim[pair].masses == pytest.approx(2650 * 4 / 3 * np.pi * radii**3)
-    assert sim[pair].velocities[:, 0] == pytest.approx(
-        shared - restitution * (speeds - shared), abs=0.02 * 1.4
+    validate(
+        "Two grains after a collision, by Newton's law, m/s",
+        sim[pair].velocities[:, 0],
+        shared - restitution * (speeds - shared),
+        abs=0.02 * 1.4,
     )
 
 

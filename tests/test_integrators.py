@@ -6,6 +6,7 @@ import taichi as ti
 from helpers import G, history, patch, simulate
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
+from validation import validate
 
 import taichi_phys as tp
 
@@ -102,7 +103,7 @@ def error_of(problem, steps, seconds=4.0, frames=4, **options):
 @pytest.mark.parametrize(("integrator", "order"), ORDERS.items())
 def test_halving_the_step_divides_the_error_by_two_to_the_order(problem, integrator, order):
     coarse, fine = (error_of(problem, STEPS[order] * k, integrator=integrator) for k in (1, 2))
-    assert np.log2(coarse / fine) == pytest.approx(order, rel=0.08)
+    validate("Order of each integrator, from halving its step", np.log2(coarse / fine), order, rel=0.08)
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
@@ -293,4 +294,6 @@ def test_the_solar_system_runs_for_a_year_in_si_units(integrator, substeps):
     sim.step(73)
     expected = exactly(lambda x, v, t: newtons_pulls(x, constant * masses), start, 365 * day)
     assert sim[bodies].positions == pytest.approx(expected[:, :3], abs=1e-4 * unit)
-    assert sim.energy().total == pytest.approx(energy, rel=1e-5)
+    validate(
+        "Energy of the Sun, three planets and the Moon after a year, J", sim.energy().total, energy, rel=1e-5
+    )

@@ -6,6 +6,7 @@ from helpers import G, cube, path_of, simulate, turn
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 from scipy.special import ellipk
+from validation import validate
 
 import taichi_phys as tp
 
@@ -31,7 +32,12 @@ def test_a_compound_pendulum_has_its_period_and_keeps_swinging(kind):
     rod = bar()
     joint = tp.HingeJoint(rod, None, NONE, Y) if kind == "hinge" else tp.BallJoint(rod, None, NONE)
     path = path_of(simulate(rod, joint), rod, 400)
-    assert period(path[:, 0]) == pytest.approx(4 * ellipk(0.5) * np.sqrt(ABOUT_END / G), rel=1e-3)
+    validate(
+        "Period of a bar that swings from level, by the elliptic integral, s",
+        period(path[:, 0]),
+        4 * ellipk(0.5) * np.sqrt(ABOUT_END / G),
+        rel=1e-3,
+    )
     assert path[-120:, 2].max() == pytest.approx(0, abs=1e-3)
     assert np.linalg.norm(path, axis=1) == pytest.approx(0.5, abs=2e-5)
 
@@ -48,8 +54,11 @@ def test_a_small_bob_on_a_long_arm_or_a_rod_is_a_simple_pendulum(radius):
     sim = simulate(*bobs, *joints, substeps=8, iterations=1)
     across = np.array([(sim.step(), *(sim[bob].position[0] for bob in bobs))[1:] for _ in range(250)])
     for values, gyration in zip(across.T, [0, 0.4 * radius**2, 0.4 * radius**2], strict=True):
-        assert period(values) == pytest.approx(
-            4 * ellipk(np.sin(0.05) ** 2) * np.sqrt((1 + gyration) / G), rel=1e-3
+        validate(
+            "Period of a simple pendulum, s",
+            period(values),
+            4 * ellipk(np.sin(0.05) ** 2) * np.sqrt((1 + gyration) / G),
+            rel=1e-3,
         )
         assert values[-130:].max() == pytest.approx(start[0], rel=0.01)
 
@@ -84,7 +93,12 @@ def test_a_welded_cantilever_is_rigid_and_each_weld_bears_what_lies_beyond():
     assert sim[blocks[-1]].position == pytest.approx(blocks[-1].position, abs=1e-4)
     for beyond, weld in zip(range(10, 0, -1), welds, strict=True):
         assert sim[weld].force == pytest.approx((0, 0, beyond * G), abs=0.1)
-        assert sim[weld].torque == pytest.approx((0, -beyond * G * beyond * 0.05, 0), abs=0.05)
+        validate(
+            "Moment in each weld of a cantilever, N·m",
+            sim[weld].torque,
+            (0, -beyond * G * beyond * 0.05, 0),
+            abs=0.05,
+        )
 
 
 def test_jointed_bodies_in_free_flight_keep_their_momentum():
@@ -112,8 +126,11 @@ def test_a_slider_runs_down_its_axis_and_stops_at_its_limit():
     slider = tp.SliderJoint(block, None, (0, 0.3, 0), axis := np.array([0.8, 0, -0.6]), limits=(-np.inf, 1))
     sim = simulate(block, slider)
     sim.step(30)
-    assert (sim[slider].position, sim[slider].velocity) == pytest.approx(
-        (0.6 * G / 8, 0.6 * G / 2), rel=0.005
+    validate(
+        "Travel and speed down a slider, m and m/s",
+        (sim[slider].position, sim[slider].velocity),
+        (0.6 * G / 8, 0.6 * G / 2),
+        rel=0.005,
     )
     assert path_of(sim, slider, 30).max() == pytest.approx(1, abs=1e-5)
     assert sim[block].position == pytest.approx(axis, abs=1e-5)
@@ -145,7 +162,7 @@ def test_a_spring_has_its_stiffness_whatever_the_solver(dt, iterations):
     ]
     sim = simulate(*weights, *springs, dt=dt, iterations=iterations)
     heights = np.array([(sim.step(round(1 / 60 / dt)), sim[weights[0]].position[2])[1] for _ in range(90)])
-    assert period(heights + 0.0981) == pytest.approx(0.2 * np.pi, rel=2e-3)
+    validate("Period of a sprung joint, 2π√(m/k), s", period(heights + 0.0981), 0.2 * np.pi, rel=2e-3)
     assert heights[-40:].min() == pytest.approx(-2 * 0.0981, rel=3e-3)
     assert sim[springs[1]].position == pytest.approx(1.0981, abs=1e-4)
     assert sim.energy().total == pytest.approx(-50 * 0.0981**2, abs=0.01)
@@ -162,8 +179,11 @@ def test_springs_on_a_hinge_and_a_ball_joint_twist_by_torque_over_stiffness():
             sim[body].apply_torque((0.6, 0, 0.8))
         sim.step()
     assert (sim[hinge].position, sim[stiff].position) == pytest.approx((1.4, 0), abs=1e-3)
-    assert Rotation.from_quat(sim[bodies[1]].orientation.copy()).as_rotvec() == pytest.approx(
-        (0.3, 0, 0.4), abs=1e-3
+    validate(
+        "Turn of a sprung ball joint, τ/k, rad",
+        Rotation.from_quat(sim[bodies[1]].orientation.copy()).as_rotvec(),
+        (0.3, 0, 0.4),
+        abs=1e-3,
     )
 
 
@@ -171,7 +191,12 @@ def test_a_velocity_motor_speeds_up_by_its_torque_and_counts_its_turns():
     hinge = tp.HingeJoint(rod := bar(), None, NONE, Z, motor=tp.Motor(velocity=10, max_force=20 * ABOUT_END))
     sim = simulate(rod, hinge)
     sim.step(15)
-    assert (sim[hinge].velocity, sim[hinge].torque[2]) == pytest.approx((5, 20 * ABOUT_END), rel=2e-3)
+    validate(
+        "Speed and torque of a motor at its limit, rad/s and N·m",
+        (sim[hinge].velocity, sim[hinge].torque[2]),
+        (5, 20 * ABOUT_END),
+        rel=2e-3,
+    )
     sim.step(75)
     assert (sim[hinge].position, sim[rod].angular_velocity[2]) == pytest.approx((12.5, 10), rel=2e-3)
     sim[hinge].motor = tp.Motor(velocity=0, max_force=10 * ABOUT_END)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from scipy.special import j0, jn_zeros
+from validation import validate
 
 import taichi_phys as tp
 
@@ -19,7 +20,13 @@ def test_free_fall_is_right_far_from_the_origin(start):
     sim = simulate(cloth, substeps=100)
     before = sim[cloth].positions
     sim.step(60)
-    assert before - sim[cloth].positions == pytest.approx(np.tile((0, 0, G / 2), (64, 1)), rel=1e-3, abs=1e-4)
+    validate(
+        "Free fall of cloth, up to 1 km from the origin, gt²/2, m",
+        before - sim[cloth].positions,
+        np.tile((0, 0, G / 2), (64, 1)),
+        rel=1e-3,
+        abs=1e-4,
+    )
     assert sim[cloth].velocities[:, 2] == pytest.approx(-G, rel=1e-3)
 
 
@@ -78,7 +85,12 @@ def test_a_hanging_strip_swings_at_the_hanging_chains_period_and_keeps_swinging(
     sim[cloth].velocities = np.outer(0.1 * j0(root * np.sqrt(height.clip(0))), (1, 0, 0))
     tip = history(sim, cloth, 400)[..., 0].mean(axis=1)
     crossings = np.flatnonzero(np.diff(np.sign(tip)))
-    assert 2 * np.diff(crossings).mean() / 60 == pytest.approx(4 * np.pi / root / np.sqrt(G), rel=0.01)
+    validate(
+        "Period of a hanging chain, 4π√(L/g)/2.405, s",
+        2 * np.diff(crossings).mean() / 60,
+        4 * np.pi / root / np.sqrt(G),
+        rel=0.01,
+    )
     assert np.abs(tip[-100:]).max() > 0.93 * np.abs(tip[:100]).max()
 
 

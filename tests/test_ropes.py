@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 from benchmarks.engines.ours import prepare
@@ -73,7 +74,7 @@ def test_a_hanging_rope_is_a_catenary():
     scale = brentq(lambda a: 2 * a * np.sinh(0.4 / a) - 1, 0.1, 10)
     x, _, z = sim[rope].positions.T
     expected = scale * (np.cosh(x / scale) - np.cosh(0.4 / scale))
-    assert z == pytest.approx(expected, abs=0.01 * -expected.min())
+    validate("Heights along a catenary, m", z, expected, abs=0.01 * -expected.min())
 
 
 @pytest.mark.parametrize(("solver", "stretch"), [({}, 1e-5), ({"substeps": 1}, 0.01)])
@@ -115,9 +116,17 @@ def test_a_plucked_string_has_the_pitch_and_the_damping_of_theory(damping):
     sway = history(sim, rope, 200)[:, :, 0] @ np.sin(2 * np.pi * along)
     pitch = 2 * np.pi * np.sqrt((weight + LINEAR_DENSITY / 2) * G / LINEAR_DENSITY)
     ratio, (first, second) = damping * pitch / 2, (sway.argmax(), sway.argmin())
-    assert (second - first) / 2400 == pytest.approx(np.pi / pitch / np.sqrt(1 - ratio**2), rel=0.05)
-    assert np.log(-sway[first] / sway[second]) == pytest.approx(
-        np.pi * ratio / np.sqrt(1 - ratio**2), rel=0.1
+    validate(
+        "Half period of a plucked string, π/ω, s",
+        (second - first) / 2400,
+        np.pi / pitch / np.sqrt(1 - ratio**2),
+        rel=0.05,
+    )
+    validate(
+        "Its decrement in that time, πζ/√(1 − ζ²)",
+        np.log(-sway[first] / sway[second]),
+        np.pi * ratio / np.sqrt(1 - ratio**2),
+        rel=0.1,
     )
 
 
@@ -127,7 +136,7 @@ def test_a_level_rope_falls_at_a_cylinders_terminal_speed(with_cloth):
     sim = simulate(rope, tp.Wind((0, 0, 0)), *[patch(position=(0, 2, 0))] * with_cloth)
     sim.step(60)
     expected = np.sqrt(20 * np.pi * RADIUS**2 * G / (1.2 * 1.2 * RADIUS))
-    assert sim[rope].velocities[:, 2] == pytest.approx(-expected, rel=0.02)
+    validate("Terminal velocity of a level rope, m/s", sim[rope].velocities[:, 2], -expected, rel=0.02)
 
 
 def test_a_rope_that_is_put_down_too_long_shortens_gently():
@@ -158,7 +167,7 @@ def test_a_cantilever_sags_as_beam_theory_says(count, radius, material, solver, 
     sim = simulate(rod, **solver)
     sim.step(60)
     expected = material["density"] * G / (2 * material["youngs_modulus"] * radius**2)
-    assert -sim[rod].positions[::order][-1, 2] == pytest.approx(expected, rel=0.01)
+    validate("Sag of a cantilever, qL⁴/8EI, m", -sim[rod].positions[::order][-1, 2], expected, rel=0.01)
 
 
 def test_a_cantilever_rings_at_its_pitch_with_rayleighs_damping():
@@ -167,7 +176,12 @@ def test_a_cantilever_rings_at_its_pitch_with_rayleighs_damping():
     sag, pitch = 7800 * G / (2 * 2e11 * 0.002**2), 3.516 * np.sqrt(2e11 / 7800) * 0.001
     swing = history(sim, rod, 600)[:, -1, 2] + sag
     first, second = swing[:300].argmin(), 400 + swing[400:].argmin()
-    assert (second - first) / 600 == pytest.approx(2 * 2 * np.pi / pitch, rel=0.02)
+    validate(
+        "Two periods of a cantilever, ω = 3.516√(EI/ρAL⁴), s",
+        (second - first) / 600,
+        2 * 2 * np.pi / pitch,
+        rel=0.02,
+    )
     assert np.log(swing[first] / swing[second]) == pytest.approx(4 * np.pi * 0.004 * pitch / 2, rel=0.1)
 
 
@@ -177,7 +191,7 @@ def test_a_hanging_rod_stretches_by_hookes_law_and_stores_the_work():
     start = sim.energy().total
     sim.step(60)
     stretch = G / (1e7 * np.pi * RADIUS**2)
-    assert -1 - sim[rod].positions[-1, 2] == pytest.approx(stretch, rel=0.01)
+    validate("Stretch of a rod, FL/EA, m", -1 - sim[rod].positions[-1, 2], stretch, rel=0.01)
     assert sim.energy().total - start == pytest.approx(-G * stretch / 2, rel=0.01)
 
 
@@ -189,7 +203,12 @@ def test_a_helix_is_a_spring_that_works_by_twist(poisson_ratio):
     sim = simulate(spring, substeps=4)
     sim.step(40)
     rate = 2e11 / (2 + 2 * poisson_ratio) * 0.004**4 / (8 * 0.1**3 * 8)
-    assert -0.08 - sim[spring].positions[-1, 2] == pytest.approx(0.2 * G / rate, rel=0.03)
+    validate(
+        "Stretch of a coil spring, 8FD³n/Gd⁴, m",
+        -0.08 - sim[spring].positions[-1, 2],
+        0.2 * G / rate,
+        rel=0.03,
+    )
 
 
 @pytest.mark.parametrize("rest_points", ["straight", line(41, (0, 0, 40 * 0.2 * np.sin(np.pi / 80) * 2))])
@@ -210,7 +229,7 @@ def test_twist_winds_a_rod_up_between_its_clamps():
     sim, stiffness = simulate(rod, **WEIGHTLESS), 2e11 / 2.6 * np.pi * RADIUS**4 / 2
     assert sim.energy().potential == pytest.approx(stiffness / 2, rel=0.01)
     sim.step(30)
-    assert sim.energy().potential == pytest.approx(stiffness * 5**2 / 2, rel=0.01)
+    validate("Energy of a twisted rod, GJθ²/2L, J", sim.energy().potential, stiffness * 5**2 / 2, rel=0.01)
 
 
 @pytest.mark.parametrize("by_pins", [False, True])

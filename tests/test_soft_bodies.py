@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 from benchmarks.crossings import count_crossings
@@ -86,7 +87,7 @@ def test_a_hanging_bar_grows_alike_under_any_solver(iterations, dt, substeps):
     bar = hanging_bar(damping=0.04)
     sim = simulate(bar, dt=dt, substeps=substeps, iterations=iterations)
     sim.step(round(0.2 / dt))
-    assert growth(sim, bar) == pytest.approx(4.905e-3, rel=0.02)
+    validate("Growth of a hanging bar, ρgL²/2E, m", growth(sim, bar), 4.905e-3, rel=0.02)
 
 
 def test_jacobi_sweeps_give_the_same_bar():
@@ -110,8 +111,10 @@ def test_a_pulled_bar_narrows_by_poissons_ratio_and_stores_hookes_energy(modulus
     assert is_implicit(sim) == (modulus > 1e6)
     waist = np.abs(mesh.vertices[:, 2]) < 0.15
     narrowing = 1 - np.abs(sim[bar].positions[waist, :2]).sum() / np.abs(mesh.vertices[waist, :2]).sum()
-    assert narrowing / strain == pytest.approx(ratio, abs=0.01)
-    assert sim.energy().potential == pytest.approx(modulus * strain**2 / 2 * 0.04, rel=0.02)
+    validate("Poisson's ratio of a pulled bar", narrowing / strain, ratio, abs=0.01)
+    validate(
+        "Energy of a pulled bar, EVε²/2, J", sim.energy().potential, modulus * strain**2 / 2 * 0.04, rel=0.02
+    )
 
 
 @pytest.mark.parametrize(("modulus", "substeps"), [(2e5, None), (5e7, None), (5e7, 1)])
@@ -121,7 +124,12 @@ def test_a_cantilever_sags_as_finite_elements_on_its_mesh_do(modulus, substeps):
     body = tp.SoftBody(mesh, modulus, pins=beam.pins, damping=0.09 / lighter**0.5, self_collision=False)
     sim = simulate(body, gravity=(0, 0, -G * lighter), substeps=substeps)
     sim.step(round(25 / lighter**0.5))
-    assert beam.sag(sim[body].positions) == pytest.approx(beam.exact_sag(), rel=0.03)
+    validate(
+        "Sag of a beam, by linear finite elements on its mesh, m",
+        beam.sag(sim[body].positions),
+        beam.exact_sag(),
+        rel=0.03,
+    )
 
 
 def test_a_body_too_large_to_factor_sags_the_same(monkeypatch):
@@ -161,8 +169,13 @@ def test_a_bar_rings_at_its_frequency_and_dies_away_by_its_damping(substeps):
     tip = np.array([(sim.step(), growth(sim, bar))[1] for _ in range(24)])
     root = np.roots([1, *-np.linalg.lstsq(np.column_stack([tip[1:-1], tip[:-2]]), tip[2:])[0]])[0]
     assert is_implicit(sim) == (substeps == 10)
-    assert abs(np.log(root)) * 60 == pytest.approx(speed, rel=0.02)
-    assert -np.log(abs(root)) * 60 == pytest.approx((0.004 + 1 / 60 / substeps) * speed**2 / 2, rel=0.1)
+    validate("Pitch of a bar, π√(E/ρ)/2L, rad/s", abs(np.log(root)) * 60, speed, rel=0.02)
+    validate(
+        "Rayleigh's decay of a bar's vibration, βω²/2, 1/s",
+        -np.log(abs(root)) * 60,
+        (0.004 + 1 / 60 / substeps) * speed**2 / 2,
+        rel=0.1,
+    )
 
 
 @on_both_paths
@@ -250,7 +263,9 @@ def test_a_cube_sticks_or_slides_by_coulombs_law(modulus, dt, heavier, slope, se
     cube = block(modulus * heavier, position=(0, 0, 0.1), density=1000 * heavier)
     sim = simulate(cube, tp.Ground(), gravity=tilted_gravity(slope), dt=dt)
     sim.step(round(seconds / dt))
-    assert centre(sim, cube)[0] == pytest.approx(slide, rel=0.02, abs=1e-3)
+    validate(
+        "Slide of a soft cube, g(sin θ − μ cos θ)t²/2, m", centre(sim, cube)[0], slide, rel=0.02, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("modulus", [STIFF, 2e11])

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from skeletons import figure, two_links
+from validation import validate
 
 import taichi_phys as tp
 from benchmarks.workloads.arm import ARMS
@@ -79,7 +80,7 @@ def test_two_links_that_start_straight(method, restarts):
     options = {"q0": (0, 0), "restarts": restarts}
     near = solved(two_links(), "tip", (1, 0, 0), method, **options)
     assert near.converged
-    assert abs(np.degrees(near.q[1])) == pytest.approx(120, abs=0.01)
+    validate("Elbow of two links, by the law of cosines, degrees", abs(np.degrees(near.q[1])), 120, abs=0.01)
 
     far = solved(two_links(), "tip", (3, 0, 0), method, **options)
     assert not far.converged
@@ -88,7 +89,7 @@ def test_two_links_that_start_straight(method, restarts):
     stiff = two_links(elbow=(-np.pi / 2, np.pi / 2))
     held = solved(stiff, "tip", (1, 0, 0), method, **options)
     assert not held.converged
-    assert held.position_error == pytest.approx(np.sqrt(2) - 1, abs=1e-5)
+    validate("Miss when the elbow is held to 90°, √2 − 1, m", held.position_error, np.sqrt(2) - 1, abs=1e-5)
     assert abs(held.q[1]) == pytest.approx(np.pi / 2, abs=1e-6)
     again = solved(stiff, "tip", (1, 0, 0), method, q0=held.q, restarts=restarts)
     assert again.q == pytest.approx(held.q, abs=1e-3)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.optimize import root
 from scipy.spatial.transform import Rotation
 from test_integrators import INTEGRATORS, WEIGHTLESS, state_of
+from validation import validate
 
 import taichi_phys as tp
 
@@ -46,8 +47,8 @@ def test_a_springs_sag_and_period_do_not_depend_on_the_solver(integrator, iterat
     springs = tp.Springs(weights, [(0, 1), (0, 2)], 100, rest_lengths=1)
     sim = simulate(weights, springs, dt=dt, iterations=iterations)
     sags = -1 - history(sim, weights, round(0.5 / dt))[:, 1:, 2]
-    assert sags[:, 1] == pytest.approx(0.0981, rel=1e-3)
-    assert period_of(sags[:, 0] - 0.0981, dt) == pytest.approx(0.628, rel=2e-3)
+    validate("Sag of a spring, mg/k, m", sags[:, 1], 0.0981, rel=1e-3)
+    validate("Period of a spring, 2π√(m/k), s", period_of(sags[:, 0] - 0.0981, dt), 0.628, rel=2e-3)
 
 
 @pytest.mark.parametrize("integrator", INTEGRATORS)
@@ -58,7 +59,12 @@ def test_damped_springs_in_series_settle_by_hookes_law(integrator):
     before = sim.energy().total
     sim.step(200)
     assert sim[chain].positions[:, 2] == pytest.approx((0, -1 - G / 100, -2 - G / 50), abs=1e-5)
-    assert before - sim.energy().total == pytest.approx((300 + 100) * (G / 100) ** 2 / 2, rel=1e-3)
+    validate(
+        "Energy that damped springs lose in settling, Σkx²/2, J",
+        before - sim.energy().total,
+        (300 + 100) * (G / 100) ** 2 / 2,
+        rel=1e-3,
+    )
 
 
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.core), 1, 2])

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from helpers import G, cube, fastest, path_of, simulate, turn
+from validation import validate
 
 import taichi_phys as tp
 
@@ -118,7 +119,12 @@ def test_each_contact_of_a_stack_bears_the_weight_above_it(sleeping):
         is_here = contacts.bodies.max(axis=1) == level + 1
         upwards = np.sign(contacts.normals[is_here, 2:])
         weight = 3 * (4 - level) * np.array([-0.5, 0, G])
-        assert (upwards * contacts.forces[is_here]).sum(axis=0) == pytest.approx(weight, abs=0.05)
+        validate(
+            "Load on each level of a stack, Σmg, N",
+            (upwards * contacts.forces[is_here]).sum(axis=0),
+            weight,
+            abs=0.05,
+        )
         assert contacts.points[is_here, 2] == pytest.approx(0.5 * level, abs=2e-3)
     floor = sim.contacts(of=ground)
     assert floor.bodies.tolist() == [[0, 1]] * 4 and floor.forces[:, 2].sum() == pytest.approx(

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from urdf_writers import LIMIT, collision, inertial, joint, link, load, pair, robot, visual
+from validation import validate
 
 import taichi_phys as tp
 
@@ -37,7 +38,9 @@ def test_a_mimic_joint_is_no_degree_of_freedom():
     joints = joint("a", "b", inside=about_z), joint("b", "c", inside=along_x + about_z + follows)
     skeleton = load(robot(*map(link, "abcd"), *joints, joint("c", "d", "fixed", along_x)))
     assert skeleton.joint_names == ["to_b"]
-    assert place(skeleton, [0.3], "d") == pytest.approx([1.9354, 0.0969, 0], abs=5e-5)
+    validate(
+        "Tip of two links with a mimic joint, m", place(skeleton, [0.3], "d"), [1.9354, 0.0969, 0], abs=5e-5
+    )
 
 
 def test_mimics_may_chain_come_first_and_leave_their_own_limits():

@@ -6,6 +6,7 @@ from helpers import G, box_mesh, history, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from validation import validate
 
 import taichi_phys as tp
 from taichi_phys.scene.objects import INTEGRATORS
@@ -58,7 +59,12 @@ def test_a_bounce_keeps_the_share_of_its_speed_that_the_restitution_says(kind, o
         [(sim.step(), [sim[b].positions[0, 2] for b in (lively, dull)])[1] for _ in range(200)]
     )
     assert peaks(heights[:, 0]) - RADIUS == pytest.approx(np.ones(11), rel=0.002)
-    assert peaks(heights[:, 1])[:3] - RADIUS == pytest.approx([0.64, 0.41, 0.262], rel=0.01)
+    validate(
+        "Heights of a particle's bounces, e²ⁿh, m",
+        peaks(heights[:, 1])[:3] - RADIUS,
+        [0.64, 0.41, 0.262],
+        rel=0.01,
+    )
 
 
 def test_water_does_not_bounce():
@@ -77,8 +83,12 @@ def test_friction_holds_on_20_degrees_and_gives_the_coulomb_rate_on_35(slab, kin
         ball = KINDS[kind]([tilt.apply((-0.3, 0.01, 0.1 + RADIUS))], **options)
         sim = simulate(ball, tp.RigidBody(SLABS[slab], orientation=tilt.as_quat(), static=True))
         sim.step(60 * seconds)
-        assert np.linalg.norm(sim[ball].positions - ball.positions) == pytest.approx(
-            expected, rel=0.01, abs=1e-4
+        validate(
+            "Slide of a particle, g(sin θ − μ cos θ)t²/2, m",
+            np.linalg.norm(sim[ball].positions - ball.positions),
+            expected,
+            rel=0.01,
+            abs=1e-4,
         )
 
 
@@ -115,7 +125,9 @@ def test_a_bat_sends_an_elastic_ball_off_at_twice_its_speed(slab):
     bat = tp.RigidBody(SLABS[slab], motion=lambda time: ((0, 0, 7 * time), (0, 0, 0, 1)))
     sim = simulate(ball, bat, gravity=(0, 0, 0))
     sim.step(8)
-    assert sim[ball].velocities[0] == pytest.approx((0, 0, 14), abs=0.01)
+    validate(
+        "An elastic ball leaves a bat at twice its speed, m/s", sim[ball].velocities[0], (0, 0, 14), abs=0.01
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
