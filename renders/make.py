@@ -1,4 +1,4 @@
-"""Draws gallery.jpg: one moment of each of twenty-eight shipped scenes."""
+"""Draws gallery.jpg, one moment of each of twenty-eight shipped scenes, and banner.jpg, its first rows."""
 
 import runpy
 import tempfile
@@ -40,7 +40,7 @@ MOMENTS = {
     "robot": 0.4,
 }
 """s."""
-WIDTH, HEIGHT, COLUMNS = 480, 320, 4
+WIDTH, HEIGHT, COLUMNS, BANNER_ROWS = 480, 320, 4, 2
 
 gallery = Image.new("RGB", (COLUMNS * WIDTH, len(MOMENTS) // COLUMNS * HEIGHT))
 for index, (name, seconds) in enumerate(MOMENTS.items()):
@@ -51,3 +51,4 @@ for index, (name, seconds) in enumerate(MOMENTS.items()):
         with Image.open(Path(folder, "0.png")) as picture:
             gallery.paste(picture, (index % COLUMNS * WIDTH, index // COLUMNS * HEIGHT))
 gallery.save(HERE / "gallery.jpg", quality=90, subsampling=0)
+gallery.crop((0, 0, gallery.width, BANNER_ROWS * HEIGHT)).save(HERE / "banner.jpg", quality=90, subsampling=0)
