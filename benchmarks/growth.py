@@ -1,10 +1,12 @@
 """A workload at ten times the elements, with the same substeps. Each size runs in a process of its own."""
 
+import gc
 import json
 import statistics
 import subprocess
 import sys
 import time
+import timeit
 import tracemalloc
 from typing import NamedTuple
 
@@ -53,7 +55,7 @@ STUDIES = {
 
 def measure(name: str, rounds: int) -> list[Row]:
     study = STUDIES[name]
-    small, large = runs = [_in_a_process(name, which) for which in range(2)]
+    small, large = runs = [_in_a_process(name, which, rounds) for which in range(2)]
     sizes = " over ".join(size.label for size in reversed(study.sizes))
 
     def growth(what: str, key: str, unit: str) -> Row:
@@ -78,21 +80,20 @@ def measure(name: str, rounds: int) -> list[Row]:
     ]
 
 
-def _in_a_process(name: str, which: int) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.growth", name, str(which)]
+def _in_a_process(name: str, which: int, rounds: int) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.growth", name, str(which), str(rounds)]
     return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def _run(study: Study, which: int) -> dict[str, float]:
+def _run(study: Study, which: int, rounds: int) -> dict[str, float]:
     """On a CPU every buffer is a NumPy array, so tracemalloc sees the host's memory and the device's."""
     warm_up = prepare(study.sizes[0].workload, **study.settings)
     for _ in range(40):
         warm_up.step()
     workload = study.sizes[which].workload
     prepare(workload, **study.settings).step()  # loads the kernels in the forms for this size
-    started = time.perf_counter()
-    prepare(workload, **study.settings)
-    build, seconds = time.perf_counter() - started, []
+    builds = timeit.repeat(lambda: prepare(workload, **study.settings), gc.enable, repeat=rounds, number=1)
+    build, seconds = statistics.median(builds), []
     tracemalloc.start()
     run = prepare(workload, **study.settings)
     for _ in range(workload.frames):
@@ -105,4 +106,4 @@ def _run(study: Study, which: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_run(STUDIES[sys.argv[1]], int(sys.argv[2]))))
+    print(json.dumps(_run(STUDIES[sys.argv[1]], *map(int, sys.argv[2:]))))

@@ -3,7 +3,9 @@
 from taichi_phys.collision.soup import Soup
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime import wager
+from taichi_phys.runtime.blocks import Block, width
 from taichi_phys.runtime.language import (
+    BLOCK,
     LANES,
     FloatArray,
     IntArray,
@@ -13,10 +15,14 @@ from taichi_phys.runtime.language import (
     Vec4Array,
     func,
     kernel,
+    macro,
+    packed,
     ti,
 )
 from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.packs import array, cross, length, most, sqrt
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.vectors import element
 
 STAGE = "broad phase"
 
@@ -40,7 +46,7 @@ class Paths:
         """How far each point's path ends from the listed one."""
         self.astray = memory.zeros(count, dtype=int)
         """Whether that is too far, or its triangles are no longer flat."""
-        self._facings = memory.zeros(LANES * soup.cloth_clusters, 4)
+        self._facings = memory.zeros(-(-LANES * soup.cloth_clusters // BLOCK) * BLOCK, 4)
         self._strayed = memory.zeros(1, dtype=int)
 
     def record_forecast(self, recorder: Recorder, count: int, span: float) -> None:
@@ -67,7 +73,9 @@ class Paths:
 
     def _record_facings(self, recorder: Recorder) -> None:
         buffers = self._points.anchors, self.begins, self.moves, self._soup.triangles, self._facings
-        recorder.add(STAGE, _face, *buffers, nanoseconds=12 * len(self._facings))
+        recorder.add(
+            STAGE, _face, *buffers, len(self._facings) // width(), nanoseconds=6 * len(self._facings)
+        )
 
     def _record_survey(self, recorder: Recorder, count: int, listing: bool) -> None:
         soup, paths = self._soup, (self._points.anchors, self.begins, self.moves)
@@ -112,6 +120,26 @@ def _look_back(
             strayed[0] = 0
 
 
+@macro
+def _face_block(
+    paths: Template, triangles: Template, facings: Template, index: Template, any_number: Template
+) -> None:
+    block = Block(index, any_number)
+    ids = [block.ids(triangles, 4, corner) for corner in range(3)]
+    anchors, begins, moves = (
+        array(*(block.gather(values, own).parts[:3] for own in ids)) for values in paths
+    )
+    (u, v), (du, dv) = (anchors[1:] - anchors[0]) + (begins[1:] - begins[0]), moves[1:] - moves[0]
+    normal, rate = cross(u, v), cross(u, dv) + cross(du, v)
+    # The normal is a parabola in time, which stays within the hull of its three control points.
+    whole = rate + cross(du, dv)
+    change = sqrt(most(rate @ rate * 0.25, whole @ whole))
+    facing = array(*normal, change + 1e-18) * (1 / (length(normal) + 1e-18))
+    for slot, own in zip(block.places(1, 0), block.vectors(facing), strict=True):
+        element(facings, slot)._assign(own)
+
+
+@packed
 @kernel
 def _face(
     serial: Template,
@@ -120,17 +148,12 @@ def _face(
     moves: Vec4Array,
     triangles: IntArray,
     facings: Vec4Array,
+    blocks: int,
 ) -> None:
     """Store each triangle's unit normal at the start, and the most that it changes by."""
     ti.loop_config(serialize=serial)
-    for slot in range(facings.shape[0]):
-        a, b, c = [triangles[4 * slot + corner] for corner in ti.static(range(3))]
-        u, v = between(anchors, begins, a, b), between(anchors, begins, a, c)
-        du, dv = (moves[b] - moves[a]).xyz, (moves[c] - moves[a]).xyz
-        normal, rate = u.cross(v), u.cross(dv) + du.cross(v)
-        # The normal is a parabola in time, which stays within the hull of its three control points.
-        change = ti.sqrt(max(rate.norm_sqr() / 4, (rate + du.cross(dv)).norm_sqr()))
-        facings[slot] = Vec4(normal, change + 1e-18) * (1 / (normal.norm() + 1e-18))
+    for block in range(blocks):
+        _face_block((anchors, begins, moves), triangles, facings, block, float(blocks))
 
 
 @kernel

@@ -73,8 +73,8 @@ class Soup:
 
         self.clusters, self.first_partners = clusters, np.concatenate(first_partners)
         self.typical_edge = float(np.median(skins[skins[:, 2] > 0, 2])) / SLACK
-        self.triangles = memory.upload(np.concatenate(slots).ravel())
-        """Three points and the traits, for each slot. An empty slot has no traits."""
+        self.triangles = memory.upload(np.concatenate([*slots, np.zeros((LANES, 4), int)]).ravel())
+        """Three points and the traits, for each slot. An empty slot has no traits. The last fill a block."""
         self.rest = memory.upload(rest)
         """Each point's position at rest, and its part."""
         self.skins = memory.upload(skins)

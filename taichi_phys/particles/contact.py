@@ -126,7 +126,9 @@ def _respond(table: Template, row: int, arm: Vec3, move: Vec3, skin: Vec4, movin
     slip = move - carried
     push, normal, depth = Vec3(0.0), Vec3(0.0), 0.0
     size = distance.widened(int(kind), table[row + SIZE], skin.x, skin.z)
-    gap = arm.norm() - (bounding_radius + (size - table[row + SIZE]).max()) - skin.x
+    gap = arm.z - skin.x
+    if kind != distance.HALF_SPACE:
+        gap = arm.norm() - (bounding_radius + (size - table[row + SIZE]).max()) - skin.x
     if gap < abs(slip).sum() + slop:
         orientation = table[row + ORIENTATION]
         inverse, start = Vec4(-orientation.xyz, orientation.w), arm + turned
