@@ -100,7 +100,7 @@ def _rows(
     places = np.reshape(np.asarray(places, float), (-1, 3))
     speeds = lengths(np.reshape(np.asarray(velocities, float), (-1, 3)))
     return np.column_stack(
-        [places, *(np.resize(each, len(places)) for each in (masses, speeds, radii, count))]
+        [places, *(np.broadcast_to(each, len(places)) for each in (masses, speeds, radii, count))]
     )
 
 

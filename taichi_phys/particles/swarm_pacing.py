@@ -159,7 +159,9 @@ def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing
     weight, up = float(lengths(gravity)), -unit(gravity) if gravity.any() else np.array([0.0, 0, 1])
     density = max(item.density for item in objects)
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
-    volumes = np.concatenate([np.resize(mass_of(item) / item.density, len_of(item)) for item in objects])
+    volumes = np.concatenate(
+        [np.broadcast_to(mass_of(item) / item.density, len_of(item)) for item in objects]
+    )
     nozzles = [emitter for item in objects for emitter in emitters_of(item, scene.objects)]
     volume = sum(
         poured(each) * mass_of(item).mean() / item.density
