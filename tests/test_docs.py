@@ -54,7 +54,7 @@ def files(tmp_path, monkeypatch):
     Path("shirts.csv").write_text("mesh,size\nshirt.obj,0.8\n")
     Path("picks.csv").write_text("x,y,z\n0.4,0.1,0.3\n")
     trimesh.creation.icosphere(2).export("model.obj")
-    shutil.copy(ROOT / "scenes/arm.urdf", ".")
+    shutil.copytree(ROOT / "scenes", "scenes")
 
 
 @pytest.mark.parametrize("code", examples(lambda language, code: language == "python"))
@@ -80,7 +80,7 @@ def test_commands_run(code, files, command, monkeypatch):
         with monkeypatch.context() as patch:
             if is_stopped := "--checkpoint-every" in words:  # so that there is something to resume
                 patch.setattr(
-                    run, "_progress", lambda *_: nullcontext(mock.Mock(side_effect=KeyboardInterrupt))
+                    run, "_progress", lambda *_: nullcontext(mock.Mock(side_effect=[None, KeyboardInterrupt]))
                 )
             status, _, messages = command(f"{verb} {shlex.join(words)} {SHORTER.get(verb, '')}")
         assert status == 130 * is_stopped, (line, messages)
