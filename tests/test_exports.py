@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 import meshio
 import numpy as np
 import pytest
-import tinyusdz
 import trimesh
 from export_readers import READERS, placed, read, series
 from helpers import simulate, turn
@@ -328,6 +327,7 @@ def test_a_stage_is_valid_and_bounds_what_it_holds(run):
 
 @pytest.mark.parametrize("suffix", [".usdc", ".usda"])
 def test_a_second_usd_library_finds_metres_z_up_and_the_same_points(run, suffix):
+    tinyusdz = pytest.importorskip("tinyusdz", reason="it has no wheel for Python 3.10")
     stage = tinyusdz.load(str(run.folder / f"zoo{suffix}"))
     names = "upAxis", "metersPerUnit", "timeCodesPerSecond", "endTimeCode"
     assert [stage.get_metadata(name) for name in names] == ["Z", 1, FPS, FRAMES - 1]
