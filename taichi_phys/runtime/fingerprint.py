@@ -62,7 +62,7 @@ class _Walk:
                 self.add(item)
         elif isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             self.facts += value.dtype, value.shape, value.tobytes()
-        elif isinstance(value, np.dtype | _core.DataType):
+        elif isinstance(value, np.dtype | _core.DataType) or value is Any:  # a class only from Python 3.11
             self.facts.append(str(value))
         elif isinstance(value, _TAICHI_TYPES):
             self.add({name: part for name, part in vars(value).items() if name != "layout"})
