@@ -57,6 +57,17 @@ def test_a_body_on_a_spring_swings_with_the_period_of_both_masses():
     )
 
 
+@pytest.mark.core
+@pytest.mark.parametrize("mass", [0.001, 1])
+def test_a_body_stands_on_the_particles_that_are_tied_to_it(mass):
+    corners = [(x, y, 0.05) for x in (-0.1, 0.1) for y in (-0.1, 0.1)]
+    feet, box = tp.Particles(corners, mass=mass, radius=0.02), cube(0.1, mass=1, position=(0, 0, 0.15))
+    sim = simulate(tp.Ground(), feet, box, tp.Attachment(feet, range(4), box))
+    sim.step(30)
+    assert sim[feet].positions[:, 2] == pytest.approx(0.02, abs=5e-4)
+    assert sim[box].position == pytest.approx((0, 0, 0.12), abs=1e-3)
+
+
 @pytest.mark.parametrize("mass", [1e-4, 100])
 def test_a_soft_body_and_a_body_of_any_mass_share_their_momentum(mass):
     jelly = tp.SoftBody(tp.tet_box((0.1, 0.1, 0.1), 2), 3e4, velocity=(1, 0, -0.5))

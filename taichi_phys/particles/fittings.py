@@ -19,8 +19,10 @@ from taichi_phys.runtime.language import (
     Int4Array,
     IntArray,
     Template,
+    Vec3,
     Vec4,
     Vec4Array,
+    func,
     kernel,
     ti,
 )
@@ -105,6 +107,15 @@ class Fittings:
         )
         recorder.add(STAGE, _join, *buffers, self._step, nanoseconds=20 * len(self._ids))
 
+    def record_follow(self, recorder: Recorder, moves: Buffer) -> None:
+        """Just before the join, for points whose velocities and `moves` do not follow from their offsets."""
+        buffers = self._ids, self._seats, self._masses, self._track.table, *self._flock[:3], moves
+        recorder.add(STAGE, _follow, *buffers, self._step, nanoseconds=20 * len(self._ids))
+
+    def record_give_back(self, recorder: Recorder) -> None:
+        """Leave each point its own mass."""
+        recorder.add(STAGE, _give_back, self._ids, self._masses, self._flock[1], nanoseconds=len(self._ids))
+
     def record_pay(self, recorder: Recorder) -> None:
         """Once the substep's velocities are known."""
         self._record_pay(recorder, self._targets, 1.0, True)
@@ -159,6 +170,40 @@ def _borrow(
 
 
 @kernel
+def _give_back(serial: Template, ids: Int4Array, masses: Vec4Array, offsets: Vec4Array) -> None:
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        offsets[ids[index][POINT]].w = 1 / masses[index][OWN]
+
+
+@func
+def _way_to_seat(table: Template, row: int, seat: Vec3, anchor: Vec4, offset: Vec4) -> Vec3:
+    return seat + swing(table[row + ORIENTATION], seat) - arm_from(table, row, anchor, offset.xyz, 0.0)
+
+
+@kernel
+def _follow(
+    serial: Template,
+    ids: Int4Array,
+    seats: Vec4Array,
+    masses: Vec4Array,
+    table: Vec4Array,
+    anchors: Vec4Array,
+    offsets: Vec4Array,
+    velocities: Vec4Array,
+    moves: Vec4Array,
+    step: float,
+) -> None:
+    ti.loop_config(serialize=serial)
+    for index in range(ids.shape[0]):
+        point, collider, is_held, _ = ids[index]
+        if is_held:
+            way = _way_to_seat(table, ROWS * collider, seats[index].xyz, anchors[point], offsets[point])
+            shift = Vec4((1 - masses[index][OWN] * offsets[point].w) * way, 0.0)
+            moves[point], velocities[point] = moves[point] + shift, velocities[point] + shift / step
+
+
+@kernel
 def _join(
     serial: Template,
     ids: Int4Array,
@@ -176,12 +221,8 @@ def _join(
     for index in range(ids.shape[0]):
         point, collider, is_held, _ = ids[index]
         if is_held:
-            offset, row, seat = offsets[point], ROWS * collider, seats[index].xyz
-            way = (
-                seat
-                + swing(table[row + ORIENTATION], seat)
-                - arm_from(table, row, anchors[point], offset.xyz, 0.0)
-            )
+            offset = offsets[point]
+            way = _way_to_seat(table, ROWS * collider, seats[index].xyz, anchors[point], offset)
             lent, forced = 1 - masses[index][OWN] * offset.w, step * step * optional(held, point).xyz
             targets[point], offsets[point] = (
                 offset + Vec4(way, 0.0),

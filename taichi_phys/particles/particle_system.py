@@ -74,7 +74,7 @@ class ParticleSystem(Swarm):
             if self.ties
             else None
         )
-        """They borrow no mass: a spring pulls as hard on any."""
+        """They borrow mass only for their contacts: a spring pulls as hard on any."""
 
     def record_frame_start(self, recorder: Recorder) -> None:
         super().record_frame_start(recorder)
@@ -86,6 +86,7 @@ class ParticleSystem(Swarm):
             for substep in range(self.substeps):
                 self.record_move(recorder, substep)
                 self.record_walls(recorder)
+                self.record_substep_end(recorder)
         else:
             for flight, span in self._free:
                 flight.record(recorder, self.flock, span, self.memos, self.unused, self.substeps)
@@ -105,12 +106,18 @@ class ParticleSystem(Swarm):
         self.clock.record_tick(recorder)
         self.walls.track.record_advance(recorder)
         if self._fittings:
+            self._fittings.record_borrow(recorder)
+            self._fittings.record_follow(recorder, self.moves)
             self._fittings.record_join(recorder)
 
     def record_walls(self, recorder: Recorder) -> None:
         super().record_walls(recorder)
         if self._fittings:
             self._fittings.record_pay(recorder)
+
+    def record_substep_end(self, recorder: Recorder) -> None:
+        if self._fittings:
+            self._fittings.record_give_back(recorder)
 
     def record_frame_end(self, recorder: Recorder) -> None:
         recorder.call(lambda: self.emit(self.frame_end))
@@ -177,8 +184,10 @@ class ParticleSystem(Swarm):
     def _constants(self) -> list[tuple[Buffer, Floats]]:
         rows = [(np.sqrt(particles.friction), particles.restitution, 0) for particles in self._objects]
         traits = self.roster.rows(self.roster.radii(), rows)
-        for fitted in self.ties.fitted:
-            traits[fitted.points, 0] = 0
+        colliders = self.setting.colliders
+        for body, points, _ in self.ties.fitted:
+            traits[points, 0] *= is_dynamic(body)  # nothing holds back any other
+            traits[points, 3] = -colliders.marks[colliders.numbers[body]]
         return [(self.traits, traits)]
 
     def _inverse_masses(self) -> Floats:

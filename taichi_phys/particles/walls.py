@@ -13,6 +13,7 @@ from taichi_phys.collision.colliders import (
     UNBOUNDED,
     Track,
     arm_from,
+    owner_of,
 )
 from taichi_phys.motion.flight import Flock
 from taichi_phys.motion.touches import Touches
@@ -60,7 +61,8 @@ class Walls:
         gravity: Floats,
     ) -> None:
         """`traits` starts with each radius, the square root of the friction, and the restitution:
-        below zero for what never bounces. One with no radius meets nothing.
+        below zero for what never bounces. One with no radius meets nothing. The last, if it is below zero,
+        is minus the mark of a dynamic body that it passes through.
         """
         track.open()
         self.track, self._count = track, len(traits) * bool(track)
@@ -151,6 +153,8 @@ def _collide(
                         offset.w > 0,
                         ti.select(visit < count, -1, repeats),
                     )
+                if reacts and own.w < 0 and owner_of(table, row) == -own.w:
+                    role = PASSED
                 if role != PASSED:
                     arm = arm_from(table, row, anchors[point], (offset - move).xyz, moving)
                     push, kick, normal, depth, gap, last_gap, slip = meet(
