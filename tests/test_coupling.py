@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import G, cube, patch, path_of, simulate, tank, tilted_gravity, turn
+from helpers import G, cube, history, patch, path_of, simulate, tank, tilted_gravity, turn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from validation import validate
@@ -296,3 +296,20 @@ def test_particles_that_slide_over_a_hull_keep_the_momentum():
     before = sim.momentum().linear
     sim.step(20)
     assert sim.momentum().linear == pytest.approx(before, abs=1e-5 * -before[2])
+
+
+@pytest.mark.core
+@pytest.mark.parametrize(
+    "kind, bounce", [("particle", 0), ("particle", 0.8), ("grain", 0.8), ("end mass", 0)]
+)
+def test_a_light_ball_does_not_throw_what_is_heavy_off_the_floor(kind, bounce):
+    heavy = {
+        "particle": tp.Particles([(0, 0, 0.02)], mass=10, radius=0.02, restitution=bounce),
+        "grain": tp.Grains([(0, 0, 0.02)], 0.02, density=3e5, restitution=bounce),
+        "end mass": tp.Rope(np.linspace((0.3, 0, 0.02), (0, 0, 0.02), 4), radius=0.02, end_mass=10),
+    }[kind]
+    ball = tp.RigidBody(tp.Sphere(0.1), position=(0, 0, 0.2), mass=0.1, velocity=(0, 0, -3))
+    sim = simulate(tp.Ground(), heavy, ball)
+    energy = sim.energy().total
+    assert history(sim, heavy, 8)[:, -1, 2] == pytest.approx(0.02, abs=1e-3)
+    assert sim.energy().total < energy

@@ -7,6 +7,9 @@ lighter than they are. So the points that it touched ride on it, and all take th
 
 M is the body's 6×6 mass, and J leads from its motion to a rider's: along the impulse, or every way if the
 rider sticks. That solves all of a body's contacts at once, at any ratio of masses, and keeps momentum.
+
+A wall may already have undone a rider's push. Then the ride only spares the wall some of that, or a light
+body would throw a heavy point off the floor.
 """
 
 from collections.abc import Sequence
@@ -197,6 +200,7 @@ def _ride(
     velocities: Vec4Array,
     touched: IntArray,
     impulses: Vec4Array,
+    stops: Vec4Array,
     lags: Vec4Array,
     bodies: Vec4Array,
     changes: Vec4Array,
@@ -212,9 +216,11 @@ def _ride(
                 move, way = changes[2 * body].xyz + cross(changes[2 * body + 1], arm), unit(impulse.xyz)
                 if impulse.w >= 0:
                     move = (impulse.w * offset.w * dot(move, way)) * way
+                stop = stops[point].xyz
+                spared = ti.math.clamp(dot(move, stop) / (dot(stop, stop) + 1e-30), 0.0, 1.0) * stop
                 if abs(optional(lags, point).xyz).sum() > 0:  # it cannot follow
                     lags[point] = lags[point] - Vec4(move, 0.0)
                 else:
-                    offsets[point] = offset + Vec4(move, 0.0)
-                velocities[point] = velocities[point] + Vec4(move / step, 0.0)
+                    offsets[point] = offset + Vec4(move - spared, 0.0)
+                velocities[point] = velocities[point] + Vec4((move - spared) / step, 0.0)
             touched[slot] = 0

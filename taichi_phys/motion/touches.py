@@ -20,6 +20,8 @@ class Touches(NamedTuple):
     """For each of a point's slots: one more than the body's index, or zero."""
     impulses: Buffer
     """On the point, times the step; and the mass that rides on the body: negative if it sticks."""
+    stops: Buffer
+    """For each point that a body touched: what walls did to it, which no body's giving way can add to."""
     lags: Buffer
     """For each point that is squeezed against something else: how far it has slipped along the body, as far
     as friction remembers; and its overlap. It may be empty."""
@@ -35,7 +37,9 @@ class Touches(NamedTuple):
     ) -> "Touches":
         """Room for the first `count` points."""
         slots = memory.zeros(SLOTS * count, dtype=int), memory.zeros(SLOTS * count, 4)
-        return Touches(anchors, offsets, velocities, *slots, memory.zeros(count * remembers, 4))
+        return Touches(
+            anchors, offsets, velocities, *slots, memory.zeros(count, 4), memory.zeros(count * remembers, 4)
+        )
 
 
 @func

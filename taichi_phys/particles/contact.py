@@ -167,9 +167,9 @@ def _resolve(
 
     Returns the whole push, the lift out of overlaps, and the least gap at the start.
     """
-    touched, impulses, lags = ti.static(*touches)
+    touched, impulses, stops, lags = ti.static(*touches)
     total, lift, least_gap, squeeze = Vec3(0.0), Vec3(0.0), UNBOUNDED, Squeeze()
-    visit, end, repeats, dent = 0, count, 0, 0.0
+    visit, end, repeats, dent, stop = 0, count, 0, 0.0, Vec3(0.0)
     while visit < end:
         row = ROWS * (visit if visit < count else visit % count)
         role = role_of(reacts, table, row, touched, point, start.w > 0, ti.select(visit < count, -1, repeats))
@@ -198,6 +198,8 @@ def _resolve(
                 )
                 push, depth, overlap = push + more.xyz, depth + more.w, overlap * (more.w == 0)
             total += push
+            if reacts and role < 0:
+                stop += push
             are_out_of_reach = visit < count and abs(move + total).sum() + fastest < least_gap
             if visit < count:
                 lift += min(overlap, most_lift) * normal
@@ -209,6 +211,7 @@ def _resolve(
                     total = carried - move
         visit += 1
     if ti.static(reacts):
+        stops[point] = Vec4(stop, 0.0)
         if most_lift > 0:
             lags[point] = Vec4((squeeze.depth > 0) * (total - squeeze.pushes), dent)
         eased = take_back_lift(impulses, squeeze, total, start.w)
@@ -231,6 +234,7 @@ def _collide(
     fastest: FloatArray,
     touched: IntArray,
     impulses: Vec4Array,
+    stops: Vec4Array,
     lags: Vec4Array,
     count: int,
     step: float,
@@ -255,7 +259,7 @@ def _collide(
             push, lift, gap = _resolve(
                 reacts,
                 table,
-                [touched, impulses, lags],
+                [touched, impulses, stops, lags],
                 point,
                 count,
                 anchors[point],

@@ -79,7 +79,7 @@ class Walls:
             track.table,
             track.fastest,
             self.trees,
-            *self.touches[3:5],
+            *self.touches[3:6],
             len(track),
             *gravity,
         )
@@ -120,6 +120,7 @@ def _collide(
     trees: Vec4Array,
     touched: IntArray,
     impulses: Vec4Array,
+    stops: Vec4Array,
     count: int,
     gravity_x: float,
     gravity_y: float,
@@ -141,6 +142,7 @@ def _collide(
             pushes, kicks, lift, newly_watched = Vec3(0.0), Vec3(0.0), Vec3(0.0), 0
             far = ti.select(is_thorough, UNBOUNDED, watch[FAR] - closing)
             visit, end, collider, repeats, squeeze = 0, count, 0, 0, Squeeze()
+            stop, wall_traits = Vec3(0.0), own
             while visit < end:
                 row, bit, role = ROWS * collider, watch_bit(collider), PASSED
                 if watched & bit:
@@ -165,7 +167,7 @@ def _collide(
                         arm,
                         move + Vec4(pushes, 0.0),
                         stride + kicks,
-                        own,
+                        wall_traits if ti.static(reacts) and role < 0 else own,
                         watch[NEAR],
                         fall,
                         moving,
@@ -188,6 +190,11 @@ def _collide(
                         )
                         push, kick, depth = push + more.xyz, kick + more.xyz, depth + more.w
                         overlap *= more.w == 0
+                    if ti.static(reacts):
+                        if role < 0:
+                            stop += kick
+                        elif depth > 0:  # the body has yet to give way, so this is no speed to bounce with
+                            wall_traits.z = -1.0
                     near = min(near - push.norm(), last_gap - slop)
                     pushes, kicks = pushes + push, kicks + kick
                     if visit < count:
@@ -205,6 +212,7 @@ def _collide(
                 visit, collider = visit + 1, ti.select(collider + 1 < count, collider + 1, 0)
             if ti.static(reacts):
                 kicks -= take_back_lift(impulses, squeeze, pushes, offset.w)
+                stops[point] = Vec4(stop, 0.0)
             watches[point] = Vec4(min(near, far) - lift.norm(), far - lift.norm(), newly_watched, 0.0)
             if offset.w > 0 and (pushes + lift).norm_sqr() + kicks.norm_sqr() > 0:
                 offsets[point] = offset + Vec4(pushes + lift, 0.0)
