@@ -14,7 +14,7 @@ from taichi_phys.particles.point_set import Burden, PointSet
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of, start_centre
 from taichi_phys.scene.emitter import Emitter
-from taichi_phys.scene.matter import Matter
+from taichi_phys.scene.matter import Matter, len_of
 from taichi_phys.scene.rope import Rope
 from taichi_phys.scene.scene import Scene
 
@@ -60,7 +60,7 @@ class Burdens:
             found.append(_rows(start_centre(body), mass_of(body), body.velocity, radius))
         found += map(_row_of_lump, self._lumps)
         for item in self._items:
-            if isinstance(item, Matter):
+            if isinstance(item, Matter) and len_of(item):
                 velocities = (0, 0, 0) if item.velocities is None else item.velocities
                 found.append(_rows(item.positions, roster.mass_of(item), velocities, roster.radius_of(item)))
             elif isinstance(item, Emitter):

@@ -160,7 +160,10 @@ def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing
     density = max(item.density for item in objects)
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
     volumes = np.concatenate(
-        [np.broadcast_to(mass_of(item) / item.density, len_of(item)) for item in objects]
+        [
+            np.broadcast_to(mass_of(item) / item.density if len_of(item) else 0, len_of(item))
+            for item in objects
+        ]
     )
     nozzles = [emitter for item in objects for emitter in emitters_of(item, scene.objects)]
     volume = sum(
