@@ -313,3 +313,13 @@ def test_a_light_ball_does_not_throw_what_is_heavy_off_the_floor(kind, bounce):
     energy = sim.energy().total
     assert history(sim, heavy, 8)[:, -1, 2] == pytest.approx(0.02, abs=1e-3)
     assert sim.energy().total < energy
+
+
+@pytest.mark.parametrize("mass", [0.01, 0.1, 1])
+def test_a_particle_bounces_off_a_light_body_on_the_floor_no_faster_than_it_came(mass):
+    ball = tp.Particles([(0, 0, 0.15)], velocities=(0, 0, -3), mass=1, radius=0.02, restitution=0.8)
+    sim = simulate(tp.Ground(), ball, cube(0.1, mass=mass, position=(0, 0, 0.05)))
+    energy = sim.energy().total
+    sim.step(10)
+    assert sim[ball].positions[0, 2] > 0.119
+    assert sim.energy().total < energy

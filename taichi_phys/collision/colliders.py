@@ -24,6 +24,7 @@ SIZE         half extents, and the rounding radius
 TRAITS       the kind of shape, the square root of its friction, its bounding radius, and its slop
 SURFACE      its restitution; in two parts, the row at which a mesh's tree starts; and its solid's mark
 ANCHOR       with OFFSET, its position at the end of the substep, split as a point's is
+OFFSET       also the most that a led collider's surface moves to make up a shortfall (body_track.py)
 ORIENTATION  at the end of the substep
 TRAVEL       what a substep adds to the position; and its body's mass
 TURN         the quaternion that a substep turns it by
@@ -239,4 +240,4 @@ def _advance(serial: Template, table: Vec4Array, count: int) -> None:
         a, b = table[row + TURN], table[row + ORIENTATION]
         product = Vec4(a.w * b.xyz + b.w * a.xyz + a.xyz.cross(b.xyz), a.w * b.w - a.xyz.dot(b.xyz))
         table[row + ORIENTATION] = product.normalized()
-        table[row + OFFSET] = table[row + OFFSET] + table[row + TRAVEL]
+        table[row + OFFSET] = table[row + OFFSET] + Vec4(table[row + TRAVEL].xyz, 0.0)

@@ -122,6 +122,7 @@ def _aim(
             missed = length(table_rows.arm_from(table, row, anchor, offset, 0.0))
             swung = length(turn) + 2 * (length(twist) + abs(twist.w))
             ti.atomic_max(fastest[0], missed + length(travel) + swung * seat.w)
-            table[row + table_rows.ANCHOR], table[row + table_rows.OFFSET] = anchor, Vec4(offset, 0.0)
+            made_up = length(owed) + length(owed_turn) * (length(arm) + seat.w)
+            table[row + table_rows.ANCHOR], table[row + table_rows.OFFSET] = anchor, Vec4(offset, made_up)
             table[row + table_rows.ORIENTATION], table[row + table_rows.TURN] = orientation, rotation
             table[row + table_rows.TRAVEL].xyz = travel

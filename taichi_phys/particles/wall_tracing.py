@@ -2,6 +2,7 @@
 
 from taichi_phys.collision import distance
 from taichi_phys.collision.colliders import (
+    OFFSET,
     ORIENTATION,
     SIZE,
     SURFACE,
@@ -71,17 +72,27 @@ def _trace_mesh(
 
 @func
 def _rebound(
-    stride: Vec3, slip: Vec3, push: Vec3, normal: Vec3, depth: float, load: float, fall: float, bounce: float
+    stride: Vec3,
+    slip: Vec3,
+    push: Vec3,
+    normal: Vec3,
+    depth: float,
+    load: float,
+    fall: float,
+    bounce: float,
+    owed: float,
 ) -> float:
     """What to add along the normal to `stride + push`. All are relative to the surface, and times the step.
 
     A bounce is worked out from the speed at the time of impact, so that it neither gains nor loses height.
     `fall` is gravity's part, and `load` the square of all that the substep added to the velocity.
+    What a body moves to make up what it `owed` is a spring's recoil already, and is not bounced off again.
     """
     wanted, approach = 0.0, -slip.dot(normal)
     if bounce > 0 and depth > 0 and approach > 2 * ti.sqrt(load):
         at_end = approach + fall / 2
-        wanted = bounce * ti.sqrt(max(at_end**2 - 2 * fall * depth, 0.0)) + (at_end + stride.dot(normal))
+        kept = max(bounce * ti.sqrt(max(at_end**2 - 2 * fall * depth, 0.0)) - (1 + bounce) * owed, 0.0)
+        wanted = kept + (at_end + stride.dot(normal))
     return max(wanted - (stride + push).dot(normal), 0.0)
 
 
@@ -122,7 +133,9 @@ def meet(
             stride - carried,
             ti.select(traits.z < 0, 0.0, max(traits.z, table[row + SURFACE].x)),
         )
-        extra = _rebound(relative, slip, push, normal, depth, move.w, -fall.dot(normal), bounce)
+        extra = _rebound(
+            relative, slip, push, normal, depth, move.w, -fall.dot(normal), bounce, table[row + OFFSET].w
+        )
         relative += push
         kick += extra * normal - rubbed(relative - relative.dot(normal) * normal, friction * extra)
     return push, kick, normal, depth, gap, last_gap, slip
