@@ -57,8 +57,7 @@ def test_a_body_on_a_spring_swings_with_the_period_of_both_masses():
     )
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("mass", [0.001, 1])
+@pytest.mark.parametrize("mass", [0.001, pytest.param(1, marks=pytest.mark.core)])
 def test_a_body_stands_on_the_particles_that_are_tied_to_it(mass):
     corners = [(x, y, 0.05) for x in (-0.1, 0.1) for y in (-0.1, 0.1)]
     feet, box = tp.Particles(corners, mass=mass, radius=0.02), cube(0.1, mass=1, position=(0, 0, 0.15))

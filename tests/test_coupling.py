@@ -298,7 +298,6 @@ def test_particles_that_slide_over_a_hull_keep_the_momentum():
     assert sim.momentum().linear == pytest.approx(before, abs=1e-5 * -before[2])
 
 
-@pytest.mark.core
 @pytest.mark.parametrize(
     "kind, bounce", [("particle", 0), ("particle", 0.8), ("grain", 0.8), ("end mass", 0)]
 )
