@@ -56,7 +56,7 @@ def test_mass_centre_and_inertia_are_those_of_the_shape():
         expected = drawn(body.shape)
         inertia = 700 * expected.moment_inertia
         assert sim[body].mass == pytest.approx(700 * expected.volume, rel=2e-3)
-        assert sim[body].center_of_mass == pytest.approx(expected.center_mass, abs=1e-3)
+        assert sim[body].centre_of_mass == pytest.approx(expected.center_mass, abs=1e-3)
         assert sim[body].inertia == pytest.approx(inertia, abs=3e-3 * inertia.max())
         assert sim[body].position == pytest.approx(NONE, abs=1e-6)
 
@@ -91,7 +91,7 @@ def test_a_cube_from_a_file_in_millimetres_weighs_a_kilogram_and_rests_on_the_gr
     sim.step(40)
     assert sim[body].mass == pytest.approx(1)
     validate("Inertia of a cube from a mesh file, ma²/6, kg·m²", sim[body].inertia, np.eye(3) / 600, abs=1e-9)
-    assert sim[body].center_of_mass == pytest.approx((mirror * 0.05, 0.05, 0.05), abs=1e-4)
+    assert sim[body].centre_of_mass == pytest.approx((mirror * 0.05, 0.05, 0.05), abs=1e-4)
     with pytest.warns(tp.SceneWarning, match="may not be in metres"):
         tp.load_mesh(tmp_path / "cube.stl")
 
@@ -118,11 +118,11 @@ def test_a_concave_mesh_holds_a_ball_as_parts_but_not_as_a_hull(tmp_path, monkey
 def test_a_throw_is_a_parabola_of_the_centre_of_mass(height):
     body = tp.RigidBody(ELL, position=(0, 0, height), velocity=(1, 0, 5), angular_velocity=(3, 4, 5))
     sim = simulate(body)
-    start = sim[body].center_of_mass
+    start = sim[body].centre_of_mass
     sim.step(60)
     validate(
         "Parabola of a spinning body's centre of mass, m",
-        sim[body].center_of_mass - start,
+        sim[body].centre_of_mass - start,
         (1, 0, 5 - G / 2),
         abs=1e-4,
     )

@@ -72,7 +72,7 @@ def test_a_dynamic_body_sweeps_up_cloth_and_particles():
     sim = simulate(body, cloth, bead, gravity=(0, 0, 0))
     sim.step(10)
     assert sim[cloth].positions[:, 2] == pytest.approx(0.3 + cloth.fabric.thickness / 2, abs=5e-3)
-    assert sim[bead].positions[0, 2] == pytest.approx(sim[body].center_of_mass[2] + 0.11, abs=1e-3)
+    assert sim[bead].positions[0, 2] == pytest.approx(sim[body].centre_of_mass[2] + 0.11, abs=1e-3)
 
 
 def test_a_spinning_body_turns_about_its_centre_of_mass_wherever_its_origin_is():

@@ -90,7 +90,7 @@ def zoo():
 
 
 def state_of(sim, things):
-    fields = "positions velocities faces position orientation center_of_mass velocity angular_velocity q"
+    fields = "positions velocities faces position orientation centre_of_mass velocity angular_velocity q"
     handles = {name: sim[item] for name, item in things.items() if name != "floor"}
     state = {
         name: SimpleNamespace(**{field: getattr(handle, field, None) for field in fields.split()})
@@ -163,7 +163,7 @@ def test_the_meshes_of_bodies_and_links_move_with_them(run, suffix):
             assert piece.positions == pytest.approx(points, **close(suffix)), name
             assert piece.cells == as_written(SIDES, suffix)
             if suffix in (".ply", ".vtk", ".pvd"):
-                velocities = state.velocity + np.cross(state.angular_velocity, points - state.center_of_mass)
+                velocities = state.velocity + np.cross(state.angular_velocity, points - state.centre_of_mass)
                 assert piece.velocities == pytest.approx(velocities, abs=1e-5), name
         assert np.abs(state.angular_velocity).max() > 0.5
 

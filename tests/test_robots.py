@@ -157,7 +157,7 @@ def test_links_that_are_fixed_together_are_one_body():
     links = [tp.Link("frame"), tp.Link("a", **weight), tp.Link("gap", position=(0.3, 0, 0))]
     robot = tp.Robot(tp.Skeleton([*links, tp.Link("b", position=(0.7, 0, 0), **weight)]), fixed_base=False)
     body = (sim := simulate(robot))[robot.link("gap")]
-    assert (body.mass, *body.center_of_mass) == pytest.approx([2, 0.5, 0, 0])
+    assert (body.mass, *body.centre_of_mass) == pytest.approx([2, 0.5, 0, 0])
     assert body.inertia == pytest.approx(np.diag([0.2, 0.7, 0.7]))
     assert sim[robot].pose("gap")[:3, 3] == pytest.approx([0.3, 0, 0], abs=1e-6)
 

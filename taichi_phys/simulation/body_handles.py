@@ -47,7 +47,7 @@ class BodyHandle(Handle):
         self._place("orientation", Poses(self._pose.positions, np.array(orientation)))
 
     @property
-    def center_of_mass(self) -> Floats:
+    def centre_of_mass(self) -> Floats:
         """In the world, m. For a body that forces do not move, its position."""
         return read_only(self._bodies("").positions(self._index)) if is_dynamic(self._body) else self.position
 
@@ -146,7 +146,7 @@ class BodyHandle(Handle):
     def _about_centre(self, field: str, value: ArrayLike, point: ArrayLike | None) -> tuple[Floats, Floats]:
         vector = self._vector(field, value)
         return vector, np.cross(
-            ZERO if point is None else self._vector("point", point) - self.center_of_mass, vector
+            ZERO if point is None else self._vector("point", point) - self.centre_of_mass, vector
         )
 
     def _place(self, field: str, pose: Poses) -> None:
