@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
+from taichi_phys.render import ggui
 from taichi_phys.render.view import LIGHT
 
 WIDTH, HEIGHT = 200, 150
@@ -111,6 +112,13 @@ def test_a_shape_fills_its_ray_traced_outline_and_hides_what_is_inside(picture, 
         solid(shape, orientation=turn.as_quat()), solid(tp.Sphere(0.2), color="blue"), camera=FRONT
     )
     assert agree_but_for_the_outline(is_red(image), (gap < 2e-3).reshape(HEIGHT, WIDTH), pixels=2)
+
+
+def test_a_picture_that_ggui_leaves_blank_is_drawn_again(film, vulkan, monkeypatch):
+    sim = simulate(solid(tp.Sphere(0.5)), camera=FRONT)
+    whole, adders = film(sim, "ggui"), [ggui._add_triangles, lambda *_: None]
+    monkeypatch.setattr(ggui, "_add_triangles", lambda *arguments: adders.pop()(*arguments))
+    assert is_red(whole).any() and np.array_equal(film(sim, "ggui"), whole)
 
 
 def test_a_plank_that_reaches_behind_the_eye_is_drawn_to_the_edge_of_the_picture(picture):

@@ -53,6 +53,14 @@ class Ggui:
         self._spheres: SphereLayer | None = None
 
     def draw(self, scene: DrawList, view: View) -> Pixels:
+        """Very rarely a window gives back only its sky. So a blank picture is checked in a new one."""
+        image = self._draw(scene, view)
+        if (image == image[0]).all() and (image[0] == image[0, 0]).all():
+            self._draws = DRAWS_PER_WINDOW
+            return self._draw(scene, view)
+        return image
+
+    def _draw(self, scene: DrawList, view: View) -> Pixels:
         width, height = self._size
         if self._draws == DRAWS_PER_WINDOW:
             self._close_window()
