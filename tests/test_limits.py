@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, python
 
 import taichi_phys as tp
+from taichi_phys.runtime.blocks import MOST_ELEMENTS
 from taichi_phys.scene import limits
 
 STATED = dict(re.findall(r"^\| (.+?) \| ([\d,]+) \|", (ROOT / "docs/limits.md").read_text("utf-8"), re.M))
@@ -21,7 +22,9 @@ def test_each_limit_is_named_before_the_memory_is_asked_for(tmp_path):
     assert result.returncode == 0, result.stderr
     told = json.loads(result.stdout)
     assert all("cut short" in message for message in told.pop("damaged"))
-    assert STATED.keys() - told.keys() == {"Tets of soft bodies"}  # which needs the memory of as many
+    pairs = "Pairs of neighbours among grains or fluid"
+    assert STATED.keys() - told.keys() == {"Tets of soft bodies", pairs}  # which need the memory of as many
+    assert STATED[pairs] == f"{MOST_ELEMENTS:,}"
     for name, messages in told.items():
         figure = STATED[name].removesuffix(",000,000") + " MB" if name.startswith("Bytes") else STATED[name]
         for message in messages:
