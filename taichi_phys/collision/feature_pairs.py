@@ -172,7 +172,8 @@ def _follow(
     distance, normal, s, t = first
     time, is_clear = 0.0, False
     for _ in range(MOST_ADVANCES):
-        now, rates = heights(start + time * move, quad, normal), heights(move, quad, normal)
+        now = in_scalars(heights, start + time * move, quad, normal)
+        rates = in_scalars(heights, move, quad, normal)
         is_clear = (now + (1 - time) * rates).min() >= stop and now.min() > stop / 2
         step = min(((now - stop / 2) / max(-rates, 1e-30)).min(), 1 - time)
         if expected:

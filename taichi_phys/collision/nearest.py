@@ -6,7 +6,7 @@ A polygon is a matrix with those three rows; `quad` is 1.0 for a parallelogram a
 """
 
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
-from taichi_phys.runtime.packs import Packs, array, cross, in_scalars, least, most, sqrt, where
+from taichi_phys.runtime.packs import Packs, array, clamped, cross, in_scalars, least, most, sqrt, where
 
 TINY = 1e-36
 PARALLEL = 1e-6
@@ -28,11 +28,10 @@ def weights_of(s: float, t: float, quad: float) -> Vec4:
     return Vec4(1 - quad * s, (1 - quad) * s + t - 1, (2 * quad - 1) * s, -t)
 
 
-@func
-def heights(polygon: Template, quad: float, normal: Vec3) -> Vec4:
+def heights(polygon: Packs, quad: Packs, normal: Packs) -> Packs:
     """Of the corners, along a direction."""
     origin, first, second = polygon @ normal
-    return origin + Vec4(0.0, first, quad * first + second, second)
+    return array(origin, origin + first, origin + (quad * first + second), origin + second)
 
 
 @func
@@ -71,7 +70,7 @@ def _on_sides(polygon: Packs, quad: Packs) -> Packs:
     ]
     best = None
     for start, direction, place in sides:
-        along = least(most(-(start @ direction) / (direction @ direction + TINY), 0), 1)
+        along = clamped(-(start @ direction) / (direction @ direction + TINY), 0, 1)
         foot = start + along * direction
         found = array(foot @ foot, along, *place)
         best = found if best is None else where(found[0] <= best[0], found, best)

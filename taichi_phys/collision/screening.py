@@ -9,12 +9,12 @@ import itertools
 import numpy as np
 
 from taichi_phys.collision import spacing
-from taichi_phys.collision.nearest import nearest_in_packs
+from taichi_phys.collision.nearest import heights, nearest_in_packs
 from taichi_phys.collision.soup import FACE
 from taichi_phys.collision.triangle_pairs import owned_pairs
 from taichi_phys.runtime import backend
 from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4Array, kernel, macro, packed, ti
-from taichi_phys.runtime.packs import Packs, array, as_packs, either, least, most, pack, sqrt, where
+from taichi_phys.runtime.packs import Packs, array, as_packs, either, least, length, most, pack, where
 from taichi_phys.runtime.registers import bits_of, least_of, picker
 from taichi_phys.runtime.scan import lowest_bit
 from taichi_phys.runtime.vectors import element
@@ -57,11 +57,6 @@ def _polygon(corners: Packs, turn: Template, any_number: Template) -> Packs:
     )
 
 
-def _least_height(polygon: Packs, quad: Packs, direction: Packs) -> Packs:
-    origin, first, second = polygon @ direction
-    return origin + least(first, quad * first + second, second, 0)
-
-
 @macro
 def _screened(
     arrays: Template, corners: Template, flags: Template, untried: Template, turn: Template
@@ -79,12 +74,12 @@ def _screened(
     widest = spacing.widest_thickness(skins[0, 0] + skins[3, 0], rest[0, 3], rest[3, 3], ours - theirs)
     slack_of = picker(skins[:, 2], turn, any_number)
     slack = slack_of(POINTS[:, 0].tolist()) + slack_of(POINTS[:, 1].tolist())
-    leeway = spacing.leeway_of(slack, skins[0, 3] + skins[3, 3], sqrt(move[0] @ move[0]))
+    leeway = spacing.leeway_of(slack, skins[0, 3] + skins[3, 3], length(move[0]))
     reach = where(pack(expected) > 0, widest + leeway, spacing.FLOOR * widest)
 
     # The pair is at least this far apart all along its path.
     gap, direction, s, t = nearest_in_packs(start, quad)
-    height = least(_least_height(start, quad, direction), _least_height(start + move, quad, direction))
+    height = least(*heights(start, quad, direction), *heights(start + move, quad, direction))
     # Where the end of an edge stays nearest, that vertex has its own contact with a face.
     is_at_end = (quad > 0) & ((least(s, t) <= 0) | (most(s, t) >= 1)) & (height > (1 - SLOW) * gap)
     clear = bits_of(height > reach, turn) | ti.select(expected & has_faces, bits_of(is_at_end, turn), 0)

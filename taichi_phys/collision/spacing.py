@@ -1,7 +1,7 @@
 """How far apart two pieces of surface are kept."""
 
 from taichi_phys.runtime.language import Template, Vec3, func
-from taichi_phys.runtime.packs import Packs, equal, in_scalars, least, sqrt, where
+from taichi_phys.runtime.packs import Packs, equal, in_scalars, least, length, where
 from taichi_phys.runtime.vectors import stacked
 
 MARGIN = 0.15
@@ -50,4 +50,4 @@ def leeway_of(slack: Packs, ropes: Packs, move: Packs) -> Packs:
 
 def widest_thickness(radii: Packs, part: Packs, other_part: Packs, between_centres: Packs) -> Packs:
     """Between any features of two triangles."""
-    return where(equal(part, other_part), least(radii, sqrt(between_centres @ between_centres)), radii)
+    return where(equal(part, other_part), least(radii, length(between_centres)), radii)

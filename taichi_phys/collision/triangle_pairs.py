@@ -38,9 +38,9 @@ from taichi_phys.runtime.packs import (
     equal,
     in_scalars,
     least,
+    length,
     most,
     pack,
-    sqrt,
     where,
 )
 from taichi_phys.runtime.recorder import Recorder
@@ -192,7 +192,7 @@ def _are_parted(a: Packs, b: Packs, axis: Packs) -> Packs:
     reach = most(thickness + MARGIN * slack, FLOOR * thickness + slack)
     ours, theirs = [0, *((a[1:CENTRE] - a[0]) @ axis)], (b[:CENTRE] - a[0]) @ axis
     gap = least(least(*theirs[:END]) - most(*ours[:END]), least(*theirs[END:]) - most(*ours[END:]))
-    return gap > reach * sqrt(axis @ axis)
+    return gap > reach * length(axis)
 
 
 def _line(a: Packs, b: Packs) -> Packs:

@@ -32,7 +32,7 @@ from taichi_phys.runtime.language import (
     ti,
 )
 from taichi_phys.runtime.memory import Buffer, Memory
-from taichi_phys.runtime.packs import least, most, pack, sqrt
+from taichi_phys.runtime.packs import clamped, pack, sqrt
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep_kernels import MOST_SLOTS
 from taichi_phys.scene.objects import SceneItem
@@ -241,7 +241,7 @@ def _pull_block(
         line = held[:3] + (point.parts - block.gather(offsets, pins).parts)[:3] + move
         squared = line @ line
         excess = (squared - held[3]) / (squared + held[3])  # (L − reach) / L, to first order
-        move -= least(most(excess, 0), longest / sqrt(squared + TINY**2)) * line
+        move -= clamped(excess, 0, longest / sqrt(squared + TINY**2)) * line
     block.scatter(offsets, ids[0], move, point)
 
 
