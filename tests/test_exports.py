@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -359,3 +360,25 @@ def test_a_frame_of_many_balls_is_small(tmp_path):
     tp.record(simulate(*balls), [tmp_path / "a.vtu", tmp_path / "a.ply"], 1 / 30)
     assert (tmp_path / "a_0000.ply").stat().st_size < 1_000_000
     assert (tmp_path / "a_0000.vtu").stat().st_size < 300_000
+
+
+@pytest.mark.parametrize("tear_strain", [None, 0.1])
+def test_a_pattern_stays_on_its_vertices_and_on_those_that_a_tear_adds(tmp_path, tear_strain):
+    plain = strip()
+    colors = np.array([(x, y, 1 - x) for x in (0, 0, 1, 0, 1) for y in (0, 1, 0)])  # the same in sRGB
+    cloth = replace(plain, color=colors, fabric=replace(plain.fabric, tear_strain=tear_strain))
+    sim = simulate(cloth)
+    tp.record(sim, [tmp_path / name for name in ("a.usda", "a.vtu", "a.ply")], FRAMES / FPS, FPS)
+    faces, last = sim[cloth].faces, FRAMES - 1
+    assert (faces.max() >= len(colors)) == bool(tear_strain)
+
+    stage = Usd.Stage.Open(str(tmp_path / "a.usda"))
+    primvar = UsdGeom.Mesh(stage.GetPrimAtPath("/World/strip")).GetDisplayColorPrimvar()
+    assert primvar.GetInterpolation() == "vertex"
+    assert np.array(primvar.Get(0)) == pytest.approx(colors)
+    for written in (
+        np.array(primvar.Get(last)),
+        meshio.read(tmp_path / f"a_{last:04}.vtu").point_data["color"] / 255,
+        meshio.read(tmp_path / f"a_{last:04}.ply").point_data["red"][:, None].astype(np.uint8) / 255,
+    ):
+        assert written[faces] == pytest.approx(colors[cloth.mesh.faces, : written.shape[1]])

@@ -11,12 +11,11 @@ from taichi_phys.arrays import Floats, dots, lengths, reciprocal, unit
 from taichi_phys.particles.strand import Strand
 from taichi_phys.render.clouds import sample_rows
 from taichi_phys.render.drawlist import DrawList, Model, Snapshot
+from taichi_phys.render.palette import ramp
 from taichi_phys.render.trails import Lines
 from taichi_phys.scene.springs import Springs
 from taichi_phys.simulation.measures import point_strains, touching_points
 from taichi_phys.simulation.world import World
-
-OVERLAYS = "strain", "wireframe", "contacts", "boxes", "frames"
 
 FULL_STRAIN = 0.2
 """Colours go with the root of the strain, so that a tenth of a percent shows too, and end at this."""
@@ -69,11 +68,7 @@ def overlaid(drawn: DrawList, model: Model, world: World, snapshot: Snapshot, ch
 
 
 def strain_colors(strains: Floats) -> Floats:
-    shades, known = (
-        np.sign(strains) * np.sqrt(np.abs(strains) / FULL_STRAIN),
-        np.linspace(-1, 1, len(STRAIN_RAMP)),
-    )
-    return np.column_stack([np.interp(shades, known, part) for part in np.transpose(STRAIN_RAMP)])
+    return ramp(STRAIN_RAMP, (1 + np.sign(strains) * np.sqrt(np.abs(strains) / FULL_STRAIN)) / 2)
 
 
 def _coloured_by_strain(drawn: DrawList, model: Model, snapshot: Snapshot) -> DrawList:

@@ -1,9 +1,16 @@
 """The colours of all that moves."""
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from taichi_phys.arrays import Floats, Ints, lengths
 from taichi_phys.particles.cloud import Cloud
+from taichi_phys.particles.point_set import PointSet
+from taichi_phys.particles.sheet import Sheet
+from taichi_phys.particles.strand import Strand
 from taichi_phys.render.clouds import sample_rows
 from taichi_phys.scene.matter import BY_SPEED, Fluid, Grains, Matter
 
@@ -53,10 +60,9 @@ class Palette:
             stops = [color + share * (FOAM - color) for share in (0, 0.12, 0.4, 0.9)]
         elif isinstance(matter, Grains):
             stops = [np.minimum(color * shade, 1) for shade in GRAIN_SHADES]
-        along, known = np.linspace(0, 1, SHADES), np.linspace(0, 1, len(stops))
         finish = STONE if isinstance(matter, Grains) else LIQUID if isinstance(matter, Fluid) else SOLID
         self._table = np.full((SHADES, 4), finish, np.float32)
-        self._table[:, :3] = np.transpose([np.interp(along, known, part) for part in np.transpose(stops)])
+        self._table[:, :3] = ramp(stops, np.linspace(0, 1, SHADES))
 
     def adapt(self, cloud: Cloud) -> None:
         if self._by_speed and len(cloud.ids):
@@ -69,6 +75,28 @@ class Palette:
         else:
             shades = scrambled(ids) >> 24
         return self._table.take(shades, axis=0)
+
+
+def colors_of(sets: Sequence[PointSet]) -> list[Floats]:
+    """For each cloth, rope and soft body: one, or one for each vertex, with those that a tear has added."""
+    of_ropes, of_others = itertools.cycle(ROPE_COLORS), itertools.cycle(COLORS)
+
+    def colors(each: PointSet) -> Floats:
+        default = next(of_ropes if isinstance(each, Strand) else of_others)
+        given = np.asarray(default if each.item.color is None else each.item.color, float)
+        if not (given.ndim > 1 and isinstance(each, Sheet) and each.is_torn):
+            return given
+        painted = np.pad(given, ((0, len(each.surface.point_of_vertex) - len(given)), (0, 0)))
+        painted[each.faces()] = given[each.cloth.mesh.faces]
+        return painted
+
+    return [*map(colors, sets)]
+
+
+def ramp(stops: ArrayLike, shares: Floats) -> Floats:
+    """The colours at these shares of the way through evenly spaced stops."""
+    parts = np.transpose(stops)
+    return np.column_stack([np.interp(shares, np.linspace(0, 1, len(part)), part) for part in parts])
 
 
 def body_colors(count: int) -> Floats:

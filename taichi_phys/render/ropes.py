@@ -1,6 +1,5 @@
 """Ropes and rods as tubes: a curve through their points, with rings that each keep to one place on it."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ import numpy as np
 from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
 from taichi_phys.particles.strand import Strand
 from taichi_phys.render import tubes
-from taichi_phys.render.palette import EARTH, ROPE_COLORS, SOLID
+from taichi_phys.render.palette import EARTH, SOLID, colors_of
 from taichi_phys.render.tubes import Rings, Tubes
 from taichi_phys.scene.rope import Rope
 
@@ -38,7 +37,7 @@ class Ropes:
         spacing = tubes.ring_spacing(sides) * max(counts[sides] / MOST_TRIANGLES, 1)
 
         bands = np.ceil(slenderness / spacing).astype(int)
-        places, rings = zip(*map(_rings, strands, bands, itertools.cycle(ROPE_COLORS)), strict=True)
+        places, rings = zip(*map(_rings, strands, bands, colors_of(strands)), strict=True)
         self._rings = Rings(*map(np.concatenate, zip(*rings, strict=True)))
         link_counts = np.array([len(each.lengths) for each in strands])
         self._owners = owners = np.repeat(np.arange(len(strands)), [len(own) for own in places])
@@ -73,7 +72,7 @@ class Ropes:
         return Tubes(centres, self._axes, self._rings, self._sides, self._faces)
 
 
-def _rings(strand: Strand, bands: int, default: tuple[float, ...]) -> tuple[Floats, Rings]:
+def _rings(strand: Strand, bands: int, color: Floats) -> tuple[Floats, Rings]:
     """Where each lies, counted in links, and how it looks. `bands` lie between those of its shaft."""
     rope, marks = strand.rope, np.r_[0, strand.lengths.cumsum()]
     shaft = np.linspace(0, marks[-1], bands + 1)
@@ -81,7 +80,7 @@ def _rings(strand: Strand, bands: int, default: tuple[float, ...]) -> tuple[Floa
     bead = np.r_[-QUARTER[:0:-1], QUARTER] if rope.end_mass else np.zeros(0)
     distances = np.pad(shaft, (len(QUARTER) - 1, len(QUARTER) - 1 + len(bead)), "edge")
     is_bead, is_rod = np.arange(len(distances)) >= len(latitudes), rope.youngs_modulus is not None
-    paint = np.append(np.asarray(default if rope.color is None else rope.color), SOLID if is_rod else EARTH)
+    paint = np.append(color, SOLID if is_rod else EARTH)
     latitudes = np.r_[latitudes, bead]
     patterned = np.cos(latitudes) * ~is_bead
     radii = np.where(is_bead, _bead_radius(rope), rope.radius)

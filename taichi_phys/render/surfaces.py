@@ -1,6 +1,5 @@
 """Cloth and soft bodies as triangles, whose normals follow their points."""
 
-import itertools
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from taichi_phys.geometry.surface import surface_of
 from taichi_phys.particles.point_set import PointSet
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.soft_solid import SoftSolid
-from taichi_phys.render.palette import COLORS, FABRIC, SOLID
+from taichi_phys.render.palette import FABRIC, SOLID, colors_of
 from taichi_phys.render.slabs import Slab
 
 SLAB_THICKNESSES = 0.005, 0.1
@@ -46,10 +45,10 @@ class Surfaces:
         ]
         faces: list[Ints] = [np.zeros((0, 3), int)]
         paints: list[Floats] = [np.zeros((0, 4))]
-        for (_, each, cover), default in zip(self._covered, itertools.cycle(COLORS)):
-            colors = np.asarray(default if each.item.color is None else each.item.color, float)
+        colored = colors_of([each for _, each, _ in self._covered])
+        for (_, _, cover), colors in zip(self._covered, colored, strict=True):
             own = np.full((len(cover.sources), 4), cover.finish)
-            own[:, :3] = _of_points(each, colors) if isinstance(each, Sheet) and colors.ndim > 1 else colors
+            own[:, :3] = colors[cover.sources] if colors.ndim > 1 else colors
             faces.append(sum(map(len, paints)) + (cover.slab or cover).faces)
             paints.append(cover.spread(own))
         self._faces, self._paints = np.concatenate(faces), np.concatenate(paints)
@@ -90,13 +89,6 @@ def _cover(each: Sheet | SoftSolid) -> Cover:
     outwards = topology.wound_outwards(surface.points, surface.triangles)
     points, faces = primitives.cut_at_creases(surface.points, outwards)
     return Cover(vertices[points], faces, SOLID)
-
-
-def _of_points(sheet: Sheet, colors: Floats) -> Floats:
-    """From those of the mesh's vertices. A tear leaves each triangle its own."""
-    surface, painted = sheet.surface, np.zeros((len(sheet), 3))
-    painted[surface.triangles] = colors[sheet.cloth.mesh.faces[surface.face_of_triangle]]
-    return painted
 
 
 def _smooth_normals(points: Floats, faces: Ints) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 from taichi_phys.arrays import Floats, unit
 from taichi_phys.geometry.mesh import grid
 from taichi_phys.geometry.primitives import Skin
+from taichi_phys.render.palette import ramp
 from taichi_phys.scene.shapes import Heightfield
 
 MOST_POINTS = 513
@@ -53,7 +54,6 @@ def land(field: Heightfield) -> tuple[Skin, Floats]:
 
 
 def _colors(heights: Floats, normals: Floats) -> Floats:
-    shares, stops = (heights - heights.min()) / (np.ptp(heights) or 1), np.linspace(0, 1, len(BY_HEIGHT))
-    grass = np.column_stack([np.interp(shares, stops, part) for part in np.transpose(BY_HEIGHT)])
+    grass = ramp(BY_HEIGHT, (heights - heights.min()) / (np.ptp(heights) or 1))
     bare = np.interp(normals[:, 2:], BARE[::-1], (1, 0))
     return np.asarray(grass + bare * (np.array(ROCK) - grass))

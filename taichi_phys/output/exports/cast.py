@@ -1,10 +1,7 @@
 """The objects that an export holds, with their names and colours."""
 
-import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from taichi_phys.arrays import Floats
 from taichi_phys.geometry.polygons import Polygons
@@ -14,9 +11,8 @@ from taichi_phys.output.exports.shells import Shell, shells_of
 from taichi_phys.output.moments import Moment
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.particles.point_set import PointSet
-from taichi_phys.particles.strand import Strand
 from taichi_phys.render.drawlist import Model
-from taichi_phys.render.palette import COLORS, ROPE_COLORS
+from taichi_phys.render.palette import colors_of
 from taichi_phys.scene.bodies import Ground, RigidBody
 from taichi_phys.scene.cloth import Cloth
 from taichi_phys.scene.emitter import emitters_of
@@ -51,6 +47,8 @@ class Posed(NamedTuple):
     points: PointSet
     positions: Floats
     velocities: Floats
+    colors: Floats
+    """As in a picture: one, or one for each vertex."""
 
 
 class Cast:
@@ -70,12 +68,6 @@ class Cast:
         self.bodies = {index: self.roles[solid] for index, solid in solids if isinstance(solid, RigidBody)}
         """By the solid's index."""
         self.floor_color = model.floor_color
-        self.colors: dict[Role, Floats] = {}
-        """Of `sets`, as in a picture."""
-        defaults = {True: itertools.cycle(ROPE_COLORS), False: itertools.cycle(COLORS)}
-        for role, each in zip(self.sets, world.sets, strict=True):
-            default = next(defaults[isinstance(each, Strand)])
-            self.colors[role] = np.asarray(default if role.item.color is None else role.item.color, float)
         self._faces: dict[Role, tuple[PointSet, Polygons]] = {}
 
     def shells(self, detail: float = 1.0) -> dict[int, list[Shell]]:
@@ -86,8 +78,13 @@ class Cast:
 
     def posed(self, moment: Moment) -> Iterator[Posed]:
         positions, velocities = moment.snapshot.points, moment.readings["velocities"]
-        for role, (span, each) in zip(self.sets, moment.snapshot.parts, strict=True):
-            yield Posed(role, each, each.to_vertices(positions[span]), each.to_vertices(velocities[span]))
+        parts = moment.snapshot.parts
+        for role, (span, each), colors in zip(
+            self.sets, parts, colors_of([e for _, e in parts]), strict=True
+        ):
+            yield Posed(
+                role, each, each.to_vertices(positions[span]), each.to_vertices(velocities[span]), colors
+            )
 
     def faces(self, posed: Posed) -> Polygons:
         """They are the same object until the cloth tears."""

@@ -55,10 +55,10 @@ class Figures:
     def _deformables(self, moment: Moment, with_strains: bool) -> Iterator[Figure]:
         cast, snapshot = self._cast, moment.snapshot
         for posed, (span, _) in zip(cast.posed(moment), snapshot.parts, strict=True):
-            role, each, positions, velocities = posed
+            role, each, positions, velocities, colors = posed
             strains = each.to_vertices(point_strains(each, snapshot.points[span])) if with_strains else 0.0
             radius = role.item.radius if isinstance(role.item, Rope) else 0.0
-            yield Figure(role, positions, velocities, cast.colors[role], cast.faces(posed), radius, strains)
+            yield Figure(role, positions, velocities, colors, cast.faces(posed), radius, strains)
 
     def _solids(self, moment: Moment) -> Iterator[Figure]:
         if not self._bodies:

@@ -12,7 +12,7 @@ from taichi_phys.geometry.polygons import Polygons
 from taichi_phys.output.exports import names, usd_prims
 from taichi_phys.output.exports.cast import Cast, Posed, Role
 from taichi_phys.output.exports.exporter import FORMAT, VERSION, Exporter
-from taichi_phys.output.exports.usd_prims import extent, linear, vectors
+from taichi_phys.output.exports.usd_prims import extent, vectors
 from taichi_phys.output.moments import Moment
 from taichi_phys.particles.cloud import Cloud
 from taichi_phys.scene.robot_parts import RobotLink
@@ -127,8 +127,8 @@ class UsdStage(Exporter):
     def _write_deformable(self, posed: Posed) -> None:
         role, prim, time = posed.role, self._prims[posed.role], self._frames
         radius = role.item.radius if isinstance(role.item, Rope) else 0.0
-        if not time:
-            usd_prims.paint(prim, self._cast.colors[role])
+        if not time and posed.colors.ndim == 1:
+            usd_prims.paint(prim, posed.colors)
         if isinstance(role.item, Rope):
             if not time:
                 usd_prims.curve(prim, len(posed.positions), radius)
@@ -136,6 +136,8 @@ class UsdStage(Exporter):
             self._faces[role] = faces
             uvs = getattr(getattr(role.item.mesh, "_polygons", None), "uvs", None)
             usd_prims.surface(prim, faces, time if role.varies else None, uvs)
+            if posed.colors.ndim > 1:
+                usd_prims.paint_each(prim, posed.colors, time if role.varies else None)
         prim.CreatePointsAttr().Set(vectors(posed.positions), time)
         prim.CreateVelocitiesAttr().Set(vectors(posed.velocities), time)
         prim.CreateExtentAttr().Set(vectors(extent(posed.positions, radius)), time)
@@ -153,8 +155,7 @@ class UsdStage(Exporter):
         prim.CreatePositionsAttr().Set(vectors(cloud.positions), time)
         prim.CreateVelocitiesAttr().Set(vectors(cloud.velocities), time)
         prim.CreateExtentAttr().Set(vectors(extent(cloud.positions, cloud.radii[:, None])), time)
-        kind, each = Sdf.ValueTypeNames.Color3fArray, UsdGeom.Tokens.vertex
-        UsdGeom.PrimvarsAPI(prim).CreatePrimvar("displayColor", kind, each).Set(vectors(linear(colors)), time)
+        usd_prims.paint_each(prim, colors, time)
         self._unsaved += len(cloud.ids) + SAMPLE_ROWS
 
 

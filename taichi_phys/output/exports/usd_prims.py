@@ -25,13 +25,20 @@ def extent(points: Floats, radii: Floats | float = 0.0) -> Floats:
     return np.array([(points - radii).min(axis=0), (points + radii).max(axis=0)])
 
 
-def linear(colors: Floats) -> Floats:
+def _linear(colors: Floats) -> Floats:
     """USD's colours are linear, and ours are sRGB."""
     return np.where(colors <= 0.04045, colors / 12.92, ((colors + 0.055) / 1.055) ** 2.4)
 
 
 def paint(prim: Any, color: ArrayLike) -> None:
-    prim.CreateDisplayColorPrimvar(UsdGeom.Tokens.constant).Set(vectors(linear(np.array([color], float))))
+    prim.CreateDisplayColorPrimvar(UsdGeom.Tokens.constant).Set(vectors(_linear(np.array([color], float))))
+
+
+def paint_each(prim: Any, colors: Floats, frame: int | None) -> None:
+    """Its vertices or its instances, from a `frame` on, or for ever."""
+    kind, each = Sdf.ValueTypeNames.Color3fArray, UsdGeom.Tokens.vertex
+    primvar = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("displayColor", kind, each)
+    primvar.Set(vectors(_linear(colors)), Usd.TimeCode.Default() if frame is None else frame)
 
 
 def surface(mesh: Any, faces: Polygons, frame: int | None = None, whole_uvs: Floats | None = None) -> None:
