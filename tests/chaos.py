@@ -113,19 +113,19 @@ def fault_of(seed):
     return None
 
 
-def serve(pipe, backend):
+def serve(pipe, backend, judge):
     tp.init(backend)
     while (seed := pipe.recv()) is not None:
-        pipe.send(fault_of(seed))
+        pipe.send(judge(seed))
 
 
-def faults(seeds, limit, backend="cpu"):
+def faults(seeds, limit, backend="cpu", judge=fault_of):
     """Each seed, with its fault or None. They run in a process that is replaced if it dies or hangs."""
     context, worker = multiprocessing.get_context("spawn"), None
     for seed in seeds:
         if worker is None:
             pipe, far_end = context.Pipe()
-            (worker := context.Process(target=serve, args=(far_end, backend), daemon=True)).start()
+            (worker := context.Process(target=serve, args=(far_end, backend, judge), daemon=True)).start()
             far_end.close()
         pipe.send(seed)
         try:
