@@ -36,6 +36,18 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.where(size > 0, size, 1)
 
 
+def perpendicular(vectors: Floats) -> Floats:
+    """Some unit vector at right angles to each."""
+    return unit(np.cross(vectors, np.eye(3)[np.abs(vectors).argmin(axis=-1)]))
+
+
+def sums_by(groups: Ints, rows: Floats, count: int = 0) -> Floats:
+    """The sum of the rows in each group, for at least `count` groups."""
+    return np.column_stack([np.bincount(groups, column, count) for column in rows.T]).astype(
+        float, copy=False
+    )
+
+
 def reciprocal(values: Floats) -> Floats:
     """One over each value. Zero stays zero."""
     return 1 / np.where(values != 0, values, np.inf)

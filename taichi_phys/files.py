@@ -61,7 +61,7 @@ def require_replaceable(target: Path) -> None:
         if target.exists() and not os.access(target, os.W_OK):
             raise SceneError(f"Cannot write '{target}': it is read-only. Choose another path.")
     except OSError as error:
-        raise SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.") from None
+        raise cannot_write(target, error) from None
 
 
 class Staging:
@@ -75,7 +75,7 @@ class Staging:
                 raise SceneError(f"Cannot write '{target}': there is no folder '{target.parent}'. Create it.")
             self.folder = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=self._destination))
         except OSError as error:
-            raise SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.") from None
+            raise cannot_write(target, error) from None
 
     def publish(self, staged: Path, name: str) -> None:
         """Move a finished file to its place, in one step. It keeps the permissions of one it replaces."""
@@ -87,3 +87,21 @@ class Staging:
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def replacing(target: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the target's place once it is whole."""
+    staging = Staging(target)
+    try:
+        with (staged := staging.folder / "file").open("wb") as file:
+            yield file
+        staging.publish(staged, target.name)
+    except OSError as error:
+        raise cannot_write(target, error) from None
+    finally:
+        staging.discard()
+
+
+def cannot_write(target: Path, error: OSError) -> SceneError:
+    return SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.")

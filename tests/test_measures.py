@@ -4,9 +4,14 @@ from helpers import box_mesh, cube, patch, simulate, turn
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
-from taichi_phys.simulation.measures import vertex_strains, worst_penetration, worst_strain
+from taichi_phys.simulation.measures import point_strains, worst_penetration, worst_strain
 
 TURNED = Rotation.from_rotvec((0.3, -1.1, 0.7)).as_matrix()
+
+
+def vertex_strains(world):
+    span, each = world.parts[0]
+    return each.to_vertices(point_strains(each, world.point_positions()[span]))
 
 
 def deformed(item, matrix):
@@ -18,18 +23,18 @@ def deformed(item, matrix):
 def test_sheared_cloth_has_the_strain_of_the_greater_singular_value():
     shear = np.array([[1, 0.2, 0], [0, 1, 0], [0, 0, 1]])
     world, expected = deformed(patch(), shear), (0.2 + np.sqrt(4.04)) / 2 - 1
-    assert vertex_strains(world, 0) == pytest.approx(np.full(16, expected), abs=1e-5)
+    assert vertex_strains(world) == pytest.approx(np.full(16, expected), abs=1e-5)
     assert worst_strain(world) == pytest.approx(expected, abs=1e-5)
 
 
 def test_shrunken_cloth_has_a_negative_strain():
-    assert vertex_strains(deformed(patch(), np.diag([0.9, 0.8, 1])), 0) == pytest.approx(-0.1, abs=1e-5)
+    assert vertex_strains(deformed(patch(), np.diag([0.9, 0.8, 1]))) == pytest.approx(-0.1, abs=1e-5)
 
 
 @pytest.mark.parametrize(("scales", "expected"), [((1.2, 0.9, 1), 0.2), ((1.1, 0.7, 1), -0.3)])
 def test_a_solid_has_the_principal_strain_that_is_furthest_from_zero(scales, expected):
     world = deformed(tp.SoftBody(box_mesh(0.2), 1e4, cells=2), np.diag(scales))
-    assert vertex_strains(world, 0) == pytest.approx(np.full(8, expected), abs=1e-4)
+    assert vertex_strains(world) == pytest.approx(np.full(8, expected), abs=1e-4)
     assert worst_strain(world) == pytest.approx(abs(expected), abs=1e-4)
 
 
@@ -37,7 +42,7 @@ def test_a_rope_shares_a_links_strain_between_its_ends():
     rope = tp.Rope([(0, 0, 0), (0.1, 0, 0), (0.2, 0, 0)])
     sim = simulate(rope)
     sim[rope].positions = (0, 0, 0), (0.1, 0, 0), (0.1, 0.12, 0)
-    assert vertex_strains(sim._world, 0) == pytest.approx([0, 0.1, 0.2], abs=1e-6)
+    assert vertex_strains(sim._world) == pytest.approx([0, 0.1, 0.2], abs=1e-6)
     assert worst_strain(sim._world) == pytest.approx(0.2)
 
 

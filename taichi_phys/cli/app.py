@@ -26,6 +26,7 @@ Settings = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="A parameter of build(). May be repeated."),
 ]
 Size = Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="In pixels.")]
+Renderer = Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")]
 Backend = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, vulkan or metal.")]
 
 app = typer.Typer(
@@ -67,7 +68,7 @@ def run(
     fps: Annotated[float, typer.Option(metavar="RATE", help="Frames a second of the output.")] = 30,
     size: Size = "1280x720",
     backend: Backend = "auto",
-    renderer: Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")] = "auto",
+    renderer: Renderer = "auto",
     checkpoint_every: Annotated[
         float | None,
         typer.Option(metavar="S", help="Simulated time between checkpoints, kept beside the first output."),
@@ -123,7 +124,7 @@ def batch(
     scheduler: Annotated[str | None, _option("ADDRESS", "Run on Dask, as at tcp://HOST:8786.")] = None,
     time_limit: Annotated[float | None, _option("S", "Real time after which a run fails.")] = None,
     backend: Backend = "auto",
-    renderer: Annotated[str, typer.Option(metavar="NAME", help="auto, ggui or raster.")] = "auto",
+    renderer: Renderer = "auto",
 ) -> None:
     """Run a scene over many values, and get a video and metrics for each, a CSV and a page."""
     from taichi_phys.cli.batch import batch

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
 from taichi_phys import checks
@@ -17,9 +16,9 @@ from taichi_phys.arrays import Floats, lengths
 from taichi_phys.cli.target_files import quaternions_of_angles, read_targets, roll_pitch_yaw
 from taichi_phys.errors import SceneError
 from taichi_phys.files import as_path
-from taichi_phys.geometry.poses import pose_of
+from taichi_phys.geometry.poses import angles_between, pose_of
 from taichi_phys.scene.skeleton import Skeleton
-from taichi_phys.scene.targets import is_pose
+from taichi_phys.scene.targets import is_pose, positions_of
 
 TOLERANCES = "position_tolerance", "rotation_tolerance"
 
@@ -132,10 +131,8 @@ def _all_answers(skeleton: Skeleton, link: str, targets: Floats, options: dict[s
 
 
 def _errors(poses: Floats, target: Floats) -> list[tuple[float, float]]:
-    distances = lengths(poses[:, :3, 3] - (target[:3, 3] if is_pose(target) else target))
-    angles = np.zeros_like(distances)
-    if is_pose(target):
-        angles = Rotation.from_matrix(poses[:, :3, :3] @ target[:3, :3].T).magnitude()
+    distances = lengths(poses[:, :3, 3] - positions_of(target))
+    angles = angles_between(poses, target) if is_pose(target) else np.zeros_like(distances)
     return list(zip(distances.tolist(), angles.tolist(), strict=True))
 
 

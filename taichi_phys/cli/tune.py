@@ -22,7 +22,7 @@ def tune(
     if not output and plot.can_draw():
         output = Path(f"{path.stem}-tuning.png")
     if output:
-        plot.staged(output).discard()
+        plot.require_drawable(output)
     scene = scene_files.build(path, settings)
 
     from taichi_phys.studies.tuning.study import checked_goal, study

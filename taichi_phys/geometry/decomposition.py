@@ -12,7 +12,7 @@ import numpy as np
 from taichi_phys.arrays import Floats, Ints
 from taichi_phys.checks import Invalid
 from taichi_phys.errors import SceneError
-from taichi_phys.files import Staging
+from taichi_phys.files import replacing
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.hull import Hull, hull_of
 from taichi_phys.geometry.surface import Surface
@@ -56,10 +56,5 @@ def _cut(vertices: Floats, triangles: Ints) -> list[Floats]:
 
 def _store(path: Path, parts: list[Floats]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    staging = Staging(path)
-    try:
-        staged = staging.folder / path.name
-        np.savez(staged, *parts)
-        staging.publish(staged, path.name)
-    finally:
-        staging.discard()
+    with replacing(path) as file:
+        np.savez(file, *parts)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.arrays import Floats, Ints, dots, lengths, sums_by, unit
 from taichi_phys.checks import Invalid
 from taichi_phys.geometry import topology
 
@@ -85,13 +85,13 @@ def _with_faces(corners: Floats, triangles: Ints, outwards: Floats) -> Hull:
     is_flat = dots(*outwards[twins.T // 3]) > np.cos(COPLANAR)
     face = topology.components(len(triangles), twins[is_flat] // 3)
     areas = topology.area_vectors(corners, triangles)
-    normals = unit(np.column_stack([np.bincount(face, part) for part in areas.T]))
+    normals = unit(sums_by(face, areas))
     twins = twins[face[twins[:, 0] // 3] != face[twins[:, 1] // 3]]
     ends = topology.half_edges(triangles)
 
     owner, corner = face[twins.ravel() // 3], ends[twins.ravel(), 0]
     sizes = np.bincount(owner)
-    centres = np.column_stack([np.bincount(owner, part) for part in corners[corner].T]) / sizes[:, None]
+    centres = sums_by(owner, corners[corner]) / sizes[:, None]
     across = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])[owner]
     arms = corners[corner] - centres[owner]
     angles = np.arctan2(dots(arms, np.cross(normals[owner], across)), dots(arms, across))

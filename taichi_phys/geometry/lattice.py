@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial import ConvexHull, KDTree
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, reciprocal, unit
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, reciprocal, sums_by, unit
 from taichi_phys.checks import Invalid
 from taichi_phys.errors import count_of, warn
 from taichi_phys.geometry import limits, topology
@@ -149,7 +149,7 @@ def _fitted(points: Floats, tets: Ints, solid: Enclosure, samples: Samples, cell
         near = tree.query(with_normals(places, unit(areas).repeat(3, axis=0), cell))[1]
         normals, weights = samples.normals[near], lengths(areas).repeat(3)
         offsets = normals * (weights * dots(samples.points[near] - places, normals))[:, None]
-        sums = np.column_stack([np.bincount(skin.ravel(), axis, len(points)) for axis in offsets.T])
+        sums = sums_by(skin.ravel(), offsets, len(points))
         moves = sums * reciprocal(np.bincount(skin.ravel(), weights, len(points)) * 1.0)[:, None]
         moves = (points + moves).clip(*solid.bounds) - points
         while (is_low := heights((points + moves)[tets.T]) < 0.999 * floor).any():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, unit
+from taichi_phys.arrays import Flags, Floats, Ints, dots, sums_by, unit
 from taichi_phys.geometry import topology
 
 CREASE = np.radians(42)
@@ -44,7 +44,7 @@ def creased(vertices: Floats, faces: Ints) -> Skin:
     """A mesh from both sides, smooth but for its sharp edges."""
     faces = topology.wound_alike(vertices, faces)
     areas, (sources, front) = topology.area_vectors(vertices, faces), cut_at_creases(vertices, faces)
-    normals = unit(np.column_stack([np.bincount(front.ravel(), np.repeat(part, 3)) for part in areas.T]))
+    normals = unit(sums_by(front.ravel(), areas.repeat(3, axis=0)))
     points = vertices[sources]
     return Skin(np.tile(points, (2, 1)), np.r_[normals, -normals], np.r_[front, len(points) + front[:, ::-1]])
 

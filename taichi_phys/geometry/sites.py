@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, unit
+from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, sums_by, unit
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.enclosures import Enclosure
 
@@ -111,7 +111,7 @@ def _on_faces(samples: Samples, sharp: Floats, cell: float) -> Ints:
     for _ in range(RELAXATIONS):
         distances, owners = KDTree(sites).query(places)
         is_owned = distances < to_crease
-        sums = np.column_stack([np.bincount(owners, is_owned * axis) for axis in places.T])
+        sums = sums_by(owners, is_owned[:, None] * places)
         counts = np.bincount(owners, is_owned)
         sites = sums[counts > 0] / counts[counts > 0, None]
     return clear[KDTree(places[clear]).query(sites)[1]]

@@ -18,6 +18,7 @@ from taichi_phys.geometry.poses import crossing, rotation_vectors, split, turned
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
 from taichi_phys.kinematics.units import UNLIMITED, periodic, reach_of
 from taichi_phys.scene.skeleton import Skeleton
+from taichi_phys.scene.targets import positions_of
 
 POSITION, ORIENTATION, AXIS, RATES, JOINT_ROWS = range(5)
 """A joint's rows. POSITION ends with its kind, and AXIS with its coordinate. RATES holds the multiplier and
@@ -37,11 +38,6 @@ def chain_to(skeleton: Skeleton, row: int) -> "Chain":
     if row not in known:
         known[row] = Chain(skeleton._tree.leading_to([row]), skeleton.limits)
     return known[row]
-
-
-def positions_of(targets: Floats) -> Floats:
-    """Of a row of points or poses."""
-    return targets[:, :3, 3] if targets.ndim == 3 else targets
 
 
 class Chain:
@@ -145,7 +141,7 @@ class Chain:
         errors[1] = np.arcsin(np.minimum(errors[1], 1.0)) * 2.0
         return errors
 
-    def misses(self, values: Floats, targets: Floats) -> Floats:
+    def residuals(self, values: Floats, targets: Floats) -> Floats:
         """For each row, the move that is left and then the turn, which is zero for a point."""
         poses = self._poses(values)
         turns: Floats = np.zeros((len(values), 3))

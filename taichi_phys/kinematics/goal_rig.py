@@ -13,7 +13,7 @@ from taichi_phys.kinematics.goal_work import BALL_AXIS, EYE, LIMB
 from taichi_phys.kinematics.units import reach_of
 from taichi_phys.scene.goals import Goal, LookAt
 from taichi_phys.scene.skeleton import Skeleton
-from taichi_phys.scene.targets import is_pose
+from taichi_phys.scene.targets import is_pose, positions_of
 
 
 class Rig:
@@ -54,7 +54,7 @@ class Rig:
             if target is None:
                 continue
             frame = frames[..., index - count, :, :]
-            miss = (target[..., :3, 3] if is_pose(target) else target) - frame[..., :3, 3]
+            miss = positions_of(target) - frame[..., :3, 3]
             if isinstance(goal, LookAt):
                 axis = frame[..., :3, :3] @ np.asarray(goal.axis, float)
                 angles[..., index] = np.arctan2(lengths(np.cross(axis, miss)), dots(axis, miss))

@@ -3,8 +3,9 @@
 import numpy as np
 
 from taichi_phys.arrays import Floats, lengths
-from taichi_phys.kinematics.chain import Chain, positions_of
+from taichi_phys.kinematics.chain import Chain
 from taichi_phys.kinematics.units import TURN_WEIGHT
+from taichi_phys.scene.targets import positions_of
 
 STEPS = 12
 """One or two are enough, but at full stretch each gains only a factor of four."""
@@ -30,7 +31,7 @@ def _polished(chain: Chain, values: Floats, targets: Floats) -> Floats:
     weights = np.repeat([1 / chain.reach, TURN_WEIGHT * (targets.ndim == 3)], 3)
     best, least = values.copy(), np.full(len(values), np.inf)
     for _ in range(STEPS):
-        errors = weights * chain.misses(values, targets)
+        errors = weights * chain.residuals(values, targets)
         sizes = lengths(errors)
         is_better = sizes < least
         best[is_better], least = values[is_better], np.minimum(least, sizes)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from taichi_phys.errors import OutputError, SceneError, count_of, warn
-from taichi_phys.files import Staging, require_replaceable
+from taichi_phys.errors import OutputError, count_of, warn
+from taichi_phys.files import Staging, cannot_write, require_replaceable
 
 FRAME_NUMBER = re.compile(r"%0?(\d*)d|#+")
 
@@ -110,4 +110,4 @@ def _earlier_frames(pattern: Path) -> list[Path]:
         files = pattern.parent.iterdir() if pattern.parent.is_dir() else ()
         return [file for file in files if name.fullmatch(file.name)]
     except OSError as error:
-        raise SceneError(f"Cannot write '{pattern}': {error.strerror}. Choose another path.") from None
+        raise cannot_write(pattern, error) from None

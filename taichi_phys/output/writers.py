@@ -42,13 +42,10 @@ class Writer(Target, abc.ABC):
 
 
 def open_writer(path: Path, fps: float, size: tuple[int, int]) -> Writer:
+    """For one of PICTURE_SUFFIXES."""
     suffix = path.suffix.lower()
     if suffix == ".png":
         return _Frames(path)
-    if suffix not in ENCODERS:
-        raise SceneError(
-            f"Cannot write '{path}': its suffix names no format. Use {', '.join(ENCODERS)} or .png."
-        )
     if suffix == ".gif" and fps > FASTEST_GIF:
         raise SceneError(
             f"Cannot write '{path}': a GIF plays at most {FASTEST_GIF} fps. Lower fps, or use .mp4."

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, lengths, split_precision, unit
+from taichi_phys.arrays import Floats, lengths, perpendicular, split_precision, unit
 from taichi_phys.collision.colliders import UNBOUNDED
 from taichi_phys.errors import SceneError
 from taichi_phys.motion.flight import Flock
@@ -44,7 +44,7 @@ class Nozzle:
         emitter, self._ring = ring.emitter, ring
         velocity = np.asarray(emitter.velocity, float)
         axis = unit(next((way for way in (velocity, gravity) if way.any()), np.array([0.0, 0, 1])))
-        side = unit(np.cross(axis, np.eye(3)[np.abs(axis).argmin()]))
+        side = perpendicular(axis)
         sides = np.array([side, np.cross(axis, side)])
         sites, play = _sites(emitter, float(lengths(gravity)))
         self.speed, self._sites = float(lengths(velocity)), len(sites)

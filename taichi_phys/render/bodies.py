@@ -10,9 +10,8 @@ from taichi_phys.arrays import Floats, Ints
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.geometry import topology
 from taichi_phys.render.palette import body_colors, contrast
-from taichi_phys.render.skins import looks_of
-from taichi_phys.scene.bodies import RigidBody, Solid, is_dynamic
-from taichi_phys.scene.robot_parts import RobotLink
+from taichi_phys.render.skins import is_loose, looks_of
+from taichi_phys.scene.bodies import RigidBody, Solid
 
 
 class Carried:
@@ -45,7 +44,7 @@ class Bodies:
         """By the solid's index, and of those that are not drawn too."""
         self.shown = shown = [index for index, body in bodies.items() if body.visible]
         colors = {index: bodies[index].color for index in shown}
-        plain = [index for index in shown if colors[index] is None and _is_loose(bodies[index])]
+        plain = [index for index in shown if colors[index] is None and is_loose(bodies[index])]
         colors |= zip(plain, body_colors(first_color + len(plain))[first_color:], strict=True)
         self.colors = colors
         """Of those that are drawn. None leaves a body the colours of its parts."""
@@ -80,11 +79,6 @@ class Bodies:
     def posed(self, poses: Poses) -> tuple[Floats, Floats]:
         """The positions and the normals of those that are drawn."""
         return self._points.points(poses), self._normals.directions(poses)
-
-
-def _is_loose(body: RigidBody) -> bool:
-    """Whether it gets a colour of its own from the palette."""
-    return is_dynamic(body) and not isinstance(body, RobotLink)
 
 
 def _turned(vectors: Floats, rotations: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.arrays import Floats, Ints, dots, lengths, perpendicular, unit
 from taichi_phys.particles.strand import Strand
 from taichi_phys.render import tubes
 from taichi_phys.render.palette import EARTH, SOLID, colors_of
@@ -123,7 +123,7 @@ def _carried(across: Floats, along: Floats, onward: Floats) -> Floats:
 
 def _untwisted(along: Floats, owners: Ints, before: Floats) -> Floats:
     """Vectors across curves, carried from ring to ring. Each curve's are rolled to be nearest `before`."""
-    first = unit(np.cross(along, np.eye(3)[np.abs(along).argmin(axis=1)]))
+    first = perpendicular(along)
     second, carried = np.cross(along, first), _carried(first[:-1], along[:-1], along[1:])
     angles = np.r_[0, np.arctan2(dots(carried, second[1:]), dots(carried, first[1:])).cumsum()]
     lags = (dots(before, first) + 1j * dots(before, second)) * np.exp(-1j * angles)

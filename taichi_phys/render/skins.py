@@ -60,6 +60,11 @@ def fineness_for(bodies: Sequence[RigidBody]) -> float:
     return ROUND_TRIANGLES / (sum(radii) or 1.0)
 
 
+def is_loose(body: RigidBody) -> bool:
+    """Whether it gets a colour of its own from the palette, and marks to show its rolling."""
+    return is_dynamic(body) and not isinstance(body, RobotLink)
+
+
 def outfit_of(body: RigidBody) -> Sequence[Visual]:
     return getattr(body, "_visuals", None) or [Visual(body.shape, None)]
 
@@ -70,7 +75,7 @@ def identity_of(shape: Shape | Mesh) -> object:
 
 
 def _joined(body: RigidBody, fineness: float) -> Look:
-    placed, first, rolls = [], 0, is_dynamic(body) and not isinstance(body, RobotLink)
+    placed, first, rolls = [], 0, is_loose(body)
     for part, color in ((part, color) for shape, color in outfit_of(body) for part in parts_of(shape)):
         skin, paints, paleness = _look(part.shape, fineness, rolls)
         if color is not None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, Ints, lengths, unit
+from taichi_phys.arrays import Floats, Ints, lengths, perpendicular, unit
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.geometry import primitives
 from taichi_phys.geometry.mesh import Mesh
@@ -56,7 +56,7 @@ class Struts:
         ends, radii = ends[is_long], radii[is_long]
         spans = ends[:, 1] - ends[:, 0]
         along = unit(spans)
-        across = unit(np.cross(along, np.eye(3)[np.abs(along).argmin(axis=1)]))
+        across = perpendicular(along)
         axes = np.stack([across, np.cross(along, across), along], axis=1)
         sizes = np.column_stack([radii, radii, lengths(spans)])
         positions = (ROD.vertices * sizes[:, None] @ axes + ends.mean(axis=1, keepdims=True)).reshape(-1, 3)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, unit
+from taichi_phys.arrays import Floats, Ints, sums_by, unit
 from taichi_phys.geometry import primitives, topology
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.geometry.surface import surface_of
@@ -95,7 +95,6 @@ def _smooth_normals(points: Floats, faces: Ints) -> Floats:
     """Averaged over each point's faces, and once more, which hides the pattern of the triangles."""
 
     def gathered(of_faces: Floats) -> Floats:
-        columns = [np.bincount(faces.ravel(), np.repeat(part, 3), len(points)) for part in of_faces.T]
-        return unit(np.column_stack(columns).astype(float))
+        return unit(sums_by(faces.ravel(), of_faces.repeat(3, axis=0), len(points)))
 
     return gathered(gathered(topology.area_vectors(points, faces))[faces].sum(axis=1))

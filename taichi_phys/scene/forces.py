@@ -129,7 +129,7 @@ def acts_on(force: Influence, item: SceneItem) -> bool:
 
 
 def _movable_objects(value: Any) -> tuple[Movable, ...]:
-    objects = tuple(value) if checks.is_sequence(value) or isinstance(value, set) else (value,)
+    objects = tuple(checks.one_or_several(value))
     if not objects:
         raise checks.Invalid("is empty. Name some objects, or leave it out to act on all.")
     for item in objects:

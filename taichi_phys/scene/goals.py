@@ -14,7 +14,7 @@ from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.robot import Robot
 from taichi_phys.scene.skeleton import Skeleton
-from taichi_phys.scene.targets import is_pose, points_or_poses
+from taichi_phys.scene.targets import points_or_poses, positions_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +105,7 @@ class LookAt(Pursuit):
         checks.check_fields(self, axis=checks.direction)
 
     def _checked_target(self, value: Any) -> Floats:
-        targets = super()._checked_target(value)
-        return targets[..., :3, 3] if is_pose(targets) else targets
+        return positions_of(super()._checked_target(value))
 
 
 @dataclass(frozen=True, eq=False)

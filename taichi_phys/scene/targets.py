@@ -28,6 +28,11 @@ def is_pose(targets: Floats) -> bool:
     return targets.shape[-2:] == (4, 4)
 
 
+def positions_of(targets: Floats) -> Floats:
+    """A view of points, or of those of poses."""
+    return targets[..., :3, 3] if is_pose(targets) else targets
+
+
 def points_or_poses(value: Any) -> Floats:
     """(..., 3) or (..., 4, 4). One pose may be (position, orientation). Rotations come back exact."""
     if _is_pair(value):

@@ -7,6 +7,7 @@ import numpy as np
 
 from taichi_phys import checks
 from taichi_phys.errors import SceneError
+from taichi_phys.geometry.formats.collada import Color
 from taichi_phys.geometry.formats.markup import Element, children
 from taichi_phys.geometry.load import load_robot_mesh
 from taichi_phys.geometry.mesh import Mesh
@@ -14,7 +15,6 @@ from taichi_phys.scene.shapes import Box, Capsule, Compound, Cylinder, Shape, Sp
 from taichi_phys.scene.urdf_paths import Finder, Packages
 from taichi_phys.scene.urdf_xml import Doubts, first, listed, number, numbers, origin
 
-Color = tuple[float, ...] | None
 Colored = tuple[Shape | Mesh, Color]
 ROUND = {"cylinder": Cylinder, "capsule": Capsule, "drake:capsule": Capsule}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from taichi_phys.arrays import Array, lengths
 from taichi_phys.errors import SceneError
-from taichi_phys.files import MOST_BYTES, Staging, reading
+from taichi_phys.files import MOST_BYTES, reading, replacing
 from taichi_phys.particles.sheet import Sheet
 from taichi_phys.simulation import fingerprint, state
 from taichi_phys.simulation.world import World
@@ -35,15 +35,8 @@ def save(world: World, path: Path) -> None:
     scene = fingerprint.describe(world.scene, world.described, world.time)
     header = {"format": FORMAT, "version": VERSION, "frame": world.frame, "scene": scene}
     members: dict[str, Any] = {"header": np.array(json.dumps(header)), **arrays}
-    staging = Staging(path)
-    try:
-        staged = staging.folder / "checkpoint.npz"
-        np.savez(staged, **members)
-        staging.publish(staged, path.name)
-    except OSError as error:
-        raise SceneError(f"Cannot write '{path}': {error.strerror}. Choose another path.") from None
-    finally:
-        staging.discard()
+    with replacing(path) as file:
+        np.savez(file, **members)
 
 
 def restore(world: World, path: Path) -> None:

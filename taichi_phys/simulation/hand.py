@@ -14,6 +14,7 @@ from taichi_phys.scene.deformable import Deformable
 from taichi_phys.scene.goals import Pursuit
 from taichi_phys.scene.matter import Matter, Particles
 from taichi_phys.scene.objects import SceneItem
+from taichi_phys.scene.targets import positions_of
 from taichi_phys.scene.unfolding import whole_of
 from taichi_phys.simulation import state
 from taichi_phys.simulation.holds import (
@@ -23,7 +24,6 @@ from taichi_phys.simulation.holds import (
     MatterHold,
     SkinHold,
     free_points,
-    position_of,
 )
 from taichi_phys.simulation.picking import NEAR, Pick, Ray, pick
 from taichi_phys.simulation.simulation import Simulation
@@ -65,7 +65,7 @@ class Hand:
     @property
     def goal_points(self) -> Floats:
         """The targets that can be dragged."""
-        return np.array([position_of(target) for target in self._targets().values()]).reshape(-1, 3)
+        return np.array([positions_of(target) for target in self._targets().values()]).reshape(-1, 3)
 
     def grab(self, origin: ArrayLike, direction: ArrayLike) -> Floats | None:
         """Take hold of what a ray meets, a goal's target first. Returns the point that is held."""
@@ -123,7 +123,7 @@ class Hand:
         world, targets = self._sim._world, self._targets()
         if marked := ray.nearest(self.goal_points, MARKER):
             goal = list(targets)[marked[1]]
-            return GoalHold(goal, targets[goal], position_of(targets[goal]))
+            return GoalHold(goal, targets[goal], positions_of(targets[goal]))
         if not (picked := pick(self._sim, ray)):
             return None
         (item, point), view_size = picked, float(lengths(picked.point - ray.origin))

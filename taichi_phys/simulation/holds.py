@@ -23,6 +23,7 @@ from taichi_phys.rigid.layout import BUILD, EASE, FORCE, INERTIA, SPIN, TORQUE, 
 from taichi_phys.scene.goals import Pursuit
 from taichi_phys.scene.matter import Matter, Particles
 from taichi_phys.scene.objects import SceneItem
+from taichi_phys.scene.targets import positions_of
 from taichi_phys.simulation.hefting import load_on, lying_on, weighted
 from taichi_phys.simulation.pull import Pull
 from taichi_phys.simulation.world import World
@@ -75,7 +76,7 @@ class GoalHold(Hold):
 
     def note_target(self, world: World, target: Floats) -> None:
         moved = self._target.copy()
-        position_of(moved)[:] += target - self._point
+        positions_of(moved)[:] += target - self._point
         self._target, self._point = moved, target
         world.robots.aims.assigned[self.item] = read_only(moved)
 
@@ -209,11 +210,6 @@ def _radius_held(each: PointSet, gravity: float) -> float:
         area = each.masses.sum() * gravity / (GRIP_STRAIN * each.body.youngs_modulus)
         return float(np.clip(math.sqrt(area / math.pi), *np.multiply(GRIP, each.size)))
     return PINCH * each.surface.extent if isinstance(each, Sheet) else 0.0
-
-
-def position_of(target: Floats) -> Floats:
-    """A view of a point, or of a pose's."""
-    return target if target.ndim == 1 else target[:3, 3]
 
 
 def free_points(world: World, index: int) -> Flags:

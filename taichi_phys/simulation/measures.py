@@ -25,12 +25,6 @@ from taichi_phys.scene.springs import Springs
 from taichi_phys.simulation.world import World
 
 
-def vertex_strains(world: World, index: int) -> Floats:
-    """Of `world.sets[index]`, for each of the user's vertices."""
-    span, each = world.parts[index]
-    return each.to_vertices(point_strains(each, world.point_positions()[span]))
-
-
 def point_strains(each: PointSet, positions: Floats) -> Floats:
     """The mean over the elements round each point, by their sizes. A point with none has no strain."""
     corners, sizes, strains = _elements(each, positions)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from taichi_phys.arrays import Pixels
-from taichi_phys.files import Staging
+from taichi_phys.files import replacing
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.output.writers import Writer, open_writer
 from taichi_phys.simulation.simulation import Simulation
@@ -30,12 +30,8 @@ class Captures:
         return self._video is not None
 
     def screenshot(self, picture: Pixels) -> None:
-        staging = Staging(path := self._free_path(".png"))
-        try:
-            Image.fromarray(picture).save(staging.folder / path.name)
-            staging.publish(staging.folder / path.name, path.name)
-        finally:
-            staging.discard()
+        with replacing(path := self._free_path(".png")) as file:
+            Image.fromarray(picture).save(file, "png")
         self._saved(path)
 
     def checkpoint(self, sim: Simulation) -> None:

@@ -2,8 +2,12 @@
 
 import codecs
 import re
+from collections.abc import Sequence
+
+import numpy as np
 
 from taichi_phys.arrays import Floats
+from taichi_phys.geometry.polygons import Polygons
 
 
 class Malformed(Exception):
@@ -21,6 +25,14 @@ def decoded(data: bytes) -> str:
 
 def uncommented(data: bytes) -> str:
     return re.sub(r"#.*", "", decoded(data))
+
+
+def triangle_soup(parts: Sequence[tuple[Floats, Floats | None]]) -> tuple[Floats, Polygons]:
+    """From the positions and any texture coordinates of corners, three to a triangle."""
+    vertices, uvs = np.concatenate([corners for corners, _ in parts]), None
+    if any(own is not None for _, own in parts):
+        uvs = np.concatenate([np.zeros((len(corners), 2)) if own is None else own for corners, own in parts])
+    return vertices, Polygons(np.full(len(vertices) // 3, 3), np.arange(len(vertices)), uvs)
 
 
 def transformed(points: Floats, transform: Floats) -> Floats:

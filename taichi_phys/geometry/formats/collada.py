@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Array, Floats, Ints, runs_of, unit
 from taichi_phys.geometry import limits
-from taichi_phys.geometry.formats import Malformed, decoded, markup, transformed
+from taichi_phys.geometry.formats import Malformed, decoded, markup, transformed, triangle_soup
 from taichi_phys.geometry.polygons import Polygons, triangulate
 
 Color = tuple[float, ...] | None
@@ -65,10 +65,7 @@ def _patches(data: bytes) -> list[Patch]:
 
 
 def _joined(patches: list[Patch]) -> tuple[Floats, Polygons]:
-    vertices, uvs = np.concatenate([patch.corners for patch in patches]), None
-    if any(patch.uvs is not None for patch in patches):
-        uvs = np.concatenate([np.zeros((len(at), 2)) if own is None else own for at, own, _ in patches])
-    return vertices, Polygons(np.full(len(vertices) // 3, 3), np.arange(len(vertices)), uvs)
+    return triangle_soup([(patch.corners, patch.uvs) for patch in patches])
 
 
 class _Document:

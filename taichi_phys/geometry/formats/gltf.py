@@ -17,7 +17,7 @@ from taichi_phys.arrays import Array, Floats, Ints
 from taichi_phys.errors import SceneError
 from taichi_phys.files import read_bytes
 from taichi_phys.geometry import limits
-from taichi_phys.geometry.formats import Malformed, decoded, transformed
+from taichi_phys.geometry.formats import Malformed, decoded, transformed, triangle_soup
 from taichi_phys.geometry.polygons import Polygons
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -40,11 +40,7 @@ def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
         raise Malformed(f"is damaged, or is not glTF 2 ({cause:.80}). Export it again.") from None
     if not parts:
         raise Malformed("has no triangles in its scene. Export a mesh.")
-    vertices = np.concatenate([corners for corners, _ in parts])
-    uvs = None
-    if any(part is not None for _, part in parts):
-        uvs = np.concatenate([np.zeros((len(at), 2)) if part is None else part for at, part in parts])
-    return vertices, Polygons(np.full(len(vertices) // 3, 3), np.arange(len(vertices)), uvs)
+    return triangle_soup(parts)
 
 
 class _Document:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from taichi_phys.arrays import Floats
-from taichi_phys.geometry.formats import Malformed, decoded
+from taichi_phys.geometry.formats import Malformed, decoded, triangle_soup
 from taichi_phys.geometry.polygons import Polygons
 
 HEADER_BYTES = 84
@@ -26,7 +26,7 @@ def read(data: bytes, path: Path) -> tuple[Floats, Polygons]:
             f"is cut short, or is not an STL file: it holds {max(held, 0):,} triangles, "
             f"but its header says {count:,}. Export it again."
         )
-    return vertices, Polygons(np.full(len(vertices) // 3, 3), np.arange(len(vertices)))
+    return triangle_soup([(vertices, None)])
 
 
 def _from_text(text: str) -> Floats:

@@ -34,7 +34,7 @@ class Linkage:
         """The link's pose at zero."""
 
     def misses(self, q: Floats, targets: Floats) -> Floats:
-        """The length of `errors`, for any batch."""
+        """The length of `residuals`, for any batch."""
         poses = self._chain.tree.frames(q)[..., -1, :, :]
         if not is_pose(targets):
             return lengths(targets - poses[..., :3, 3])
@@ -42,9 +42,9 @@ class Linkage:
         angles = 2 * np.arcsin(np.sqrt(np.minimum(squares[..., :3].sum(axis=-1) / 8, 1)))
         return np.sqrt(squares[..., 3] + angles**2)
 
-    def errors(self, q: Floats, targets: Floats) -> Floats:
+    def residuals(self, q: Floats, targets: Floats) -> Floats:
         """For each row, the move in m that is left and then the turn in rad, which is zero for a point."""
-        return self._chain.misses(q, targets)
+        return self._chain.residuals(q, targets)
 
     def jacobian(self, q: Floats) -> Floats:
         return self._chain.tree.jacobian(q, len(self._chain.tree.kinds) - 1)

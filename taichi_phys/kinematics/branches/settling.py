@@ -85,13 +85,13 @@ def _descend(linkage: Linkage, wish: Wish, found: Branches, wanted: Flags, lever
     if not len(rows):
         return
     weights = np.repeat([1, lever * is_pose(wish.targets)], 3)
-    errors = weights * linkage.errors(found.q[branches, rows], wish.targets[rows])
+    errors = weights * linkage.residuals(found.q[branches, rows], wish.targets[rows])
     caution = np.full(len(rows), 0.1)
     for _ in range(STEPS):
         q, misses = found.q[branches, rows], lengths(errors)
         steps = _step(linkage, q, weights[:, None] * linkage.jacobian(q), errors, caution * misses + 1e-14)
         tried = linkage.fitted(q + steps, wish.near[rows])
-        new_errors = weights * linkage.errors(tried, wish.targets[rows])
+        new_errors = weights * linkage.residuals(tried, wish.targets[rows])
         left = lengths(new_errors)
         is_better = left < misses
         found.q[branches, rows] = np.where(is_better[:, None], tried, q)

@@ -56,7 +56,10 @@ class Batch:
             _say(f"{self._ended:,} of {count_of(len(self._runs), 'run')} done before, and kept.")
         if not self._missing:
             return self._report()
-        self._on_cluster(scheduler) if scheduler else self._here(workers)
+        if scheduler:
+            self._on_cluster(scheduler)
+        else:
+            self._here(workers)
         if any(self._runs[job.name].video and not self._folder.finished(_case(job)) for job in self._missing):
             warn(
                 "The scene or its files changed during the batch. Run it again to bring every run up to date."

@@ -77,14 +77,13 @@ def _require_no_value_is_a_comment(table: Table, header: Row) -> None:
 
 def _values_in(row: Row, names: list[str], table: Table, signature: Signature) -> Values:
     try:
-        values = {
+        return {
             name: signature.value(name, _spelt_for_python(name, text, signature))
             for name, text in zip(names, row.cells, strict=False)
             if text
         }
     except SceneError as error:
         raise table.fault(row, str(error)) from None
-    return values
 
 
 def _spelt_for_python(name: str, text: str, signature: Signature) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from taichi_phys.errors import SceneError
-from taichi_phys.files import Staging
+from taichi_phys.files import Staging, replacing
 from taichi_phys.studies.tuning.trials import Trial, figure, percent
 
 if TYPE_CHECKING:
@@ -25,24 +25,19 @@ def can_draw() -> bool:
     return importlib.util.find_spec("matplotlib") is not None
 
 
-def staged(path: Path) -> Staging:
+def require_drawable(path: Path) -> None:
     """It is called before a tuning too, so that a bad path wastes no run."""
     if path.suffix.lower() not in SUFFIXES:
         raise SceneError(f"Cannot write a plot to '{path}'. End its name with {', '.join(SUFFIXES)}.")
     if not can_draw():
         raise SceneError("A plot needs an extra. Run: pip install 'taichi-phys[plots]'")
-    return Staging(path)
+    Staging(path).discard()
 
 
 def draw(tuning: "Tuning", path: Path) -> None:
-    staging = staged(path)
-    try:
-        figure_of(tuning).savefig(drawn := staging.folder / path.name)
-        staging.publish(drawn, path.name)
-    except OSError as error:
-        raise SceneError(f"Cannot write '{path}': {error.strerror}. Choose another path.") from None
-    finally:
-        staging.discard()
+    require_drawable(path)
+    with replacing(path) as file:
+        figure_of(tuning).savefig(file, format=path.suffix[1:].lower())
 
 
 def figure_of(tuning: "Tuning") -> "Figure":

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Floats
@@ -99,7 +99,7 @@ def _of_bodies(world: World) -> tuple[Markers, float] | None:
 def _overlap(grains: Cloud) -> float:
     if len(grains.positions) < 2:
         return 0.0
-    distances, nearest = cKDTree(grains.positions).query(_some(grains.positions), k=[2])
+    distances, nearest = KDTree(grains.positions).query(_some(grains.positions), k=[2])
     return float((1 - distances[:, 0] / (_some(grains.radii) + grains.radii[nearest[:, 0]])).clip(0).mean())
 
 
@@ -107,6 +107,6 @@ def _squeeze(fluid: Cloud) -> float:
     """The mean excess of density, by the poly6 kernel (Müller 2003) with a radius of two spacings."""
     if not len(fluid.positions):
         return 0.0
-    distances, _ = cKDTree(fluid.positions).query(_some(fluid.positions), k=NEIGHBOURS)
+    distances, _ = KDTree(fluid.positions).query(_some(fluid.positions), k=NEIGHBOURS)
     weights = (1 - (distances / (4 * fluid.radii[0])) ** 2).clip(0) ** 3
     return float((315 / (512 * math.pi) * weights.sum(axis=1) - 1).clip(0).mean())
