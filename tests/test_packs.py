@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from taichi_phys.runtime import packs
-from taichi_phys.runtime.blocks import Block, width
+from taichi_phys.runtime.blocks import Block
 from taichi_phys.runtime.compiler import launch
 from taichi_phys.runtime.fours import Fours
+from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import BLOCK, BlockArray, IntArray, Vec4Array, kernel, macro, packed
 from taichi_phys.runtime.memory import ALIGNMENT, Memory
 

@@ -8,7 +8,7 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import spacing
 from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
 from taichi_phys.collision.paths import Paths, between
-from taichi_phys.collision.screening import FIRST_QUAD, SLOW, screen
+from taichi_phys.collision.screening import FIRST_QUAD, SLOW, points_of, screen
 from taichi_phys.collision.soup import SLACK, TIED, Soup
 from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of
 from taichi_phys.motion.points import Points
@@ -104,21 +104,6 @@ class FeaturePairs:
 def weights_at(place: Vec4) -> Vec4:
     quad = ti.select(place.x < -0.5, 1.0, 0.0)
     return weights_of(place.x + 2 * quad, place.y, quad)
-
-
-@func
-def _points_of(triangles: Template, one: int, other: int, bit: int) -> Template:
-    ours, theirs = 4 * one, 4 * other
-    places = ti.Vector([ours + bit, theirs, theirs + 1, theirs + 2])
-    if bit >= FIRST_QUAD:
-        a = ti.select(bit < 9, 0, ti.select(bit < 12, 1, 2))
-        b = bit - 6 - 3 * a
-        places = ti.Vector(
-            [ours + a, theirs + b, ours + ti.select(a < 2, a + 1, 0), theirs + ti.select(b < 2, b + 1, 0)]
-        )
-    elif bit >= 3:
-        places = ti.Vector([theirs + bit - 3, ours, ours + 1, ours + 2])
-    return ti.Vector([triangles[places[k]] for k in ti.static(range(4))])
 
 
 @func
@@ -226,7 +211,7 @@ def _search(
         while untried:
             bit = lowest_bit(untried)
             untried &= untried - 1
-            ids, quad = _points_of(triangles, one, other, bit), ti.select(bit >= FIRST_QUAD, 1.0, 0.0)
+            ids, quad = points_of(triangles, one, other, bit), ti.select(bit >= FIRST_QUAD, 1.0, 0.0)
             lines = [between(anchors, begins, ids[0], ids[k]) for k in ti.static(range(1, 4))]
             start, move = polygon_of(*lines, quad), _polygon_from(moves, ids, quad)
             a, b = skins[ids[0]], skins[ids[1]]

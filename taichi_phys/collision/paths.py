@@ -3,7 +3,8 @@
 from taichi_phys.collision.soup import Soup
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime import wager
-from taichi_phys.runtime.blocks import Block, width
+from taichi_phys.runtime.blocks import Block
+from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import (
     BLOCK,
     LANES,

@@ -13,7 +13,17 @@ from taichi_phys.collision.nearest import heights, nearest_in_packs
 from taichi_phys.collision.soup import FACE
 from taichi_phys.collision.triangle_pairs import owned_pairs
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.language import FloatArray, IntArray, Template, Vec4Array, kernel, macro, packed, ti
+from taichi_phys.runtime.language import (
+    FloatArray,
+    IntArray,
+    Template,
+    Vec4Array,
+    func,
+    kernel,
+    macro,
+    packed,
+    ti,
+)
 from taichi_phys.runtime.packs import Packs, array, as_packs, either, least, length, most, pack, where
 from taichi_phys.runtime.registers import bits_of, least_of, picker
 from taichi_phys.runtime.scan import lowest_bit
@@ -34,6 +44,16 @@ POINTS = np.array(
     ]
 )
 """For each bit, its four points among the six corners, in the order of nearest.py. The last fills a lane."""
+
+_SIDES, _CORNERS = ((4 ** np.arange(15) @ part[:15]).tolist() for part in np.divmod(POINTS, 3))
+"""The same as words, with two bits for each: whose the point is, and which of their corners."""
+
+
+@func
+def points_of(triangles: Template, one: int, other: int, bit: int) -> Template:
+    sides, corners = ti.Vector(_SIDES) >> 2 * bit & 1, ti.Vector(_CORNERS) >> 2 * bit & 3
+    places = 4 * (one + sides * (other - one)) + corners
+    return ti.Vector([triangles[places[k]] for k in ti.static(range(4))])
 
 
 @macro

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taichi_phys.runtime.blocks import width
+from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import BLOCK, Template, macro
 from taichi_phys.runtime.packs import Pack, Packs, array, pack
 from taichi_phys.runtime.vectors import element, made, zeros

@@ -21,7 +21,7 @@ from taichi_phys.kinematics.tries import (
 )
 from taichi_phys.kinematics.twists import follow_chain
 from taichi_phys.motion.turns import inverse, product, vector_of
-from taichi_phys.runtime.blocks import width
+from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import (
     BlockArray,
     Compiled,

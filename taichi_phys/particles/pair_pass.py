@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from taichi_phys.runtime.blocks import Block, width
+from taichi_phys.runtime.blocks import Block
+from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import (
     Compiled,
     IntArray,

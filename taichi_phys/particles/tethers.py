@@ -18,7 +18,8 @@ from taichi_phys.geometry.surface import Surface
 from taichi_phys.motion.points import Points
 from taichi_phys.particles import stretch
 from taichi_phys.particles.sheet import Sheet
-from taichi_phys.runtime.blocks import Block, width
+from taichi_phys.runtime.blocks import Block
+from taichi_phys.runtime.lanes import width
 from taichi_phys.runtime.language import (
     BLOCK,
     BlockArray,

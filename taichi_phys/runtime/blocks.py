@@ -4,19 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.language import BLOCK, Template, macro, ti
+from taichi_phys.runtime.lanes import width
+from taichi_phys.runtime.language import BLOCK, Template, ti
 from taichi_phys.runtime.packs import Pack, Packs, array, as_packs, as_taichi, pack
 from taichi_phys.runtime.registers import shuffled, size_of
 from taichi_phys.runtime.vectors import element, made
 
 MOST_ELEMENTS = 2**28
 """Of an array of Vec4s. Taichi's indices have 31 bits."""
-
-
-@macro
-def width() -> int:
-    """How many elements a thread takes at once."""
-    return BLOCK if backend.on_cpu() else 1
 
 
 @dataclass(eq=False, init=False)

@@ -5,16 +5,14 @@ whatever varies in length, such as stages or forces, loops outside it. On a GPU 
 """
 
 from taichi_phys.runtime import backend
-from taichi_phys.runtime.language import LANES, Template, Vec3, Vec4, func, macro, ti
+from taichi_phys.runtime.language import BLOCK, Template, Vec3, Vec4, func, macro, ti
 from taichi_phys.runtime.vectors import element, made, zeros
-
-CPU_WIDTH = 2 * LANES
-"""Two registers' worth, so that one need not wait for the other's square root."""
 
 
 @macro
 def width() -> int:
-    return CPU_WIDTH if backend.on_cpu() else 1
+    """How many elements a thread takes at once."""
+    return BLOCK if backend.on_cpu() else 1
 
 
 @macro
