@@ -1,6 +1,9 @@
 """Names for NumPy array types, and small helpers that every layer needs."""
 
 import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,6 +17,9 @@ Pixels: TypeAlias = NDArray[np.uint8]
 """An image: rows from the top, columns, then red, green and blue."""
 
 AnyArray = TypeVar("AnyArray", bound=Array)
+
+SLICE = 4096
+"""Rows whose temporaries stay in a core's cache."""
 
 
 def read_only(values: AnyArray) -> AnyArray:
@@ -72,6 +78,21 @@ def in_rows(values: Floats, batch: tuple[int, ...], each: tuple[int, ...]) -> Fl
     """Broadcast to a batch of things of one shape, with a single axis along the batch."""
     whole = values if values.shape == batch + each else np.broadcast_to(values, batch + each)
     return whole.reshape(math.prod(batch), *each)
+
+
+def in_slices(function: Callable[..., Array], *arrays: Array) -> Array:
+    """For a function that takes each row by itself: long arrays go through it in slices, on every core."""
+    if (count := len(arrays[0])) <= SLICE:
+        return function(*arrays)
+    first = function(*(each[:1] for each in arrays))
+    results = np.empty((count, *first.shape[1:]), first.dtype)
+
+    def fill(start: int) -> None:
+        results[start : start + SLICE] = function(*(each[start : start + SLICE] for each in arrays))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(fill, range(0, count, SLICE)))
+    return results
 
 
 def split_precision(values: Floats) -> tuple[Floats, Floats]:

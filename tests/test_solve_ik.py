@@ -10,6 +10,7 @@ from validation import validate
 
 import taichi_phys as tp
 from benchmarks.workloads.arm import ARMS
+from taichi_phys import arrays
 from taichi_phys.kinematics import search
 
 METHODS = ["dls", "pseudoinverse", "transpose", "ccd", "fabrik"]
@@ -209,8 +210,9 @@ def test_an_answer_depends_on_the_seed_but_not_on_the_batch_or_the_launches(monk
     assert not np.array_equal(tp.solve_ik(skeleton, "tool", targets, seed=1).q, whole)
     assert np.array_equal([tp.solve_ik(skeleton, "tool", target).q for target in targets[:20]], whole[:20])
     monkeypatch.setattr(search, "TARGETS_PER_THREAD", 1000)
-    monkeypatch.setattr(search, "CPU_BATCH", 1)
+    monkeypatch.setattr(search, "BATCH", 1)
     monkeypatch.setattr(search, "CPU_LAUNCH", 100)
+    monkeypatch.setattr(arrays, "SLICE", 70)
     assert np.array_equal(tp.solve_ik(skeleton, "tool", targets).q, whole)
 
 
@@ -221,6 +223,7 @@ def test_a_search_resumes_where_a_launch_left_it(monkeypatch):
     assert whole.converged.all()
     monkeypatch.setattr(search, "CPU_LAUNCH", 300)
     monkeypatch.setattr(search, "GPU_LAUNCH", 300)
+    monkeypatch.setattr(search, "GPU_THREADS", 50)
     monkeypatch.setattr(search, "_searchers", {})
     assert np.array_equal(tp.solve_ik(skeleton, "tool", targets).q, whole.q)
 

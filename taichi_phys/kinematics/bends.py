@@ -21,8 +21,9 @@ LONGEST = 1.0
 
 def cramped(chain: Chain, starts: Floats, values: Floats, first_errors: Floats) -> Ints:
     """The rows that have left a singularity in a direction with less room than the opposite one."""
-    if not np.count_nonzero(is_near := first_errors < LONGEST / LEVERAGE):
-        return is_near.nonzero()[0]
+    if not len(near := (first_errors < LONGEST / LEVERAGE).nonzero()[0]):
+        return near
+    starts, values, first_errors = (each.take(near, axis=0) for each in (starts, values, first_errors))
     moves = values - starts
     sizes = np.abs(moves / chain.units)
     longest = sizes.max(axis=1)
@@ -31,7 +32,7 @@ def cramped(chain: Chain, starts: Floats, values: Floats, first_errors: Floats) 
     is_main = sizes[rows] > longest[rows, None] / 4
     limits = np.array([chain.low - starts[rows], chain.high - starts[rows]])
     rooms = np.where(is_main, limits / np.where(is_main, moves[rows], 1), [[[-np.inf]], [[np.inf]]])
-    return rows[1.5 * rooms.max(axis=0).min(axis=1) < -rooms.min(axis=0).max(axis=1)]
+    return near[rows[1.5 * rooms.max(axis=0).min(axis=1) < -rooms.min(axis=0).max(axis=1)]]
 
 
 def reversed_if_as_good(

@@ -13,7 +13,7 @@ import weakref
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, lengths
+from taichi_phys.arrays import Floats, Ints, in_slices, lengths
 from taichi_phys.geometry.poses import crossing, rotation_vectors, split, turned_by
 from taichi_phys.geometry.tree import BALL, FIXED, PRISMATIC, REVOLUTE, Tree
 from taichi_phys.kinematics.units import UNLIMITED, periodic, reach_of
@@ -49,6 +49,10 @@ class Chain:
         ]
         self.columns: Ints = np.array(list(dict.fromkeys(taken)), int)
         """Each coordinate's place in q."""
+        first, count = min(taken, default=0), len(self.columns)
+        is_run = np.array_equal(self.columns, first + np.arange(count))
+        self.span = slice(first, first + count) if is_run else self.columns
+        """The same, as a slice where that will do. NumPy is far quicker with one."""
         places = {column: place for place, column in enumerate(self.columns)}
         self.tree = tree = tree._replace(
             columns=np.array([places.get(column, -1) for column in tree.columns])
@@ -112,8 +116,8 @@ class Chain:
         return table
 
     def from_origin(self, targets: Floats) -> Floats:
-        """A row of points or poses, as seen from the first joint."""
-        return targets - (self._shift if targets.ndim == 3 else self.origin)
+        """A row of points or poses, as a kernel sees them from the first joint."""
+        return (targets - (self._shift if targets.ndim == 3 else self.origin)).astype(np.float32)
 
     def admits(self, q: Floats) -> bool:
         """Whether these are configurations of the whole skeleton, finite and inside its limits."""
@@ -133,6 +137,9 @@ class Chain:
 
     def errors(self, values: Floats, targets: Floats) -> Floats:
         """A row of distances from the targets, and a row of angles, which are exact even when small."""
+        return in_slices(lambda *rows: self._errors(*rows).T, values, targets).T
+
+    def _errors(self, values: Floats, targets: Floats) -> Floats:
         poses = self._poses(values)
         if targets.ndim == 2:
             return np.array([lengths(poses[:, :3, 3] - targets), np.zeros(len(values))])

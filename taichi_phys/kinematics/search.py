@@ -3,11 +3,12 @@
 import math
 import weakref
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from taichi_phys.arrays import Floats
+from taichi_phys.arrays import Floats, in_slices
 from taichi_phys.kinematics.aiming_steps import GAP, GAP_TURN, ccd_step, fabrik_step
 from taichi_phys.kinematics.block import stored_rows
 from taichi_phys.kinematics.chain import Chain
@@ -28,8 +29,11 @@ METHODS = {
     "fabrik": Method(fabrik_step, GAP_TURN.end, window=20, iterations=3000, restarts=50, uses_pivots=True),
 }
 
-CPU_BATCH, GPU_BATCH = 2**17, 2**20
-"""Targets times joints in one batch. Each of those takes about 250 bytes."""
+BATCH = 2**23
+"""Targets times joints in one batch. Each of those takes about 50 bytes."""
+
+GPU_THREADS = 2**20
+"""Threads times joints."""
 
 CPU_LAUNCH, GPU_LAUNCH = 2**18, 2**11
 """Iterations times joints, after which a launch returns, so that Ctrl-C is heard and no driver times out."""
@@ -57,23 +61,33 @@ class Effort:
 
 
 def batch_size(chain: Chain) -> int:
-    """It starts the back end, on which that depends."""
-    if (program := backend.program()) is None or program not in _searchers:
-        backend.init()
-    return max((CPU_BATCH if backend.on_cpu() else GPU_BATCH) // len(chain.tree.kinds), 256)
+    return max(BATCH // len(chain.tree.kinds), 256)
 
 
 def search(chain: Chain, targets: Floats, starts: Floats, effort: Effort) -> tuple[Floats, Floats]:
     """The coordinates that come nearest each target, as far as f32 can tell, and each start's error."""
-    unwound = starts - windings(starts, chain.is_endless) if np.count_nonzero(chain.is_endless) else starts
-    rounded, units = np.zeros((len(starts), starts.shape[1] + 1), np.float32), chain.units[None]
-    rounded[:, :-1] = unwound / units
-    program = backend.program()
+    if (program := backend.program()) is None or program not in _searchers:
+        backend.init()
+        program = backend.program()
+    goals, rounded = in_slices(chain.from_origin, targets), in_slices(partial(_rounded, chain), starts)
     searcher = _searchers.pop(program, None) or _Searcher()  # one that is interrupted is dropped
-    answers = searcher.run(chain, chain.from_origin(targets), rounded, effort)
+    answers = searcher.run(chain, goals, rounded, effort)
     _searchers[program] = searcher
+    return in_slices(partial(_restored, chain), answers, rounded, starts), answers[:, -1]
+
+
+def _rounded(chain: Chain, starts: Floats) -> Floats:
+    """In the kernel's units, with room for the error."""
+    unwound = starts - windings(starts, chain.is_endless) if np.count_nonzero(chain.is_endless) else starts
+    rounded = np.zeros((len(starts), starts.shape[1] + 1), np.float32)
+    rounded[:, :-1] = unwound / chain.units[None]
+    return rounded
+
+
+def _restored(chain: Chain, answers: Floats, rounded: Floats, starts: Floats) -> Floats:
+    """Only the move went through f32."""
     moves = answers.astype(float) - rounded.astype(float)
-    return chain.nearest_turns(starts + moves[:, :-1] * units, starts), moves[:, -1]
+    return chain.nearest_turns(starts + moves[:, :-1] * chain.units[None], starts)
 
 
 def _measures(chain: Chain, effort: Effort, are_poses: bool) -> Floats:
@@ -114,9 +128,10 @@ class _Searcher:
     def _set_up(self, chain: Chain, effort: Effort, shape: tuple[int, ...]) -> None:
         memory, targets, on_cpu = self._memory, shape[0], backend.on_cpu()
         joints, coordinates = len(chain.tree.kinds), len(chain.columns)
-        workers = (
-            max(min(targets // TARGETS_PER_THREAD, ti.cfg.cpu_max_num_threads), 1) if on_cpu else targets
-        )
+        if on_cpu:
+            workers = max(min(targets // TARGETS_PER_THREAD, ti.cfg.cpu_max_num_threads), 1)
+        else:
+            workers = min(targets, GPU_THREADS // joints)
         groups = workers if on_cpu else math.ceil(workers / BLOCK)
         rounds = max((CPU_LAUNCH if on_cpu else GPU_LAUNCH) // (joints + coordinates), 1)
         sizes = [targets, workers, joints, coordinates, rounds]

@@ -67,8 +67,7 @@ def solve_ik(
     errors, size = np.empty((2, len(q))), search.batch_size(chain) if effort else BATCH
     for start in range(0, len(q), size):
         rows = slice(start, start + size)
-        values = q[rows].take(chain.columns, axis=1)
-        q[rows, chain.columns], errors[:, rows] = _solved(chain, wanted[rows], values, effort)
+        q[rows, chain.span], errors[:, rows] = _solved(chain, wanted[rows], q[rows, chain.span], effort)
     is_within, errors = (errors <= tolerances).reshape(2, *batch), errors.reshape(2, *batch)
     return IKResult(answers, is_within[0] & is_within[1], errors[0], errors[1])
 

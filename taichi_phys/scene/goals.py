@@ -81,7 +81,7 @@ class Pursuit(Goal):
         return checks.checked(checks.label(self), f"target({time:g})", self.target(time), check)
 
     def _checked_target(self, value: Any) -> Floats:
-        targets = points_or_poses(value)
+        targets = points_or_poses(value).copy()
         if isinstance(self.robot, Robot) and targets.shape not in ((3,), (4, 4)):
             raise checks.Invalid(f"must be one point or pose for a Robot, not a batch of {targets.shape}.")
         return read_only(targets)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats
+from taichi_phys.arrays import Flags, Floats, in_slices
 from taichi_phys.geometry.poses import pose_of
 
 RIGIDITY = 2e-3
@@ -34,21 +34,26 @@ def positions_of(targets: Floats) -> Floats:
 
 
 def points_or_poses(value: Any) -> Floats:
-    """(..., 3) or (..., 4, 4). One pose may be (position, orientation). Rotations come back exact."""
+    """(..., 3) or (..., 4, 4). One pose may be (position, orientation). Rotations come back exact.
+
+    An array that needs no change is not copied.
+    """
     if _is_pair(value):
         return pose_of(checks.vector(value[0]), checks.quaternion(value[1]))
-    targets = checks.numbers_array(value)
+    targets = value if type(value) is np.ndarray and value.dtype == float else checks.numbers_array(value)
     if not is_pose(targets) and targets.shape[-1:] != (3,):
         raise checks.Invalid(
             f"must be points (..., 3) or poses (..., 4, 4), not of the shape {targets.shape}."
         )
-    if np.count_nonzero(is_finite := np.abs(targets) <= checks.LARGEST_VALUE) < targets.size:
+    is_off = in_slices(_need_care, targets.reshape(-1, 16 if is_pose(targets) else 3))
+    if not np.count_nonzero(is_off):
+        return targets
+    if not (is_finite := np.abs(targets) <= checks.LARGEST_VALUE).all():
         where = np.argwhere(~is_finite)[0]
         raise checks.Invalid(
             f"holds {targets[tuple(where)]} at {where.tolist()}. Every value must be finite."
         )
-    if is_pose(targets) and np.count_nonzero(is_off := _faults(targets) > EXACT):
-        _square_up(targets, np.reshape(is_off.any(axis=1), targets.shape[:-2]))
+    _square_up(targets := targets.copy(), is_off.any(axis=1).reshape(targets.shape[:-2]))
     return targets
 
 
@@ -60,12 +65,14 @@ def _is_pair(value: Any) -> bool:
     )
 
 
-def _faults(poses: Floats) -> Floats:
-    """In a quarter of the time that it takes to square up one pose."""
-    entries = poses.reshape(-1, 16)
+def _need_care(entries: Floats) -> Flags:
+    """A flag for each of those sums; all of them if any value is not finite. Squaring up is slower."""
+    if np.count_nonzero(np.abs(entries) <= checks.LARGEST_VALUE) < entries.size:
+        return np.ones((len(entries), _RIGID.size), bool)
+    if entries.shape[1] == 3:
+        return np.zeros((len(entries), _RIGID.size), bool)
     products = entries.take(_LEFT, axis=1) * entries.take(_RIGHT, axis=1)
-    faults: Floats = np.abs(products.dot(_PRODUCTS) + entries.dot(_ENTRIES) - _RIGID)
-    return faults
+    return np.abs(products.dot(_PRODUCTS) + entries.dot(_ENTRIES) - _RIGID) > EXACT
 
 
 def _square_up(poses: Floats, is_off: Flags) -> None:
