@@ -43,7 +43,8 @@ class Riders:
         """Values at the points: the best affine field, and the smoothest that gives what is left."""
         centre = self._vertices[self._used].mean(axis=0)
         basis = np.column_stack([self.rest - centre, np.ones(len(self.rest))])
-        affine = basis @ np.linalg.lstsq((self.weights @ basis)[self._used], of_vertices[self._used])[0]
+        used = (self.weights @ basis)[self._used], of_vertices[self._used]
+        affine = basis @ np.linalg.lstsq(*used, rcond=None)[0]
         values: Floats = affine + self._fit.solve(self.weights.T @ (of_vertices - self.weights @ affine))
         return values
 
@@ -78,6 +79,6 @@ class Riders:
         weights: Floats = shares @ (borne * reciprocal(totals))
         arms = self._vertices - masses @ rest / masses.sum()
         for _ in range(8):  # Newton's method on the exponent
-            tilt = np.linalg.lstsq(arms.T @ (weights[:, None] * arms), weights @ arms)[0]
+            tilt = np.linalg.lstsq(arms.T @ (weights[:, None] * arms), weights @ arms, rcond=None)[0]
             weights = weights * np.exp(-(arms @ tilt).clip(-1, 1))
         return weights * (float(masses.sum()) / float(weights.sum()))

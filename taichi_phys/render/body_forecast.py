@@ -100,7 +100,7 @@ class BodyForecast:
             times = (rises + np.sqrt(rises**2 + 2 * pull * drops)) / pull + RUN * (floor is not None)
         moments = times[:, None, None] * np.linspace(0, 1, STOPS)[:, None]
         paths = starts[:, None] + moments * (velocities[:, None] + moments * gravity / 2)
-        paths[..., 2] = paths[..., 2].clip(floor)
+        paths[..., 2] = paths[..., 2].clip(-np.inf if floor is None else floor)
         is_thrown, is_resting = velocities.any(axis=1), ~self._velocities.any(axis=1)
         is_reached = np.ones(paths.shape[:2], bool)
         if is_thrown.any() and is_resting.any():
