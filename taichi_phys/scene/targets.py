@@ -53,7 +53,7 @@ def points_or_poses(value: Any) -> Floats:
         raise checks.Invalid(
             f"holds {targets[tuple(where)]} at {where.tolist()}. Every value must be finite."
         )
-    _square_up(targets := targets.copy(), is_off.any(axis=1).reshape(targets.shape[:-2]))
+    _square_up(targets := targets.copy(), np.reshape(is_off.any(axis=1), targets.shape[:-2]))
     return targets
 
 
