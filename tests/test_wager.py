@@ -32,11 +32,11 @@ def water():
 
 
 def bodies():
-    """A pendulum in the wind, a ball that bounces, and boxes that land in turn."""
+    """A driven pendulum in the wind, a ball that bounces, and boxes that land in turn."""
     boxes = [tp.RigidBody(tp.Box((0.2, 0.2, 0.2)), position=(0, 0, 0.1 + 0.205 * k)) for k in range(3)]
     ball = tp.RigidBody(tp.Sphere(0.1), position=(1, 0, 0.15), restitution=0.5)
     bob = tp.RigidBody(tp.Sphere(0.1), position=(2, 0, 1))
-    hinge = tp.HingeJoint(bob, None, anchor=(2.5, 0, 1), axis=(0, 1, 0))
+    hinge = tp.HingeJoint(bob, None, anchor=(2.5, 0, 1), axis=(0, 1, 0), motor=tp.Motor(target=np.sin))
     return simulate(tp.Ground(), *boxes, ball, bob, hinge, tp.Wind((2, 0, 0)), sleeping=False)
 
 

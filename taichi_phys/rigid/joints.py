@@ -94,7 +94,7 @@ class Joints:
         self.broken, self._motors = memory.zeros(len(ends), dtype=int), memory.zeros(len(ends), 4)
         self._impulses, flags = memory.zeros(len(rows)), memory.zeros(len(rows), dtype=int)
         shared = self.broken, self._rows, self._impulses, flags
-        self.changing = [self._table, *shared]
+        self.changing = [self._table, self._motors, *shared]
         self._aimed = bodies.table, self.ends, self._table, self._motors, *shared
         scratch = memory.upload(places), memory.zeros(int(widths.sum())), memory.zeros(len(rows))
         self._solved = (
