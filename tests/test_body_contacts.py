@@ -128,6 +128,21 @@ def test_nothing_tunnels_at_50_metres_a_second(obstacle, restitution):
         assert not targets or (heights[0] - heights[1]).min() > 0.015
 
 
+@pytest.mark.core
+@pytest.mark.parametrize("iterations", [1, 32])
+def test_a_ball_that_drives_another_into_a_wall_stays_behind_it_and_in_line(iterations):
+    lanes = np.arange(20) * 0.2
+    bullets = [ball(0.01, position=(x, 0, -0.2 - x / 4.7), velocity=(0, 0, 50)) for x in lanes]
+    targets = [ball(0.01, position=(x, 0, -0.05)) for x in lanes]
+    wall = tp.RigidBody(tp.Box((20, 20, 0.01)), position=(-0.1, -0.1, 0), static=True)
+    sim = simulate(*bullets, *targets, wall, gravity=NONE, iterations=iterations)
+    sim.step(2)
+    behind, ahead = (np.array([sim[body].position for body in row]) for row in (bullets, targets))
+    assert ahead[:, 2].max() < -0.01
+    assert (ahead - behind)[:, 2].min() > 0.015
+    assert np.abs(ahead - behind)[:, :2].max() < 1e-4
+
+
 def test_a_fast_ball_stays_in_a_thin_closed_box_and_keeps_its_speed():
     walls = [(tp.Box(np.where(axis, 0.01, 0.4)), 0.2 * side * axis) for axis in np.eye(3) for side in (-1, 1)]
     bullet = ball(0.01, velocity=(40, 25, 17), restitution=1, friction=0)

@@ -102,9 +102,11 @@ def twist_of(constants: Template, motions: Template) -> Template:
 @func
 def veer_of(constants: Template, spin_b: Vec3, moved: Vec3) -> Vec2:
     """What b's surface has gained in speed, since a's centre has `moved` about b's. The arms do not follow,
-    and without this a box would creep off a turntable.
+    and without this a box would creep off a turntable. A gap that has yet to close is no such move.
     """
-    return times(axes_of(constants), cross(spin_b, moved + vector(constants, APART))).yz
+    axes = axes_of(constants)
+    way = times(axes, moved + vector(constants, APART))
+    return dot(axes[0, :], spin_b) * Vec2(-way.z, way.y)
 
 
 @func

@@ -51,6 +51,8 @@ class Contacts:
         self.bounces = any(solid.restitution for solid in bodies.solids)
         self._earlier: list[tuple[Ints, Floats]] = []
         self._has_readings = False
+        self.is_violent = False
+        """Whether this span has an impact that could send a body through another."""
 
         found = search.candidates, manifolds.rows, manifolds.ends
         filled = bodies.table, *found, colours.starts, colours.owners, colours.splits, bodies.count
@@ -109,6 +111,7 @@ class Contacts:
             self._find.run()
             self.manifolds.threatened.take_flag()
             self._search.threats.write(np.zeros((self._bodies.count, 4)))
+        self.is_violent = bool(early)
         self._fill.run()
         return max(substeps - max(early - 1, 0), 1)
 

@@ -10,6 +10,9 @@ SOFT_RATE, BAUMGARTE_RATE, SPLIT_RATE = 0.02, 0.1, 0.2
 
 HASTE = 6.0
 
+BRACING = 16
+"""Passes. Each passes only half a blow on through a body, unless the colours fall in a lucky order."""
+
 STIFFNESS = 0.9
 """Of a soft contact, in its effective mass over the step squared, for each iteration.
 
@@ -34,6 +37,8 @@ class Pass(NamedTuple):
 
 class Passes(NamedTuple):
     carry: Pass
+    brace: list[Pass]
+    """Before those that solve, in a span with a violent impact."""
     solve: list[Pass]
     push: list[Pass]
     """After the advance, on velocities of their own that move the bodies and are then forgotten."""
@@ -54,9 +59,10 @@ def passes_of(solver: Solver, step: float, iterations: int) -> Passes:
         solve = [plain] * iterations
         pushing = plain._replace(velocities=PUSH, rate=SPLIT_RATE / step, slop=1.0, grip=0.0)
         push = [Pass(velocities=PUSH, carried=0.0), *[pushing] * iterations]
+    brace = solve[:1] * BRACING
     last = relax or solve
     last[-1] = last[-1]._replace(tallied=1.0)
-    return Passes(Pass(carried=float(solver.warm_start)), solve, push, relax)
+    return Passes(Pass(carried=float(solver.warm_start)), brace, solve, push, relax)
 
 
 def softness_for(iterations: int) -> float:

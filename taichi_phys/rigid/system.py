@@ -74,8 +74,8 @@ class RigidSystem:
         self._kinematic = memory.upload(np.array(colliders.kinematic, int))
         self._drives = memory.zeros(moving.DRIVE_ROWS * len(colliders.kinematic), 4)
         self.expired, self._diverged = memory.zeros(1, dtype=int), memory.upload(np.array([NO_POINT]))
-        self._substeps: dict[Plan, list[Replay]] = {}
-        self._substep((0, True, False))
+        self._substeps: dict[tuple[Plan, bool], list[Replay]] = {}
+        self._substep((0, True, False), is_violent=False)
         self.stirred, self._wake = self._sleep.stirred, replay_of(self._sleep.record_wake)
         self._start, self._refresh = replay_of(self._record_frame_start), replay_of(self._record_refresh)
         self._end_span = replay_of(lambda recorder: self._record_commit(recorder, 0.0))
@@ -94,12 +94,15 @@ class RigidSystem:
             self._quiet_looks, self._is_fresh = 0, False
         self._is_time_to_look = frame % max(round(sleep.INTERVAL / self._frame), 1) == 0
         self._begin_frame(self._quiet_looks)
-        if self._quiet_looks < 2:
+        if not self.is_at_rest():
             self._start.run()
+
+    def is_at_rest(self) -> bool:
+        return self._quiet_looks >= 2
 
     def _begin_frame(self, quiet_looks: int) -> None:
         self._left, self._taken, self._quiet_looks = self.pace.substeps, 0, quiet_looks
-        if quiet_looks < 2:
+        if not self.is_at_rest():
             self.contacts.forget_readings()
 
     @property
@@ -112,7 +115,7 @@ class RigidSystem:
         """With no other system in the world."""
         if stakes := wager.current():
             stakes.if_lost(functools.partial(self._begin_frame, self._quiet_looks))
-        while self._left and self._quiet_looks < 2:
+        while self._left and not self.is_at_rest():
             self.begin_substep()
             self.end_substep()
 
@@ -121,7 +124,7 @@ class RigidSystem:
             if self._is_coupled:
                 self._wake.run()
             self._longest = self.contacts.find(self._left)
-            self._stages = self._substep(self.contacts.plan)
+            self._stages = self._substep(self.contacts.plan, self.contacts.is_violent)
         if self._left:
             self._stages[0].run()
 
@@ -157,7 +160,7 @@ class RigidSystem:
             is_quiet = self._sleep.look() and not self._is_coupled
             self._quiet_looks = self._quiet_looks + 1 if is_quiet else 0
 
-    def _record_kick(self, recorder: Recorder, plan: Plan) -> None:
+    def _record_kick(self, recorder: Recorder, plan: Plan, is_violent: bool) -> None:
         """A substep, up to where other systems have their turn."""
         count, pulls = self.bodies.count, (*self._gravity, self.step, float(not self.flight))
         recorder.add("predict", moving.kick, self.bodies.table, count, *pulls, nanoseconds=8 * count)
@@ -166,6 +169,8 @@ class RigidSystem:
         self._record_passes(recorder, plan, [self._passes.carry])
         if self.contacts.bounces and any(plan):
             recorder.call(self.contacts.strike)
+        if is_violent:
+            self._record_passes(recorder, plan, self._passes.brace)
         # A pass that tallies ends the substep's impulses.
         laws = [law._replace(tallied=0.0) if self._is_coupled else law for law in self._passes.solve]
         self._record_passes(recorder, plan, laws)
@@ -186,15 +191,15 @@ class RigidSystem:
             if self.joints:
                 self.joints.record_pass(recorder, law)
 
-    def _substep(self, plan: Plan) -> list[Replay]:
-        if plan not in self._substeps:
+    def _substep(self, plan: Plan, is_violent: bool) -> list[Replay]:
+        if (plan, is_violent) not in self._substeps:
             again = self._passes.solve * self._is_coupled
-            self._substeps[plan] = [
-                replay_of(lambda recorder: self._record_kick(recorder, plan)),
+            self._substeps[plan, is_violent] = [
+                replay_of(lambda recorder: self._record_kick(recorder, plan, is_violent)),
                 replay_of(lambda recorder: self._record_passes(recorder, plan, again)),
                 replay_of(lambda recorder: self._record_move(recorder, plan)),
             ]
-        return self._substeps[plan]
+        return self._substeps[plan, is_violent]
 
     def _record_frame_start(self, recorder: Recorder) -> None:
         buffers = self.bodies.table, self._kinematic, self._drives

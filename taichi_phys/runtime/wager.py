@@ -46,17 +46,19 @@ def is_raised(flag: Buffer) -> bool:
 
 
 class Wager:
-    def __init__(self, memory: Memory, changing: Sequence[Buffer]) -> None:
+    def __init__(
+        self, memory: Memory, changing: Sequence[Buffer], is_idle: Callable[[], bool] = bool
+    ) -> None:
         """`changing` is all that the work both reads and writes, its flags included."""
-        self._start = Backup(memory, changing)
+        self._start, self._is_idle = Backup(memory, changing), is_idle
         self._is_lost, self._spare = memory.zeros(1, dtype=int), memory.zeros(1, dtype=int)
         self._checks: dict[tuple[Buffer, Buffer, int, int], Replay] = {}
         self._undoings: list[Callable[[], object]] = []
         self._pause, self._paused = 1, 0
 
     def run(self, work: Callable[[], Result]) -> Result:
-        if self._paused:
-            self._paused -= 1
+        if self._paused or self._is_idle():
+            self._paused = max(self._paused - 1, 0)
             return work()
         self._start.save()
         self._undoings.clear()

@@ -35,7 +35,7 @@ def wager_on(world: World) -> Wager | None:
     if world.coupling or not wager.is_worthwhile():
         return None
     if world.rigid:
-        return Wager(world.memory, world.rigid.changing)
+        return Wager(world.memory, world.rigid.changing, world.rigid.is_at_rest)
     if system := world.deformables:
         return Wager(world.memory, [system.points.anchors, *system.changing]) if system.barrier else None
     if world.swarms and isinstance(crowd := world.swarms[0], Crowd) and not world.attractions:
