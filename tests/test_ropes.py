@@ -408,12 +408,24 @@ def test_an_overhand_knot_is_snatched_tight_by_a_load_and_stays_knotted():
     assert 9 < taken_up / (2 * RADIUS) < 13
 
 
-@pytest.mark.parametrize(("friction", "holds"), [(0.8, True), (0.0, False)])
-def test_a_reef_knot_holds_by_friction(friction, holds):
+def reef_knot(friction, **solver):
     bight = resampled(knot.bight() * 0.35, 2 * RADIUS)[:, [1, 2, 0]]
     upper = tp.Rope(bight * (1, 1, -1), pins=[0], friction=friction)
     lower = tp.Rope(bight * (1, -1, 1), end_mass=0.2, friction=friction)
-    sim = simulate(upper, lower, tp.Drag(linear=4))
+    return simulate(upper, lower, tp.Drag(linear=4), **solver), lower
+
+
+def test_a_reef_knot_holds_when_its_contacts_are_solved_at_once_as_on_a_gpu():
+    sim, lower = reef_knot(0.8, method="jacobi")
+    sim.step(60)
+    tight = sim[lower].positions[-1, 2]
+    sim.step(60)
+    assert sim[lower].positions[-1, 2] == pytest.approx(tight, abs=RADIUS)
+
+
+@pytest.mark.parametrize(("friction", "holds"), [(0.8, True), (0.0, False)])
+def test_a_reef_knot_holds_by_friction(friction, holds):
+    sim, lower = reef_knot(friction)
     sim.step(60)
     assert (sim[lower].positions[-1, 2] > -0.4) == holds
     assert (abs(sim[lower].velocities[-1, 2]) < 0.01) == holds

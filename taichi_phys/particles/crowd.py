@@ -175,7 +175,9 @@ class Crowd(Swarm):
         """The first of the fewest equal spans that the patience allows, and the speed of what may come."""
         step = self.clock.step
         speeds = [each.speed for each in self.nozzles if each.is_open(self._frame_start, self.frame_end)]
-        fastest = max([self.walls.track.read_fastest(), *(speed * step for speed in speeds), 1e-30])
+        fastest = max(
+            1e-30, self.walls.track.read_fastest(), *(speed * step for speed in speeds)
+        )  # never NaN
         longest = min(int(self._least_leash / fastest), left)
 
         def length_for(patience: int) -> int:

@@ -32,8 +32,8 @@ STAGE = "cloth contacts"
 SLACK = -1e30
 """The least reach of a contact that is not to act."""
 
-JACOBI_PASSES = 2
-"""For each pass in order."""
+JACOBI_PASSES, KNOT_PASSES = 2, 8
+"""For each pass in order. With ropes it takes more, or a knot would slip."""
 
 SHORTEST_LEVER = 0.1
 """A contact beside a pin would fling the free points of its triangle, so it counts as this far away."""
@@ -78,7 +78,7 @@ class Repulsion:
         stage: str = STAGE,
     ) -> None:
         self._nodes, self._contacts, self._grain = nodes, contacts, edge / COARSE_STEPS
-        self._stage = stage
+        self._stage, self._passes = stage, KNOT_PASSES if nodes.ropes.read().any() else JACOBI_PASSES
         self._in_order = backend.on_cpu() and not jacobi
         self.remainders = memory.zeros(len(nodes.offsets) * (len(nodes.offsets) > nodes.spare + 1), 4)
         """What rounding kept from each point after the spare. An outline is heavy, and moves very little."""
@@ -102,7 +102,7 @@ class Repulsion:
                 serial=True,
             )
             return
-        for left in reversed(range(JACOBI_PASSES)):
+        for left in reversed(range(self._passes)):
             arguments = *shared, last and not left, self._coarse, self._fine, self._grain
             recorder.add(self._stage, _all_at_once, *arguments, nanoseconds=lambda: 10 * contacts.count)
 
