@@ -91,7 +91,7 @@ class SpringForces:
     ) -> None:
         """`state` is anchors, offsets and velocities. The points' accelerations start at `first`."""
         springs = self.ends, self.constants, self.axes, self.forces, self.starts, self.links
-        recorder.add(STAGE, _pull, *state, *springs, accelerations, first, 1.0, nanoseconds=15 * self.count)
+        recorder.add(STAGE, _pull, *state, *springs, accelerations, first, nanoseconds=15 * self.count)
 
 
 @kernel
@@ -108,9 +108,7 @@ def _pull(
     links: IntArray,
     accelerations: Vec4Array,
     first: int,
-    one: float,
 ) -> None:
-    """The compiler for CUDA would cancel an exact sum's terms, but cannot know what `one` is."""
     ti.loop_config(serialize=serial)
     for spring in range(constants.shape[0]):
         a, b = ends[2 * spring], ends[2 * spring + 1]
@@ -127,7 +125,7 @@ def _pull(
         for entry in range(starts[point], starts[point + 1]):
             force, before = (1 - 2 * (links[entry] & 1)) * forces[links[entry] >> 1], total
             total += force
-            added = one * total - before
+            added = total - before
             lost += (before - (total - added)) + (force - added)
         acceleration = max(offsets[point].w, 0.0) * (total + lost)
         accelerations[first + point] = accelerations[first + point] + Vec4(acceleration.xyz, 0.0)
