@@ -470,3 +470,15 @@ def test_the_contacts_of_a_frame_account_for_its_change_of_momentum():
     assert sim[body].velocity[0] == pytest.approx(3 * 5 / 7, rel=0.01)
     sim.step()
     assert not len(sim.contacts())
+
+
+def test_a_hull_that_rocks_on_a_nearly_flat_side_stays_above_the_floor():
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
+    corners[0, 2] += 0.03
+    thrown = {"velocity": (0, 0, -3), "angular_velocity": (6, -6, 0)}
+    stone = tp.RigidBody(tp.ConvexHull(corners), position=(0, 0, 0.51), **thrown)
+    sim = simulate(tp.Ground(friction=0), stone)
+    for _ in range(10):
+        sim.step()
+        turned = Rotation.from_quat(sim[stone].orientation.copy()).apply(corners)
+        assert (sim[stone].position + turned)[:, 2].min() > -0.005

@@ -6,7 +6,7 @@ from taichi_phys.collision.gjk import allowance, separate
 from taichi_phys.collision.kinds import BOX, GROUND, HEIGHTFIELD, HULL, ROUND, TRIANGLE
 from taichi_phys.collision.sat import best_axis
 from taichi_phys.collision.triangle_sets import triangle_corner
-from taichi_phys.runtime.language import Template, Vec3, func, rolled, ti
+from taichi_phys.runtime.language import Template, Vec3, Vec4, func, rolled, ti
 from taichi_phys.runtime.vectors import back, composed, cross, dot, length, stacked, times, transposed, unit
 
 SLOP = 0.004
@@ -16,6 +16,9 @@ MOST_ADVANCES = 8
 
 LEVEL = 0.02
 """The sine within which a normal leans squarely over a triangle's side."""
+
+STEEPEST = 0.6
+"""The sine of the greatest tilt that brings a corner down within a span."""
 
 
 @func
@@ -80,6 +83,28 @@ def _without_snag(triangle: Template, wings: Template, up: Vec3, normal: Vec3) -
             elif dot(wing, allowed) > 1e-4:
                 allowed = unit(cross(wing, _side(triangle, index))) * winding
     return allowed
+
+
+@func
+def _add_next_to_land(
+    geometry: Template, hull: Template, floor: Template, normal: Vec3, points: Template, within: float
+) -> int:
+    """To a triangle's three points on a box, add the corner that a tilt would soonest bring down.
+
+    A side that is nearly flat has several faces, and a hull rocks from one to the next within a span.
+    """
+    centre = (points[0, :] + points[1, :] + points[2, :]) / 3
+    axes, count, least_tilt = transposed(floor.matrix), 3, STEEPEST
+    squares = Vec3([dot(axes[row, :], axes[row, :]) for row in ti.static(range(3))])
+    for row in rolled(hull.entry + 1, hull.entry + 1 + int(geometry[hull.entry].x)):
+        corner, apart = placed(hull, geometry[row].xyz), FAR
+        gap, away = centre.w + dot(normal, corner - centre.xyz), length(corner - centre.xyz)
+        for index in rolled(3):
+            apart = min(apart, length(corner - points[index, :].xyz))
+        is_over = (abs(times(axes, corner - gap * normal - floor.origin)) <= (1 + SLOP) * squares).all()
+        if is_over & (gap < within) & (apart > SLOP * away) & (gap - centre.w < least_tilt * away):
+            points[3, :], count, least_tilt = Vec4(corner, gap), 4, (gap - centre.w) / away
+    return count
 
 
 @func
@@ -156,6 +181,8 @@ def meet(
         normal, count, points = touching_points(
             geometry, moved, b, [normal, separation, witness], is_sure, size, slop
         )
+        if (count == 3) & (a.kind == HULL) & ((b.kind == BOX) | (b.kind == GROUND)):
+            count = _add_next_to_land(geometry, moved, b, normal, points, radii + allowance(margin, normal))
     # Sideways, the turns only chose the normal. Left in the arms, they would not keep angular momentum.
     went = share * (travel - swing + dot(swing, normal) * normal)
     gap = ti.select(count > 0, FAR, separation - radii)
