@@ -29,7 +29,7 @@ class Burdens:
     """A load counts if it starts above the object, or is ever tied to it. So does a thrown thing's blow."""
 
     def __init__(self, scene: Scene, sets: Sequence[PointSet] = ()) -> None:
-        self._lumps = [each for each in sets if _is_lump(each)]
+        self._sets, self._lumps = sets, [each for each in sets if _is_lump(each)]
         self._items, gravity = scene.objects, np.asarray(scene.gravity, float)
         self._gravity = math.hypot(*gravity)
         up = -unit(gravity) if gravity.any() else np.array([0, 0, 1.0])
@@ -47,6 +47,11 @@ class Burdens:
         speeds = np.sqrt(loads[:, SPEED] ** 2 + 2 * self._gravity * falls.clip(0))
         blows = np.column_stack([loads[:, MASS], speeds, loads[:, RADIUS]])[is_other & (speeds > 0)]
         return Burden(self._gravity, float(loads[counts, MASS] @ loads[counts, COUNT]), blows, bool(tied))
+
+    def heaviest(self) -> float:
+        """Of the cloths, ropes and soft bodies, and of single particles, kg."""
+        particle = self._loads[len(self._bodies) :, MASS].max(initial=0)
+        return float(max([particle, *(each.masses.sum() for each in self._sets)]))
 
     def bodies_over(self, positions: Floats) -> list[RigidBody]:
         return list(itertools.compress(self._bodies, self._falls(positions) >= 0))

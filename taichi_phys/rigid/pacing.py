@@ -46,7 +46,11 @@ ITERATIONS = {"soft": 1, "baumgarte": 4, "split_impulse": 4}
 JACOBI_FACTOR, COLD_FACTOR = 2, 8
 
 MOST_SHORTFALL = 8
-"""Iterations make up for too few substeps, by the square, and up to this factor."""
+"""Iterations make up for too few substeps, by the square, and up to this factor. So they do for a ratio of
+masses that asks for more than the most."""
+
+MOST_FOR_LOADS = 4
+"""A load from another system has no warm start, and what a substep's passes leave of it sinks the body."""
 
 MOST_SUBSTEPS = 10_000
 
@@ -56,27 +60,29 @@ class Pace(NamedTuple):
     iterations: int
 
 
-def choose(scene: Scene, shared: int | None = None) -> Pace:
-    """`shared` is the substeps that they must take with other systems."""
+def choose(scene: Scene, shared: int | None = None, load: float = 0.0) -> Pace:
+    """`shared` is the substeps that they must take with other systems, whose heaviest thing is `load`."""
     solver, gravity = scene.solver, float(np.linalg.norm(np.asarray(scene.gravity, float)))
     bodies = [item for item in scene.objects if isinstance(item, RigidBody) and is_dynamic(item)]
     joints = [item for item in scene.objects if isinstance(item, Joint)]
     forces = [item for item in scene.objects if isinstance(item, Influence)]
     masses = np.array([mass_of(body) for body in bodies])
     size = np.quantile(np.cbrt([body._form.bulk.volume for body in bodies]), SMALL, method="lower")
-    ratio = masses.max() / np.quantile(masses, SMALL, method="lower")
+    light = np.quantile(masses, SMALL, method="lower")
+    fall, excess = PER_FALL * math.sqrt(gravity / size), masses.max() / light / BORNE_RATIO
     storeys, depth = _heights(bodies, unit(np.asarray(scene.gravity, float)), size) if gravity else (0, 0)
-    rate = PER_FALL * math.sqrt(
-        gravity / size * max(ratio / BORNE_RATIO, (storeys / STOREYS) ** 3, depth / DEPTH, 1)
-    )
+    rate = fall * math.sqrt(max(excess, (storeys / STOREYS) ** 3, depth / DEPTH, 1))
     rate = max(rate, _zigzag_rate(bodies, masses, joints, gravity), _motion_rate(bodies, joints), LEAST_RATE)
     rate = max(min(rate, MOST_RATE), *(_drag_rate(body, forces, gravity) for body in bodies if forces), 0)
     wanted = solver.dt * rate
     substeps = shared or solver.substeps or min(math.ceil(wanted - 1e-6), MOST_SUBSTEPS)
     iterations = ITERATIONS[solver.stabilization] * (JACOBI_FACTOR if solver.method == "jacobi" else 1)
     iterations *= 1 if solver.warm_start else COLD_FACTOR
-    shortfall = min(max(round((wanted / substeps) ** 2), 1), MOST_SHORTFALL)
-    return Pace(substeps, solver.iterations or iterations * shortfall)
+    shortfall = max((wanted / substeps) ** 2, 1)
+    if solver.stabilization == "soft":  # the others start with more, and have no give to ease a jam
+        for_masses = excess * (solver.dt * min(fall, MOST_RATE) / substeps) ** 2
+        shortfall = max(shortfall, for_masses, min(math.sqrt(load / light / BORNE_RATIO), MOST_FOR_LOADS))
+    return Pace(substeps, solver.iterations or iterations * min(round(shortfall), MOST_SHORTFALL))
 
 
 def _heights(bodies: Sequence[RigidBody], down: Floats, size: float) -> tuple[int, int]:

@@ -34,7 +34,7 @@ class Plan:
             self.points = _for_points(
                 scene, replace(scene.solver, substeps=shared, iterations=self.points.iterations), sets
             )
-            self.rigid = self.rigid and rigid_pacing.choose(scene, shared)
+            self.rigid = self.rigid and rigid_pacing.choose(scene, shared, Burdens(scene, sets).heaviest())
 
         picked = [(substeps, 1) for substeps in self.swarms.substeps] + ([self.rigid] if self.rigid else [])
         picked += [self.points[1:3]] if sets or not picked else []
