@@ -7,7 +7,6 @@ that stay jammed move as one body, until none is left.
 """
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -113,12 +112,13 @@ class Barrier:
             self._repair(push)
 
     def _repair(self, push: Replay) -> None:
-        for attempt in itertools.count():
-            (push.run if attempt < PUSH_ROUNDS else self.zones.grow)()
+        for _ in range(PUSH_ROUNDS):
+            push.run()
             if not self.search.find_unsafe(first_look=False):
-                break
-        if attempt >= PUSH_ROUNDS:
-            self.zones.dissolve()
+                return
+        while self.zones.grow() and self.search.find_unsafe(first_look=False):
+            pass
+        self.zones.dissolve()
 
     def record_pushes(self, recorder: Recorder, span: range) -> None:
         """What they add to a path, they add to the velocity."""

@@ -49,9 +49,11 @@ class Zones:
             self._is_driven[span.start + each.driven] = True
         self._hold, self._clip = replay_of(points.record_hold), replay_of(shapes.record_clip)
 
-    def grow(self) -> None:
-        """Take in the points of the unsafe contacts."""
-        points, zones = self._points, _merged(self._contacts.zones.read(), self._contacts.read_points())
+    def grow(self) -> bool:
+        """Take in the points of the unsafe contacts. Returns whether there were any to take."""
+        if not len(jammed := self._jammed()):
+            return False
+        points, zones = self._points, _merged(self._contacts.zones.read(), jammed)
         self._contacts.zones.write(zones)
         members, offsets, velocities = np.flatnonzero(zones), points.offsets.read(), points.velocities.read()
         zones, begins = zones[members], self._paths.begins.read()[members, :3].astype(float)
@@ -71,6 +73,18 @@ class Zones:
                 ends += _greatest(zones, pushes) * ~np.isin(zones, zones[~is_free])[:, None]
         velocities[members[yields], :3] = bodies.velocities(velocities[members, :3].astype(float))[yields]
         points.velocities.write(velocities)
+        return True
+
+    def _jammed(self) -> Ints:
+        """The unsafe contacts, but for those with an outline that is lighter than what presses on it.
+
+        Such a one is crushed out of shape, and is let through. A zone would bend the heavy side to fit it,
+        and the strain of that would be energy from nowhere.
+        """
+        contacts = self._contacts.read_points()
+        inverses, is_outline = self._points.offsets.read()[contacts, 3], contacts > self._points.count
+        jammed: Ints = contacts[(inverses * is_outline).max(axis=1) <= (inverses * ~is_outline).max(axis=1)]
+        return jammed
 
     def dissolve(self) -> None:
         self._contacts.zones.write(np.zeros(len(self._is_driven), int))
