@@ -158,6 +158,8 @@ class Track:
         self.colliders, self._memory, self._substeps = colliders, memory, substeps
         self.fastest = memory.zeros(1)
         """The furthest that any collider's surface moves in a substep."""
+        self.strides = memory.zeros(2 * len(self) if self.is_led else 0, 4)
+        """Each led collider's TRAVEL and TURN, without the shortfall that it makes up only once."""
         self._is_open, self._last_fastest = False, 0.0
 
     def __len__(self) -> int:

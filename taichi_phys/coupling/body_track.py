@@ -12,6 +12,7 @@ from taichi_phys.motion.rotations import product, rotated, turned
 from taichi_phys.rigid.bodies import Bodies
 from taichi_phys.rigid.layout import (
     ANCHOR,
+    BUILD,
     FIXED,
     MOVE,
     OFFSET,
@@ -21,10 +22,16 @@ from taichi_phys.rigid.layout import (
     at,
     status_of,
 )
-from taichi_phys.runtime.language import FloatArray, Template, Vec4, Vec4Array, kernel, ti
+from taichi_phys.runtime.language import Compiled, FloatArray, Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.vectors import dot, length
+
+MOST_MOVE, MOST_TURN = 1.0, 0.3
+"""Of a shortfall, in reaches and in rad. Beyond these the spring yields, and its load sinks into the body.
+
+Points ride on a body in straight lines. Turned much further, it would swing back through them instead.
+"""
 
 
 class BodyTrack(Track):
@@ -55,6 +62,7 @@ class BodyTrack(Track):
             self.shortfalls,
             self._seats,
             self.table,
+            self.strides,
             len(self),
             self._step,
             self.fastest,
@@ -66,24 +74,32 @@ class BodyTrack(Track):
 
     def record_promise(self, recorder: Recorder) -> None:
         """While the bodies have the velocities that points have seen."""
-        self._record_strides(recorder, 0.0, self._step)
+        self._record_strides(recorder, _promise)
 
     def record_shortfall(self, recorder: Recorder) -> None:
-        self._record_strides(recorder, 1.0, -self._step)
+        self._record_strides(recorder, _fall_short)
 
-    def _record_strides(self, recorder: Recorder, kept: float, step: float) -> None:
-        arguments = self._bodies.table, self._bodies.count, kept, step, self.shortfalls
-        recorder.add("colliders", _add_strides, *arguments, nanoseconds=3 * self._bodies.count)
+    def _record_strides(self, recorder: Recorder, own: Compiled) -> None:
+        arguments = self._bodies.table, self._bodies.count, self._step, self.shortfalls
+        recorder.add("colliders", own, *arguments, nanoseconds=3 * self._bodies.count)
 
 
 @kernel
-def _add_strides(
-    serial: Template, bodies: Vec4Array, count: int, kept: float, step: float, sums: Vec4Array
-) -> None:
+def _promise(serial: Template, bodies: Vec4Array, count: int, step: float, shortfalls: Vec4Array) -> None:
     ti.loop_config(serialize=serial)
     for body in range(count):
         for part, row in ti.static(enumerate((VELOCITY, SPIN))):
-            sums[2 * body + part] = kept * sums[2 * body + part] + Vec4(step * at(bodies, body, row).xyz, 0.0)
+            shortfalls[2 * body + part] = Vec4(step * at(bodies, body, row).xyz, 0.0)
+
+
+@kernel
+def _fall_short(serial: Template, bodies: Vec4Array, count: int, step: float, shortfalls: Vec4Array) -> None:
+    ti.loop_config(serialize=serial)
+    for body in range(count):
+        most = MOST_MOVE * at(bodies, body, BUILD).z, MOST_TURN
+        for part, row in ti.static(enumerate((VELOCITY, SPIN))):
+            owed = (shortfalls[2 * body + part] - step * at(bodies, body, row)).xyz
+            shortfalls[2 * body + part] = Vec4(owed * min(most[part] / (length(owed) + 1e-30), 1.0), 0.0)
 
 
 @kernel
@@ -93,6 +109,7 @@ def _aim(
     shortfalls: Vec4Array,
     seats: Vec4Array,
     table: Vec4Array,
+    strides: Vec4Array,
     count: int,
     step: float,
     fastest: FloatArray,
@@ -104,6 +121,7 @@ def _aim(
     for collider in range(count):
         row, seat = table_rows.ROWS * collider, seats[2 * collider]
         body = abs(table_rows.owner_of(table, row)) - 1
+        strides[2 * collider], strides[2 * collider + 1] = Vec4(0.0), Vec4(0.0, 0.0, 0.0, 1.0)
         if status_of(bodies, body) != FIXED:
             owed, owed_turn = shortfalls[2 * body].xyz, shortfalls[2 * body + 1].xyz
             own, turn = (
@@ -114,6 +132,9 @@ def _aim(
             anchor, orientation = at(bodies, body, ANCHOR), product(own, seats[2 * collider + 1])
             offset = (at(bodies, body, OFFSET) + at(bodies, body, MOVE)).xyz + owed + arm
             travel = step * at(bodies, body, VELOCITY).xyz - owed + swing(rotation, arm)
+            steady = turned(Vec4(0.0, 0.0, 0.0, 1.0), turn + owed_turn)
+            strides[2 * collider] = Vec4(step * at(bodies, body, VELOCITY).xyz + swing(steady, arm), 0.0)
+            strides[2 * collider + 1] = steady
             # The body did not end the last substep quite where it was heading, and that counts as travel too.
             before = table[row + table_rows.ORIENTATION]
             twist = orientation - before * ti.select(

@@ -25,7 +25,7 @@ class Coupling:
         self._rigid, self._track = rigid, track
         systems: list[Deformables | Swarm] = [*filter(None, [deformables]), *swarms]
         touches = [each for system in systems for each in system.touches]
-        self._reactions = Reactions(memory, rigid, touches) if rigid else None
+        self._reactions = Reactions(memory, rigid, track.shortfalls, touches) if rigid and track else None
         self._mingling = Mingling(memory, swarms, deformables, jacobi) if len(systems) > 1 else None
 
     def record_aim(self, recorder: Recorder) -> None:

@@ -40,7 +40,7 @@ class _Group(NamedTuple):
     follow: tuple[Buffer, Buffer, Buffer]
     """The velocities, moves and memos that change with an offset. Any may be empty."""
     skins: Floats
-    """For each node: its radius, the square root of its friction, its restitution, and its leash."""
+    """For each node: its radius, the square root of its friction, its restitution or -1, and its leash."""
     features: Ints
     """Three nodes each. A link repeats its second, and a sphere is all three."""
 
@@ -151,11 +151,14 @@ def _of_swarm(swarm: Swarm) -> _Group:
 
 
 def _of_skins(memory: Memory, deformables: Deformables) -> _Group:
-    """Their velocities follow from their offsets later in the substep."""
+    """Their velocities follow from their offsets later in the substep.
+
+    They bounce by their own elasticity. Restitution would act on a dent's recoil, and deepen it each time.
+    """
     points, parts, unused = deformables.points, deformables.parts, memory.zeros(0, 4)
     skins = np.zeros((points.count, 4))
     for span, each in parts:
-        skins[span, :2] = each.skin.margin, np.sqrt(each.item.friction)
+        skins[span, :3] = each.skin.margin, np.sqrt(each.item.friction), -1
         skins[span, 3] = LEASH * np.where(each.skin.spreads > 0, each.skin.spreads, each.skin.spreads.max())
     features = np.concatenate([span.start + each.skin.triangles for span, each in parts])
     places = memory.upload(np.arange(points.count))

@@ -7,6 +7,7 @@ lighter than they are. So the points that it touched ride on it, and all take th
 
 M is the body's 6×6 mass, and J leads from its motion to a rider's: along the impulse, or every way if the
 rider sticks. That solves all of a body's contacts at once, at any ratio of masses, and keeps momentum.
+A contact cannot pull, so a rider from which the body draws away gets its push back, and all is solved again.
 
 A wall may already have undone a rider's push. Then the ride only spares the wall some of that, or a light
 body would throw a heavy point off the floor.
@@ -46,7 +47,7 @@ from taichi_phys.runtime.language import (
     rolled,
     ti,
 )
-from taichi_phys.runtime.memory import Memory
+from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import chunks
 from taichi_phys.runtime.vectors import composed, cross, dot, transposed, unit
@@ -56,13 +57,22 @@ STAGE = "reactions"
 WIDTH, TOUCHED, SIZE = 7, 42, 43
 """A body's sums: six rows of the equation, each with its right side, and then a flag."""
 
+ROUNDS = 2
+"""Each after the first leaves out the riders that the last one would have pulled."""
+
+PULL = 1e-5
+"""Of its push: a rider is pulled if it ends with this much less than none. Any less may be rounding."""
+
 MOST_SUMS = 2**17
 """On a GPU each thread has sums of its own for every body, so that their order is fixed."""
 
 
 class Reactions:
-    def __init__(self, memory: Memory, rigid: RigidSystem, touches: Sequence[Touches]) -> None:
-        self._rigid, self._touches, self._step, count = rigid, touches, rigid.step, rigid.bodies.count
+    def __init__(
+        self, memory: Memory, rigid: RigidSystem, shortfalls: Buffer, touches: Sequence[Touches]
+    ) -> None:
+        self._rigid, self._shortfalls, self._touches = rigid, shortfalls, touches
+        self._step, count = rigid.step, rigid.bodies.count
         most = max(len(each.bodies) for each in touches)
         self._threads = 1 if backend.on_cpu() else max(min(chunks(most), MOST_SUMS // count), 1)
         self._sums = memory.zeros(self._threads * count * SIZE)
@@ -72,33 +82,32 @@ class Reactions:
     def record(self, recorder: Recorder) -> None:
         rigid, step, serial = self._rigid, self._step, backend.on_cpu()
         table, count = rigid.bodies.table, rigid.bodies.count
+        bodies, sums = (table, self._shortfalls, self._changes), (count, self._sums, self._threads, step)
+        for turn in range(ROUNDS):
+            for each in self._touches:
+                arguments = *each[:5], *bodies, *sums, turn > 0 and not each.are_ties
+                recorder.add(STAGE, _sum, *arguments, nanoseconds=len(each.bodies), serial=serial)
+            outputs = self._changes, rigid.stirred, rigid.expired, turn == ROUNDS - 1
+            recorder.add(STAGE, _solve, table, *sums, *outputs, nanoseconds=1, serial=serial)
         for each in self._touches:
-            arguments = *each[:5], table, count, self._sums, self._threads, step
-            recorder.add(STAGE, _sum, *arguments, nanoseconds=len(each.bodies), serial=serial)
-        outputs = self._changes, rigid.stirred, rigid.expired
-        recorder.add(
-            STAGE,
-            _solve,
-            table,
-            count,
-            self._sums,
-            self._threads,
-            step,
-            *outputs,
-            nanoseconds=1,
-            serial=serial,
-        )
-        for each in self._touches:
-            riders = *each, table, self._changes, len(each.bodies) // SLOTS, step
+            riders = *each[:7], *bodies, len(each.bodies) // SLOTS, step
             recorder.add(STAGE, _ride, *riders, nanoseconds=len(each.bodies), serial=serial)
 
 
 @func
-def _arm(bodies: Template, body: int, anchor: Vec4, start: Vec4) -> Vec3:
-    """As the substep began, which is where an impulse must act to keep angular momentum."""
-    return (
-        anchor - at(bodies, body, ANCHOR) + (start - at(bodies, body, OFFSET) - at(bodies, body, MOVE))
-    ).xyz
+def _arm(bodies: Template, shortfalls: Template, body: int, anchor: Vec4, start: Vec4) -> Vec3:
+    """As the substep began, which is where an impulse must act to keep angular momentum.
+
+    Points met the body where it was promised to be. From anywhere else, a push would spin a smooth ball.
+    """
+    promised = at(bodies, body, MOVE) + shortfalls[2 * body]
+    return (anchor - at(bodies, body, ANCHOR) + (start - at(bodies, body, OFFSET) - promised)).xyz
+
+
+@func
+def _give(changes: Template, body: int, arm: Vec3) -> Vec3:
+    """How far a body gives way there."""
+    return changes[2 * body].xyz + cross(changes[2 * body + 1], arm)
 
 
 @kernel
@@ -110,21 +119,29 @@ def _sum(
     touched: IntArray,
     impulses: Vec4Array,
     bodies: Vec4Array,
+    shortfalls: Vec4Array,
+    changes: Vec4Array,
     count: int,
     sums: FloatArray,
     threads: int,
     step: float,
+    lets_go: int,
 ) -> None:
+    """If it `lets_go` of a rider, that one's entry in `touched` is negated."""
     ti.loop_config(serialize=serial)
     for thread in range(threads):
         share = (touched.shape[0] + threads - 1) // threads
         for slot in range(thread * share, min(thread * share + share, touched.shape[0])):
-            if touched[slot] > 0:
-                point, body, impulse = slot // SLOTS, touched[slot] - 1, impulses[slot]
-                arm = _arm(bodies, body, anchors[point], offsets[point] - step * velocities[point])
+            if touched[slot] != 0:
+                point, body, impulse = slot // SLOTS, abs(touched[slot]) - 1, impulses[slot]
+                start = offsets[point] - step * velocities[point]
+                arm = _arm(bodies, shortfalls, body, anchors[point], start)
                 first = SIZE * (thread * count + body)
                 sums[first + TOUCHED] = 1.0
-                for axis in rolled(ti.select(impulse.w < 0, 3, 1)):
+                ridden = impulse.xyz + abs(impulse.w) * _give(changes, body, arm)
+                is_pulled = lets_go & (dot(ridden + PULL * impulse.xyz, impulse) < 0)
+                touched[slot] = ti.select(is_pulled, -1 - body, 1 + body)
+                for axis in rolled(ti.select(is_pulled, 0, ti.select(impulse.w < 0, 3, 1))):
                     way = Vec3(axis == 0, axis == 1, axis == 2) if impulse.w < 0 else unit(impulse.xyz)
                     lever = ti.types.vector(6, ti.f32)(way, cross(arm, way))
                     for row in rolled(6):
@@ -161,6 +178,7 @@ def _solve(
     changes: Vec4Array,
     stirred: IntArray,
     expired: IntArray,
+    is_final: int,
 ) -> None:
     """A sleeper keeps its new velocity, and is woken before the next substep."""
     ti.loop_config(serialize=serial)
@@ -183,11 +201,12 @@ def _solve(
             change = [sums[first + WIDTH * k + 6] / sums[first + WIDTH * k + k] for k in ti.static(range(6))]
             move, turn = Vec4(*change[:3], 0.0), Vec4(*change[3:], 0.0)
             changes[2 * body], changes[2 * body + 1] = move, turn
-            bodies[ROWS * body + VELOCITY] = Vec4((at(bodies, body, VELOCITY) + move / step).xyz, 1.0)
-            bodies[ROWS * body + SPIN] = at(bodies, body, SPIN) + turn / step
-            bodies[ROWS * body + REST].y = 0.0
-            if at(bodies, body, REST).x == ASLEEP:
-                stirred[int(at(bodies, body, REST).z)], expired[0] = 1, 1
+            if is_final:
+                bodies[ROWS * body + VELOCITY] = Vec4((at(bodies, body, VELOCITY) + move / step).xyz, 1.0)
+                bodies[ROWS * body + SPIN] = at(bodies, body, SPIN) + turn / step
+                bodies[ROWS * body + REST].y = 0.0
+                if at(bodies, body, REST).x == ASLEEP:
+                    stirred[int(at(bodies, body, REST).z)], expired[0] = 1, 1
             for cleared in rolled(SIZE):
                 sums[first + cleared] = 0.0
 
@@ -203,18 +222,21 @@ def _ride(
     stops: Vec4Array,
     lags: Vec4Array,
     bodies: Vec4Array,
+    shortfalls: Vec4Array,
     changes: Vec4Array,
     count: int,
     step: float,
 ) -> None:
     ti.loop_config(serialize=serial)
     for point in range(count):
-        for slot in rolled(SLOTS * point, SLOTS * point + ti.select(touched[SLOTS * point] > 0, SLOTS, 0)):
-            body, impulse, offset = touched[slot] - 1, impulses[slot], offsets[point]
+        for slot in rolled(SLOTS * point, SLOTS * point + ti.select(touched[SLOTS * point] != 0, SLOTS, 0)):
+            body, impulse, offset = abs(touched[slot]) - 1, impulses[slot], offsets[point]
             if body >= 0 and offset.w > 0:
-                arm = _arm(bodies, body, anchors[point], offset - step * velocities[point])
-                move, way = changes[2 * body].xyz + cross(changes[2 * body + 1], arm), unit(impulse.xyz)
-                if impulse.w >= 0:
+                arm = _arm(bodies, shortfalls, body, anchors[point], offset - step * velocities[point])
+                move, way = _give(changes, body, arm), unit(impulse.xyz)
+                if touched[slot] < 0:
+                    move = -offset.w * impulse.xyz
+                elif impulse.w >= 0:
                     move = (impulse.w * offset.w * dot(move, way)) * way
                 stop = stops[point].xyz
                 spared = ti.math.clamp(dot(move, stop) / (dot(stop, stop) + 1e-30), 0.0, 1.0) * stop

@@ -25,6 +25,8 @@ class Touches(NamedTuple):
     lags: Buffer
     """For each point that is squeezed against something else: how far it has slipped along the body, as far
     as friction remembers; and its overlap. It may be empty."""
+    are_ties: bool = False
+    """Whether a body can pull them too."""
 
     @staticmethod
     def of(

@@ -100,7 +100,7 @@ class Contacts:
             colliders.is_led,
             *(points.anchors, points.offsets, points.velocities, points.predicted),
             *(self._skins, self._pushes, self._clearances, colliders.table, colliders.fastest),
-            *self.touches[3:],
+            *self.touches[3:7],
             *(len(colliders), step, float(first), float(last), worth, float(points.masses.sum())),
             nanoseconds=5 * points.count * len(colliders),
         )

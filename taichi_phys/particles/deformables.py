@@ -66,7 +66,9 @@ class Deformables:
             fitted = np.r_[tied, outlines], np.pad(masses[tied], (0, len(outlines)))
             flock = points.anchors, points.offsets, points.velocities, points.accelerations
             remainders = self.barrier.repulsion.remainders if self.barrier else None
-            self._fittings = Fittings(memory, self.track, flock, *fitted, plan.pace.step, remainders)
+            self._fittings = Fittings(
+                memory, self.track, flock, self.contacts.touches, *fitted, plan.pace.step, remainders
+            )
             self._borrow = replay_of(self._fittings.record_borrow)
 
     @property

@@ -28,6 +28,7 @@ from taichi_phys.runtime.language import (
 )
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
+from taichi_phys.runtime.vectors import dot, unit
 from taichi_phys.scene.bodies import RigidBody, is_dynamic, mass_of
 
 STAGE = "fittings"
@@ -52,6 +53,7 @@ class Fittings:
         memory: Memory,
         track: Track,
         flock: Sequence[Buffer],
+        walls: Touches,
         points: Ints,
         masses: Floats,
         step: float,
@@ -60,6 +62,7 @@ class Fittings:
         """`flock` starts with the anchors, offsets, velocities and held accelerations.
 
         `points` are all that may come to be fixed, in ascending order, and `masses` their own.
+        `walls` are the flock's touches of the colliders.
         """
         self._track, self._step, self._points, self._own_masses = track, step, points, masses
         self._ids, self._masses = memory.zeros(len(points), 4, dtype=int), memory.zeros(len(points), 4)
@@ -70,7 +73,8 @@ class Fittings:
         """The offset at which each point would be on its body, and whether it takes a share."""
         self._loads, self._no_contacts = memory.zeros(len(track), dtype=int), memory.zeros(1, dtype=int)
         self._remainders = remainders or memory.zeros(0, 4)
-        self._flock, self.touches = flock, Touches.of(memory, flock[0], flock[1], flock[2], count)
+        self._flock, self._wall_stops = flock, walls.stops
+        self.touches = Touches.of(memory, flock[0], flock[1], flock[2], count)._replace(are_ties=True)
 
     def hold(self, groups: Sequence[Fitted]) -> None:
         """Fix these, and free the rest."""
@@ -125,8 +129,9 @@ class Fittings:
         self._record_pay(recorder, before, self._step / seconds, False)
 
     def _record_pay(self, recorder: Recorder, targets: Buffer, worth: float, puts_back: bool) -> None:
-        buffers = self._ids, self._masses, self._track.table, targets, self._remainders, *self.touches[1:5]
-        recorder.add(STAGE, _pay, *buffers, self._step, worth, puts_back, nanoseconds=10 * len(self._ids))
+        buffers = self._ids, self._masses, self._track.table, targets, self._remainders, self._wall_stops
+        arguments = *buffers, *self.touches[1:6], self._step, worth, puts_back
+        recorder.add(STAGE, _pay, *arguments, nanoseconds=10 * len(self._ids))
 
 
 def _ease(body: RigidBody, places: Floats) -> Floats:
@@ -238,15 +243,20 @@ def _pay(
     table: Vec4Array,
     targets: Vec4Array,
     remainders: Vec4Array,
+    wall_stops: Vec4Array,
     offsets: Vec4Array,
     velocities: Vec4Array,
     touched: IntArray,
     impulses: Vec4Array,
+    stops: Vec4Array,
     step: float,
     worth: float,
     puts_back: int,
 ) -> None:
-    """A vertex is put back on its body. An outline stays where contacts left it, so that friction holds."""
+    """A vertex is put back on its body, but not into a wall that has stopped it.
+
+    An outline stays where contacts left it, so that friction holds.
+    """
     ti.loop_config(serialize=serial)
     for index in range(ids.shape[0]):
         point, collider, is_held, _ = ids[index]
@@ -254,7 +264,11 @@ def _pay(
         if point < remainders.shape[0]:
             way, remainders[point] = way - remainders[point], Vec4(0.0)
         if is_held and own + abs(way).sum() > 0:
+            stops[point] = Vec4(0.0)
             if own > 0:
-                offsets[point], velocities[point] = offsets[point] + way, velocities[point] + way / step
+                out = unit(optional(wall_stops, point).xyz)
+                stops[point] = Vec4(max(-dot(way, out), 0.0) * out, 0.0)
+                move = way + stops[point]
+                offsets[point], velocities[point] = offsets[point] + move, velocities[point] + move / step
             touched[SLOTS * point] = max(owner_of(table, ROWS * collider), 0)
             impulses[SLOTS * point] = Vec4(worth * (own + masses[index][BORROWED]) * way.xyz, -own)

@@ -70,7 +70,7 @@ class ParticleSystem(Swarm):
         self.ties = Ties(setting.items, tieable, setting.colliders)
         tied = (points := self.ties.all_points), roster.masses()[points]
         self._fittings = (
-            Fittings(setting.memory, self.walls.track, self.flock, *tied, self.clock.step)
+            Fittings(setting.memory, self.walls.track, self.flock, self.walls.touches, *tied, self.clock.step)
             if self.ties
             else None
         )

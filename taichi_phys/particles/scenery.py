@@ -56,7 +56,8 @@ class Scenery:
 
         Those of a dynamic body stay where contacts left them, unless there are no substeps.
         """
-        buffers = self._track.table, self._local, points.anchors, points.offsets, points.velocities
+        track = self._track
+        buffers = track.table, track.strides, self._local, points.anchors, points.offsets, points.velocities
         recorder.add("colliders", _pose, *buffers, self._first, count, substeps, span, nanoseconds=40 * count)
 
     def read(self, points: Points) -> dict[str, Array]:
@@ -113,6 +114,7 @@ def _outlines(track: Track, sets: Sequence[PointSet]) -> list[tuple[int, int, sh
 def _pose(
     serial: Template,
     table: Vec4Array,
+    strides: Vec4Array,
     local: Vec4Array,
     anchors: Vec4Array,
     offsets: Vec4Array,
@@ -124,13 +126,16 @@ def _pose(
 ) -> None:
     ti.loop_config(serialize=serial)
     for index in range(count):
-        row, point = ROWS * int(local[index].w), first + index
+        collider, point = int(local[index].w), first + index
+        row = ROWS * collider
         arm = local[index].xyz + swing(table[row + ORIENTATION], local[index].xyz)
         anchor, rest = rebased(table[row + ANCHOR], Vec4(arm, 0.0))
         if offsets[point].w == 0 or substeps == 0:
             anchors[point], offsets[point].xyz = anchor, (rest + table[row + OFFSET]).xyz
-        turn = table[row + TURN]
+        travel, turn = table[row + TRAVEL], table[row + TURN]
+        if 2 * collider + 1 < strides.shape[0]:
+            travel, turn = strides[2 * collider], strides[2 * collider + 1]
         sine = turn.xyz.norm()
         half_angle = substeps * ti.atan2(sine, turn.w)
         whole = Vec4(turn.xyz * (ti.sin(half_angle) / (sine + 1e-30)), ti.cos(half_angle))
-        velocities[point] = Vec4(substeps * table[row + TRAVEL].xyz + swing(whole, arm), 0.0) / span
+        velocities[point] = Vec4(substeps * travel.xyz + swing(whole, arm), 0.0) / span

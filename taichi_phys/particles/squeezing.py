@@ -5,7 +5,7 @@ between a body and the floor must bear the body. So here an overlap pushes too, 
 push nothing undoes was only a lift, and is taken back from the impulse.
 """
 
-from taichi_phys.collision.colliders import TRAITS, TRAVEL, is_still, owner_of
+from taichi_phys.collision.colliders import OFFSET, TRAITS, TRAVEL, is_still, owner_of
 from taichi_phys.motion.touches import PIN_MASS, note, slot_for
 from taichi_phys.runtime.language import Template, Vec3, Vec4, func, ti
 from taichi_phys.runtime.vectors import dot, length
@@ -66,6 +66,17 @@ def damped(
 
 
 @func
+def _riding_share(push: Vec3, slip: Vec3, made_up: float) -> float:
+    """Of a sliding point's mass: what rides on the body, along the push (see reactions.py).
+
+    Such a push falls short of the body's approach along it. If a light body only approaches to make up a
+    shortfall, and then gives way again, a whole ride would leave a heavy point with the difference.
+    """
+    pushed = length(push)
+    return pushed / (pushed + ti.math.clamp(-dot(slip, push) / pushed - pushed, 0.0, made_up))
+
+
+@func
 def press(
     buffers: Template,
     squeeze: Template,
@@ -92,7 +103,8 @@ def press(
     mass = 1 / point.x if point.x > 0 else PIN_MASS * table[row + TRAVEL].w
     if point.z * length(kick + added) > 0:
         impulse = point.z * mass * (kick + added)
-        note(touched, impulses, slot, owner_of(table, row), impulse, ti.select(sticks, -mass, mass))
+        rider = ti.select(sticks, -mass, mass * _riding_share(kick + added, slip, table[row + OFFSET].w))
+        note(touched, impulses, slot, owner_of(table, row), impulse, rider)
     if depth > 0 and point.x > 0:
         squeeze.slot, squeeze.normal, squeeze.depth = slot, normal, depth
         squeeze.added, squeeze.pushes = added, pushes + push + added

@@ -86,13 +86,13 @@ def _rebound(
 
     A bounce is worked out from the speed at the time of impact, so that it neither gains nor loses height.
     `fall` is gravity's part, and `load` the square of all that the substep added to the velocity.
-    What a body moves to make up what it `owed` is a spring's recoil already, and is not bounced off again.
+    What a body moves to make up what it `owed` is a spring's recoil: no speed to match or to bounce off.
     """
-    wanted, approach = 0.0, -slip.dot(normal)
+    wanted, approach = -owed, -slip.dot(normal)
     if bounce > 0 and depth > 0 and approach > 2 * ti.sqrt(load):
         at_end = approach + fall / 2
-        kept = max(bounce * ti.sqrt(max(at_end**2 - 2 * fall * depth, 0.0)) - (1 + bounce) * owed, 0.0)
-        wanted = kept + (at_end + stride.dot(normal))
+        kept = bounce * max(ti.sqrt(max(at_end**2 - 2 * fall * depth, 0.0)) - owed, 0.0)
+        wanted += kept + (at_end + stride.dot(normal))
     return max(wanted - (stride + push).dot(normal), 0.0)
 
 

@@ -142,7 +142,7 @@ def _collide(
             pushes, kicks, lift, newly_watched = Vec3(0.0), Vec3(0.0), Vec3(0.0), 0
             far = ti.select(is_thorough, UNBOUNDED, watch[FAR] - closing)
             visit, end, collider, repeats, squeeze = 0, count, 0, 0, Squeeze()
-            stop, wall_traits = Vec3(0.0), own
+            stop, wall_traits, most_lift = Vec3(0.0), own, min(RECOVERY_SPEED * step, own.x / 4)
             while visit < end:
                 row, bit, role = ROWS * collider, watch_bit(collider), PASSED
                 if watched & bit:
@@ -198,7 +198,7 @@ def _collide(
                     near = min(near - push.norm(), last_gap - slop)
                     pushes, kicks = pushes + push, kicks + kick
                     if visit < count:
-                        lift += min(overlap, RECOVERY_SPEED * step, own.x / 4) * normal
+                        lift += min(overlap, most_lift) * normal
                     if gap < WATCH_RADII * own.x + WATCH_AHEAD * closing:
                         newly_watched |= bit
                     else:
@@ -211,7 +211,10 @@ def _collide(
                             end = visit
                 visit, collider = visit + 1, ti.select(collider + 1 < count, collider + 1, 0)
             if ti.static(reacts):
-                kicks -= take_back_lift(impulses, squeeze, pushes, offset.w)
+                # A sudden lift would press it into its neighbours, which would spring apart.
+                eased = take_back_lift(impulses, squeeze, pushes, offset.w)
+                lift += min(eased.dot(squeeze.normal), most_lift) * squeeze.normal
+                pushes, kicks = pushes - eased, kicks - eased
                 stops[point] = Vec4(stop, 0.0)
             watches[point] = Vec4(min(near, far) - lift.norm(), far - lift.norm(), newly_watched, 0.0)
             if offset.w > 0 and (pushes + lift).norm_sqr() + kicks.norm_sqr() > 0:
