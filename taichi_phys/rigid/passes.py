@@ -59,10 +59,9 @@ def passes_of(solver: Solver, step: float, iterations: int) -> Passes:
         solve = [plain] * iterations
         pushing = plain._replace(velocities=PUSH, rate=SPLIT_RATE / step, slop=1.0, grip=0.0)
         push = [Pass(velocities=PUSH, carried=0.0), *[pushing] * iterations]
-    brace = solve[:1] * BRACING
     last = relax or solve
     last[-1] = last[-1]._replace(tallied=1.0)
-    return Passes(Pass(carried=float(solver.warm_start)), brace, solve, push, relax)
+    return Passes(Pass(carried=float(solver.warm_start)), [plain] * BRACING, solve, push, relax)
 
 
 def softness_for(iterations: int) -> float:
