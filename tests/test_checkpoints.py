@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from helpers import ROOT, full_disk, history, patch, simulate
+from stored import workshop
 
 import taichi_phys as tp
 from scenes import playground
@@ -144,6 +145,27 @@ def test_a_version_1_checkpoint_still_opens():
     assert sim.time == pytest.approx(0.2)
     assert sim[cloth].velocities == pytest.approx(np.tile((1, 0, -9.81 * 0.2), (16, 1)), abs=1e-4)
     assert history(sim, cloth, 6)[-1].mean(axis=0) == pytest.approx((0.3, 0, 1 - 9.81 * 0.3**2 / 2), abs=3e-3)
+
+
+def test_a_version_1_checkpoint_of_bodies_joints_ropes_soft_bodies_and_robots_still_opens():
+    sim = tp.Simulation(workshop.build())
+    sim.restore(ROOT / "tests" / "stored" / "checkpoint-1-workshop.npz")
+    for frames, time in (0, 0.5), (6, 0.6):  # as it was saved, and as it goes on
+        sim.step(frames)
+        assert sim.time == pytest.approx(time)
+        fall = np.array([0, 0, -9.81 * time])
+        flight = (workshop.THROW + fall / 2) * time
+        assert sim["thrown"].position == pytest.approx((0, 1, 2) + flight, abs=3e-3)
+        for y, name in enumerate(["rod", "jelly", "wood"], 5):
+            assert sim[name].positions.mean(axis=0) == pytest.approx((0, y, 2) + flight, abs=3e-3)
+            assert np.abs(sim[name].velocities - (workshop.THROW + fall)).max() < 0.01
+        assert sim["resting"].position == pytest.approx((0, 0, 0.1), abs=1e-3)
+        assert sim["weld"].broken and sim["dropped"].velocity == pytest.approx(fall, abs=0.02)
+        assert (sim["axle"].position, sim["axle"].motor.velocity) == pytest.approx((20 * time, 20), abs=0.02)
+        assert not sim["knot"].released and sim["load"].position == pytest.approx((0, 4, 1), abs=3e-3)
+        assert [*sim["driven"].q, *sim["driven"].target] == pytest.approx([0.5, 0.5], abs=1e-3)
+        assert sim["led"].q == pytest.approx([np.pi / 2], abs=1e-3)
+        assert sim["goal"].target == pytest.approx((0, 9.3, 1))
 
 
 def test_the_playground_replays_bit_for_bit(tmp_path):
