@@ -30,9 +30,15 @@ clear_caches = getattr(sys, "_clear_internal_caches", sys._clear_type_cache)
 """Python's own keep the last few thousand names that C code has looked up, and take minutes to fill."""
 
 
+def resident():
+    """Without the pages of libraries, which the system may drop at any time, and so hide a leak."""
+    memory = psutil.Process().memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
 def watch(advance):
     """The bytes of each kind of memory, after each of READINGS calls."""
-    readings, process = np.zeros((len(MOST_RISE), READINGS)), psutil.Process()
+    readings = np.zeros((len(MOST_RISE), READINGS))
     gc.freeze()  # or each collection would walk through every kernel
     tracemalloc.start()
     try:
@@ -40,7 +46,7 @@ def watch(advance):
             advance()
             gc.collect()
             clear_caches()
-            readings[:, index] = process.memory_info().rss, tracemalloc.get_traced_memory()[0]
+            readings[:, index] = resident(), tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
     return dict(zip(MOST_RISE, readings, strict=True))

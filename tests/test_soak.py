@@ -18,7 +18,7 @@ def test_pages_that_python_does_not_trace_are_a_leak():
     kept = []
 
     def advance():
-        kept.append(mmap.mmap(-1, 2**18))
+        kept.append(mmap.mmap(-1, 2**18, access=mmap.ACCESS_COPY))
         kept[-1].write(b"x" * 2**18)
 
     with pytest.raises(soak.Fault, match="resident memory keeps rising"):
