@@ -198,6 +198,21 @@ def test_fill_leaves_the_hollow_of_a_mesh_empty(seed):
     assert len(sites) * 0.05**3 == pytest.approx(1 - 0.6**3, rel=0.02)
 
 
+@given(seed=st.integers(0, 10_000))
+def test_fill_takes_pieces_of_a_mesh_that_overlap_as_their_union(seed):
+    turn, box, shift = Rotation.random(random_state=seed), box_mesh(1), (0.5, 0.3, 0.1)
+    vertices = turn.apply(np.vstack([box.vertices, box.vertices + shift]))
+    sites = turn.inv().apply(tp.fill(tp.Mesh(vertices, np.vstack([box.faces, box.faces[:, ::-1] + 8])), 0.05))
+    assert np.minimum(np.abs(sites).max(axis=1), np.abs(sites - shift).max(axis=1)).max() < 0.5 + 1e-6
+    assert len(sites) * 0.05**3 == pytest.approx(2 - 0.5 * 0.7 * 0.9, rel=0.02)
+
+
+def test_fill_closes_the_split_seams_of_a_mesh():
+    box = box_mesh((0.3, 0.7, 0.2))
+    loose = tp.Mesh(box.vertices[box.faces.ravel()], np.arange(box.faces.size).reshape(-1, 3))
+    assert tp.fill(loose, 0.1) == pytest.approx(tp.fill(box, 0.1))
+
+
 def test_fills_jitter_is_bounded_and_seeded():
     plain = tp.fill(tp.Sphere(0.5), 0.1)
     first, again, other = (tp.fill(tp.Sphere(0.5), 0.1, jitter=0.01, seed=seed) for seed in (1, 1, 2))

@@ -315,7 +315,7 @@ def test_a_bad_value_is_refused_with_its_cure(kind, field, value, told):
         ((tp.Sphere(1), 3), "nothing fits.*finer spacing"),
         ((tp.Box((1e3, 1e3, 1e-9)), 1e-8), "nothing fits"),
         ((tp.Sphere(100), 0.01), "8,000,000,000,000 sites.*in metres"),
-        ((tp.Mesh(np.eye(4, 3), [(0, 1, 2), (0, 1, 3)]), 0.1), "4 open edges.*Close them"),
+        ((tp.Mesh(np.eye(4, 3), [(0, 1, 2), (0, 1, 3)]), 0.1), "4 open edges.*Close its holes"),
     ],
 )
 def test_fill_refuses_what_it_cannot_fill(arguments, told):

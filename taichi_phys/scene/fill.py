@@ -5,10 +5,9 @@ from numpy.typing import ArrayLike
 
 from taichi_phys import checks
 from taichi_phys.arrays import Flags, Floats, runs_of
-from taichi_phys.errors import SceneError, count_of
-from taichi_phys.geometry import topology
+from taichi_phys.errors import SceneError
+from taichi_phys.geometry.enclosures import enclosures_of
 from taichi_phys.geometry.mesh import Mesh
-from taichi_phys.geometry.surface import surface_of
 from taichi_phys.scene import limits
 from taichi_phys.scene.shapes import Heightfield, Part, Shape, bounds_of, contains, parts_of
 
@@ -61,14 +60,13 @@ def fill(
 
 
 def _enclosed(mesh: Mesh, place: Part, first: Floats, spacing: float, sides: Floats) -> Flags:
-    """A site is inside if its column has crossed an odd number of triangles below it."""
-    surface, counts = surface_of(mesh), sides.astype(int)
-    if openings := len(topology.open_edges(surface.triangles)):
-        raise SceneError(
-            f"fill: the mesh has {count_of(openings, 'open edge')}, and so no inside. Close them."
-        )
-    points = surface.points @ place._rotation.T + place.position
-    corners = (points[surface.triangles] - first) / spacing - (*NUDGE, 0)
+    """A site is inside if its column has entered more solids below it than it has left.
+
+    Each column is followed once, which is far quicker than `Enclosure.contains` for each site.
+    """
+    solids, counts = checks.checked("fill", "the mesh", mesh, enclosures_of), sides.astype(int)
+    corners = np.concatenate([solid.vertices[solid.faces] for solid in solids])
+    corners = (corners @ place._rotation.T + place.position - first) / spacing - (*NUDGE, 0)
     low = np.ceil(corners[..., :2].min(axis=1)).astype(int).clip(0)
     spans = (np.floor(corners[..., :2].max(axis=1)).astype(int).clip(max=counts[:2] - 1) + 1 - low).clip(0)
     triangle, within = runs_of(spans.prod(axis=1))
@@ -78,6 +76,6 @@ def _enclosed(mesh: Mesh, place: Part, first: Floats, spacing: float, sides: Flo
     weights = following[..., 0] * last[..., 1] - following[..., 1] * last[..., 0]
     hits = (weights > 0).all(axis=1) | (weights < 0).all(axis=1)
     heights = (weights * corners[triangle, :, 2])[hits].sum(axis=1) / weights[hits].sum(axis=1)
-    crossed = np.zeros(counts + (0, 0, 1), np.uint8)
-    np.add.at(crossed, (*column[hits].T, np.ceil(heights).astype(int).clip(0, counts[2])), 1)
-    return np.asarray(crossed.cumsum(axis=2, dtype=np.uint8)[..., :-1].ravel() % 2 == 1)
+    entered, levels = np.zeros(counts + (0, 0, 1), np.int16), np.ceil(heights).astype(int).clip(0, counts[2])
+    np.add.at(entered, (*column[hits].T, levels), np.where(weights[hits, 0] < 0, 1, -1))
+    return np.asarray(entered.cumsum(axis=2, dtype=np.int16)[..., :-1].ravel() > 0)
