@@ -66,7 +66,7 @@ def _prepare(way: str, velocities: Floats) -> tuple[Callable[[], object], Callab
         state = np.zeros((COUNT, 4), np.float32), np.pad(velocities, ((0, 0), (0, 1))).astype(np.float32)
         return lambda: (_plain_frame(*state), ti.sync()), lambda: state[0][:, :3]
     if way == "scalar":
-        lanes.BLOCK = 1
+        vars(lanes).update(BLOCK=1)
     particles = tp.Particles(0 * velocities, velocities=velocities, integrator="rk4")
     objects = particles, tp.Drag(linear=LINEAR, quadratic=QUADRATIC)
     sim = tp.Simulation(tp.Scene(objects=objects, solver=tp.Solver(substeps=SUBSTEPS)))

@@ -47,6 +47,11 @@ def perpendicular(vectors: Floats) -> Floats:
     return unit(np.cross(vectors, np.eye(3)[np.abs(vectors).argmin(axis=-1)]))
 
 
+def upward(gravity: Floats) -> Floats:
+    """Against gravity; or along Z, if there is none."""
+    return -unit(gravity) if gravity.any() else np.array([0.0, 0.0, 1.0])
+
+
 def sums_by(groups: Ints, rows: Floats, count: int = 0) -> Floats:
     """The sum of the rows in each group, for at least `count` groups."""
     return np.column_stack([np.bincount(groups, column, count) for column in rows.T]).astype(

@@ -103,5 +103,14 @@ def replacing(target: Path) -> Iterator[BinaryIO]:
         staging.discard()
 
 
+@contextlib.contextmanager
+def written_through(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which is on the disk itself when the block ends."""
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def cannot_write(target: Path, error: OSError) -> SceneError:
     return SceneError(f"Cannot write '{target}': {error.strerror}. Choose another path.")

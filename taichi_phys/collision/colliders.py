@@ -11,6 +11,7 @@ from taichi_phys.arrays import Floats, Ints, lengths, split_precision
 from taichi_phys.collision import distance, mesh_trees
 from taichi_phys.collision.collider_parts import ColliderParts, pivot_of
 from taichi_phys.geometry.mesh import Mesh
+from taichi_phys.motion.rotations import product
 from taichi_phys.runtime.language import Template, Vec3, Vec4, Vec4Array, func, kernel, ti
 from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
@@ -239,7 +240,5 @@ def _advance(serial: Template, table: Vec4Array, count: int) -> None:
     ti.loop_config(serialize=serial)
     for collider in range(count):
         row = collider * ROWS
-        a, b = table[row + TURN], table[row + ORIENTATION]
-        product = Vec4(a.w * b.xyz + b.w * a.xyz + a.xyz.cross(b.xyz), a.w * b.w - a.xyz.dot(b.xyz))
-        table[row + ORIENTATION] = product.normalized()
+        table[row + ORIENTATION] = product(table[row + TURN], table[row + ORIENTATION]).normalized()
         table[row + OFFSET] = table[row + OFFSET] + Vec4(table[row + TRAVEL].xyz, 0.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, Ints, lengths, split_precision, unit
+from taichi_phys.arrays import Floats, Ints, lengths, perpendicular, split_precision, unit
 from taichi_phys.collision import kinds, ray_kernels
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.collision.pieces import Pieces
@@ -135,7 +135,7 @@ def _completed(axes: Floats) -> Floats:
     """A capsule's map gives only its third axis, and a sphere's gives none."""
     x, _, z = axes.swapaxes(0, 1)
     z = np.where(z.any(axis=1, keepdims=True), z, (0, 0, 1))
-    x = np.where(x.any(axis=1, keepdims=True), x, unit(np.cross(z, np.eye(3)[np.abs(z).argmin(axis=1)])))
+    x = np.where(x.any(axis=1, keepdims=True), x, perpendicular(z))
     return np.stack([x, np.cross(z, x), z], axis=1)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from taichi_phys.arrays import Floats, Ints, dots, lengths, sums_by, unit
+from taichi_phys.arrays import Floats, Ints, dots, lengths, perpendicular, sums_by, unit
 from taichi_phys.checks import Invalid
 from taichi_phys.geometry import topology
 
@@ -92,7 +92,7 @@ def _with_faces(corners: Floats, triangles: Ints, outwards: Floats) -> Hull:
     owner, corner = face[twins.ravel() // 3], ends[twins.ravel(), 0]
     sizes = np.bincount(owner)
     centres = sums_by(owner, corners[corner]) / sizes[:, None]
-    across = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])[owner]
+    across = perpendicular(normals)[owner]
     arms = corners[corner] - centres[owner]
     angles = np.arctan2(dots(arms, np.cross(normals[owner], across)), dots(arms, across))
     edges = np.column_stack([ends[twins[:, 0]], face[twins // 3]])

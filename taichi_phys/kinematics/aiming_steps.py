@@ -16,7 +16,7 @@ from taichi_phys.kinematics.block import (
     TIP,
     TIP_TURN,
     VALUE,
-    Block,
+    TargetBlock,
     laid_out,
 )
 from taichi_phys.kinematics.twists import follow_chain, keep_pivot
@@ -62,7 +62,7 @@ def fabrik_step(block: Template) -> None:
 
 
 @macro
-def _aim_tip(block: Block, coordinate: Template) -> None:
+def _aim_tip(block: TargetBlock, coordinate: Template) -> None:
     spin, drift, value = (block.stored(coordinate, rows) for rows in (SPIN, DRIFT, VALUE))
     tip, turn = block[TIP], block[TIP_TURN]
     velocity, turn_left = drift + cross(spin, tip), product(block[GOAL_TURN], inverse(turn))
@@ -75,7 +75,7 @@ def _aim_tip(block: Block, coordinate: Template) -> None:
 
 
 @macro
-def _aim_last_link(block: Block, coordinate: Template) -> None:
+def _aim_last_link(block: TargetBlock, coordinate: Template) -> None:
     """A goal that is a point leaves the last link free to point from where its joint was."""
     arms = (block[end] - block.stored(coordinate, PIVOT) for end in (TIP, GOAL))
     before, after = (arm * (1 / most(length(arm), 1e-18)) for arm in arms)
@@ -84,7 +84,7 @@ def _aim_last_link(block: Block, coordinate: Template) -> None:
 
 
 @macro
-def _span_gap(block: Block, outwards: Template) -> None:
+def _span_gap(block: TargetBlock, outwards: Template) -> None:
     """Outwards it takes the tip to the goal, and inwards the goal to the tip."""
     whole, is_out = product(block[GOAL_TURN], inverse(block[TIP_TURN])), pack(outwards > 0)
     turn = where(pack(block.weight) > 0, whole, inverse(block[GAP_TURN]))
@@ -95,7 +95,7 @@ def _span_gap(block: Block, outwards: Template) -> None:
 
 @macro
 def _drag(
-    block: Block, coordinate: Template, aimed: Template, outwards: Template, bone_weight: Template
+    block: TargetBlock, coordinate: Template, aimed: Template, outwards: Template, bone_weight: Template
 ) -> None:
     """The passes come to rest short of the nearest pose, so in settling only the tip is aimed."""
     spin, drift, value = (block.stored(coordinate, rows) for rows in (SPIN, DRIFT, VALUE))

@@ -79,7 +79,7 @@ def variables(count: int) -> list[Template]:
 
 
 @dataclass(frozen=True)
-class Block:
+class TargetBlock:
     """Made and used while a kernel compiles."""
 
     cells: list[Template]

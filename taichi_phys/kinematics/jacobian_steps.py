@@ -11,7 +11,7 @@ from taichi_phys.kinematics.block import (
     SPIN,
     TIP,
     VALUE,
-    Block,
+    TargetBlock,
     laid_out,
 )
 from taichi_phys.runtime.language import Compiled, Template, func, macro, rolled
@@ -107,19 +107,19 @@ def _step(block: Template, pull_of: Template, passes: Template) -> None:
 
 
 @macro
-def _begin_step(block: Block) -> None:
+def _begin_step(block: TargetBlock) -> None:
     block.put(PULL, 0.01 * block[MISS])
 
 
 @macro
-def _begin_pass(block: Block) -> None:
+def _begin_pass(block: TargetBlock) -> None:
     block.put(GRAM, np.zeros(GRAM.count))
     block.put(LEFT, block[MISS])
     block.put(GUESS, block[PULL])
 
 
 @macro
-def _hold_or_free(block: Block, coordinate: Template) -> None:
+def _hold_or_free(block: TargetBlock, coordinate: Template) -> None:
     column = _column(block, coordinate)
     wish = column @ block[GUESS]
     move = clamped(wish, *(block.limits(coordinate) - block.stored(coordinate, VALUE)))
@@ -130,14 +130,14 @@ def _hold_or_free(block: Block, coordinate: Template) -> None:
 
 
 @macro
-def _end_pass(block: Block, pull_of: Compiled) -> None:
+def _end_pass(block: TargetBlock, pull_of: Compiled) -> None:
     gram = np.empty((6, 6), object)
     gram[ROWS, COLUMNS] = gram[COLUMNS, ROWS] = block[GRAM]
     block.put(PULL, pull_of(gram, block[LEFT], block[CAUTION]))
 
 
 @macro
-def _move(block: Block, coordinate: Template) -> None:
+def _move(block: TargetBlock, coordinate: Template) -> None:
     column, value, (low, high) = (
         _column(block, coordinate),
         block.stored(coordinate, VALUE),
@@ -148,7 +148,7 @@ def _move(block: Block, coordinate: Template) -> None:
     block.store(coordinate, VALUE, clamped(value + move * block[GAINED], low, high))
 
 
-def _column(block: Block, coordinate: Template) -> Packs:
+def _column(block: TargetBlock, coordinate: Template) -> Packs:
     """Of J."""
     spin = block.stored(coordinate, SPIN)
     return array(*(block.stored(coordinate, DRIFT) + cross(spin, block[TIP])), *(pack(block.weight) * spin))

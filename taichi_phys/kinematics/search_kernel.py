@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from taichi_phys.kinematics import block as rows
 from taichi_phys.kinematics import tries
-from taichi_phys.kinematics.block import Block, variables
+from taichi_phys.kinematics.block import TargetBlock, variables
 from taichi_phys.kinematics.tries import (
     COORDINATES,
     ITERATIONS,
@@ -80,7 +80,7 @@ def work_through(
             worker = tick // grain
             joint_count, count, weight = counts[JOINTS], counts[COORDINATES], measures[WEIGHT]
             _work(
-                Block(
+                TargetBlock(
                     variables(method.rows), storage, worker, joints, joint_count, coordinates, count, weight
                 ),
                 method,
@@ -119,7 +119,7 @@ def _work(block: Template, method: Template, task: Template, unfinished: Templat
 
 
 @macro
-def _judge(block: Block, method: Method, counts: Template, measures: Template) -> None:
+def _judge(block: TargetBlock, method: Method, counts: Template, measures: Template) -> None:
     near, aligned = (pack(element(measures, each)) for each in (POSITION_TOLERANCE, ROTATION_TOLERANCE))
     targets, iterations, restarts = (
         pack(ti.cast(element(counts, each), ti.f32)) for each in (TARGETS, ITERATIONS, RESTARTS)
@@ -149,7 +149,7 @@ def _judge(block: Block, method: Method, counts: Template, measures: Template) -
 
 
 @macro
-def _keep_or_retreat(block: Block, coordinate: Template) -> None:
+def _keep_or_retreat(block: TargetBlock, coordinate: Template) -> None:
     """A step that did harm is halved. If that does harm too, it is taken back."""
     (kept, value), setbacks = block.stored(coordinate, rows.VALUES), block[rows.SETBACKS]
     kept = where(equal(setbacks, 0), value, kept)

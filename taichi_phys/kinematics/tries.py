@@ -11,7 +11,7 @@ Every target gets the same starts, so its answer does not depend on the batch or
 import math
 
 from taichi_phys.kinematics import block as rows
-from taichi_phys.kinematics.block import Block
+from taichi_phys.kinematics.block import TargetBlock
 from taichi_phys.kinematics.units import FARTHEST, UNLIMITED
 from taichi_phys.motion.turns import quaternion_from
 from taichi_phys.runtime.language import Template, func, macro, rolled, ti
@@ -83,19 +83,23 @@ def move_on(block: Template, lane: int, task: Template) -> None:
 
 
 @macro
-def _take_up_pose(block: Block, lane: Template, goals: Template, target: Template, reach: Template) -> None:
+def _take_up_pose(
+    block: TargetBlock, lane: Template, goals: Template, target: Template, reach: Template
+) -> None:
     pose = array(*(pack(element(goals, 16 * target + entry)) for entry in range(12))).reshape(3, 4)
     _take_up(block, lane, pose[:, 3], reach)
     block.set(rows.GOAL_TURN, lane, *(part.value for part in quaternion_from(pose[:, :3])))
 
 
 @macro
-def _take_up_point(block: Block, lane: Template, goals: Template, target: Template, reach: Template) -> None:
+def _take_up_point(
+    block: TargetBlock, lane: Template, goals: Template, target: Template, reach: Template
+) -> None:
     _take_up(block, lane, array(*(pack(element(goals, 3 * target + axis)) for axis in range(3))), reach)
     block.set(rows.GOAL_TURN, lane, 0.0, 0.0, 0.0, 1.0)
 
 
-def _take_up(block: Block, lane: Template, place: Packs, reach: Template) -> None:
+def _take_up(block: TargetBlock, lane: Template, place: Packs, reach: Template) -> None:
     """A goal is drawn in until its squared error fits."""
     scale = most(most(*abs(place)) / FARTHEST, pack(reach))
     block.set(rows.GOAL, lane, *(part.value for part in place / scale))

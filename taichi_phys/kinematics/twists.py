@@ -1,7 +1,7 @@
 """Forward kinematics for a block: where the tip is, and how each coordinate would move it."""
 
 from taichi_phys.geometry.tree import BALL, FIXED
-from taichi_phys.kinematics.block import PIVOT, TIP, TIP_TURN, TWIST, VALUE, Block
+from taichi_phys.kinematics.block import PIVOT, TIP, TIP_TURN, TWIST, VALUE, TargetBlock
 from taichi_phys.kinematics.chain import AXIS, JOINT_ROWS, ORIENTATION, POSITION, RATES
 from taichi_phys.motion.turns import product, quaternion_of, rotated, spin_of
 from taichi_phys.runtime.language import Template, func, macro, rolled, ti
@@ -32,12 +32,12 @@ def follow_chain(block: Template, with_pivots: Template) -> None:
 
 
 @macro
-def keep_pivot(block: Block, coordinate: Template) -> None:
+def keep_pivot(block: TargetBlock, coordinate: Template) -> None:
     block.store(coordinate, PIVOT, block[TIP])
 
 
 @macro
-def _go_to_origin(block: Block, first: Template) -> None:
+def _go_to_origin(block: TargetBlock, first: Template) -> None:
     turn = block[TIP_TURN]
     turn *= 1.5 - 0.5 * (turn @ turn)  # or rounding would stretch a long chain
     block.put(TIP, block[TIP] + rotated(turn, _row(block, first + POSITION)[:3]))
@@ -45,7 +45,7 @@ def _go_to_origin(block: Block, first: Template) -> None:
 
 
 @macro
-def _screw(block: Block, first: Template, coordinate: Template, is_met: Template) -> None:
+def _screw(block: TargetBlock, first: Template, coordinate: Template, is_met: Template) -> None:
     """A revolute joint has no slide, and a prismatic one no spin."""
     spin_rate, spin_offset, slide_rate, slide_offset = _row(block, first + RATES)
     axis, value, turn = _row(block, first + AXIS)[:3], block.stored(coordinate, VALUE), block[TIP_TURN]
@@ -58,7 +58,7 @@ def _screw(block: Block, first: Template, coordinate: Template, is_met: Template
 
 
 @macro
-def _turn_ball(block: Block, coordinate: Template, part: Template, is_met: Template) -> None:
+def _turn_ball(block: TargetBlock, coordinate: Template, part: Template, is_met: Template) -> None:
     """The twist of one of its three coordinates. It turns after the last."""
     rate, turn = where(equal(pack(part), array(0, 1, 2)), 1.0, 0.0), block[TIP_TURN]
     vector = array(*(block.stored(coordinate + axis, VALUE) for axis in range(3)))
@@ -67,10 +67,10 @@ def _turn_ball(block: Block, coordinate: Template, part: Template, is_met: Templ
     block.put(TIP_TURN, product(turn, quaternion_of(rate[2] * vector)))
 
 
-def _keep_twist(block: Block, coordinate: Template, is_met: Template, twist: Packs) -> None:
+def _keep_twist(block: TargetBlock, coordinate: Template, is_met: Template, twist: Packs) -> None:
     """A coordinate that drives several joints has the sum of their twists."""
     block.store(coordinate, TWIST, where(pack(is_met), twist + block.stored(coordinate, TWIST), twist))
 
 
-def _row(block: Block, row: Template) -> Packs:
+def _row(block: TargetBlock, row: Template) -> Packs:
     return as_packs(element(block.joints, row))

@@ -18,7 +18,7 @@ from taichi_phys import checks
 from taichi_phys.arrays import Array
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.errors import SceneError, SimulationError, warn
-from taichi_phys.files import STAGING_PREFIX
+from taichi_phys.files import STAGING_PREFIX, written_through
 from taichi_phys.interrupts import interrupts_deferred
 from taichi_phys.output.moments import READINGS, Moment, Source
 from taichi_phys.output.targets import reporting_disk_errors
@@ -86,10 +86,8 @@ class Journal:
             self._folder.mkdir(exist_ok=True)
             self._source = source  # from here on, a failure removes a folder that has no checkpoint
             staged = self._header.with_suffix(".new")
-            with staged.open("w") as file:
-                json.dump({"format": FORMAT, "version": VERSION, **header}, file)
-                file.flush()
-                os.fsync(file.fileno())
+            with written_through(staged) as file:
+                file.write(json.dumps({"format": FORMAT, "version": VERSION, **header}).encode())
             staged.replace(self._header)
         return source
 
@@ -167,10 +165,8 @@ class _KeptSource(Source):
                     f"'{path}' is missing or damaged. Delete its folder to start again."
                 ) from None
         moment = super().at(step)
-        with reporting_disk_errors(), path.open("wb") as file:
+        with reporting_disk_errors(), written_through(path) as file:
             np.savez(file, **_packed(moment, world))
-            file.flush()
-            os.fsync(file.fileno())
         return moment
 
     def save(self) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taichi_phys.arrays import Floats, lengths, perpendicular, unit
+from taichi_phys.arrays import Floats, lengths, perpendicular, upward
 from taichi_phys.particles import roster
 from taichi_phys.particles.point_set import Burden, PointSet
 from taichi_phys.scene.attachment import Attachment
@@ -32,7 +32,7 @@ class Burdens:
         self._sets, self._lumps = sets, [each for each in sets if _is_lump(each)]
         self._items, gravity = scene.objects, np.asarray(scene.gravity, float)
         self._gravity = math.hypot(*gravity)
-        up = -unit(gravity) if gravity.any() else np.array([0, 0, 1.0])
+        up = upward(gravity)
         across = perpendicular(up)
         self._axes = np.column_stack([across, np.cross(up, across), up])
         self._bodies = [item for item in self._items if isinstance(item, RigidBody) and is_dynamic(item)]

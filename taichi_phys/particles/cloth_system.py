@@ -22,7 +22,7 @@ from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.sweep import Sweep
 from taichi_phys.scene.attachment import Attachment
 from taichi_phys.scene.bodies import is_dynamic
-from taichi_phys.scene.forces import Wind, acts_on
+from taichi_phys.scene.forces import acts_on, wind_in
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.seam import Seam
 
@@ -58,7 +58,7 @@ class ClothSystem(Material):
         filled = [
             index for index, (_, sheet) in enumerate(parts) if sheet.cloth.pressure and not sheet.is_torn
         ]
-        wind = next((force for force in items if isinstance(force, Wind)), None)
+        wind = wind_in(items)
         blown = [index for index, (_, sheet) in enumerate(parts) if wind and acts_on(wind, sheet.cloth)]
         self._loads = loads = Loads(memory, parts, points) if blown or filled else None
         self._air = (

@@ -137,9 +137,9 @@ class Fittings:
 def _ease(body: RigidBody, places: Floats) -> Floats:
     if not is_dynamic(body):
         return np.zeros(len(places))
-    arms, spread = places - body._form.bulk.centre, body._form.bulk.spread
-    levers = np.cross(arms[:, None], np.eye(3))
-    turning = levers @ np.linalg.inv(np.trace(spread) * np.eye(3) - spread) @ levers.transpose(0, 2, 1)
+    bulk = body._form.bulk
+    levers = np.cross((places - bulk.centre)[:, None], np.eye(3))
+    turning = levers @ np.linalg.inv(bulk.inertia) @ levers.transpose(0, 2, 1)
     eases: Floats = (1 + np.linalg.eigvalsh(turning)[:, -1]) / mass_of(body)
     return eases
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, Ints, dots, lengths, unit
+from taichi_phys.arrays import Floats, Ints, dots, lengths, perpendicular, unit
 from taichi_phys.particles.strand import Strand
 
 POISSON_RATIO = 0.3
@@ -99,7 +99,7 @@ def transported(points: Floats) -> Floats:
     before = np.r_[[(0, 0, 1)], tangents[:-1]]
     halfway = before + tangents
     is_reversed = lengths(halfway) < 1e-6
-    halfway[is_reversed] = np.cross(before, np.eye(3)[np.abs(before).argmin(axis=1)])[is_reversed]
+    halfway[is_reversed] = perpendicular(before[is_reversed])
     frames = np.column_stack([np.cross(before, unit(halfway)), dots(before, unit(halfway))])
     for doubling in range(len(frames).bit_length()):  # the running product of those turns
         frames[2**doubling :] = _product(frames[2**doubling :], frames[: -(2**doubling)])

@@ -15,7 +15,7 @@ from taichi_phys.particles.rope_wind import RopeWind
 from taichi_phys.particles.strand import Strand
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.forces import Wind, acts_on
+from taichi_phys.scene.forces import acts_on, wind_in
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.rope import twist_at
 
@@ -36,7 +36,7 @@ class RopeSystem(Material):
         self._rods = Rods(memory, stiff, points, plan.pace.step) if stiff else None
         self._solvers: list[Chains] = [LimpRopes(memory, limp, points, plan.pace.step)] if limp else []
         self._solvers += filter(None, [self._rods])
-        wind = next((force for force in items if isinstance(force, Wind)), None)
+        wind = wind_in(items)
         blown = [part for part in parts if wind and acts_on(wind, part[1].rope)]
         self._wind = RopeWind(memory, wind, blown, points) if wind and blown else None
 

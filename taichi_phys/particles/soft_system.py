@@ -14,7 +14,7 @@ from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.particles.soft_sweep import TetSweep
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
-from taichi_phys.scene.forces import Wind, acts_on
+from taichi_phys.scene.forces import acts_on, wind_in
 from taichi_phys.scene.objects import SceneItem
 
 
@@ -36,7 +36,7 @@ class SoftSystem(Material):
         groups = (self.sweep, self._soft), (self.implicit, self._stiff)
         self._solvers = [(solver, group) for solver, group in groups if solver]
         """Each with the indices of its bodies."""
-        wind = next((force for force in items if isinstance(force, Wind)), None)
+        wind = wind_in(items)
         blown = [part for part in parts if wind and acts_on(wind, part[1].body)]
         self._air = SoftAir(memory, wind, blown, points) if wind and blown else None
 

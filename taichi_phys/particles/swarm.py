@@ -20,7 +20,7 @@ from taichi_phys.particles.roster import Roster
 from taichi_phys.particles.walls import Walls
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder, replay_of
-from taichi_phys.scene.forces import Influence, MutualGravity, Wind, acts_on
+from taichi_phys.scene.forces import Influence, MutualGravity, acts_on, wind_in
 from taichi_phys.scene.matter import Matter, len_of
 from taichi_phys.scene.objects import SceneItem
 
@@ -62,7 +62,7 @@ class Swarm(abc.ABC):
         self.time = self.frame_end = 0.0
         self.clock = Clock(memory, setting.frame / substeps)
         forces = [force for force in setting.forces if any(acts_on(force, matter) for matter in objects)]
-        wind = next((force for force in forces if isinstance(force, Wind)), None)
+        wind = wind_in(forces)
         self.is_gravitating = any(isinstance(force, MutualGravity) for force in forces)
         has_pulls = self.is_gravitating or not all(acts_on(f, matter) for f in forces for matter in objects)
         sizes = count, count, count, 0, count * has_pulls, count * bool(wind)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Floats, lengths, reciprocal, unit
+from taichi_phys.arrays import Floats, lengths, reciprocal, upward
 from taichi_phys.errors import warn
 from taichi_phys.motion.schemes import SCHEMES
 from taichi_phys.particles import fluid_forces, grain_contact, springs
@@ -156,7 +156,7 @@ def _drag_rate(scene: Scene, matter: Matter) -> float:
 def _pressure(scene: Scene, objects: Sequence[Grains] | Sequence[Fluid], packing: float) -> float:
     """The most that the bulk will bear, Pa: from its depth after a straight fall, or from its impact."""
     gravity = np.asarray(scene.gravity, float)
-    weight, up = float(lengths(gravity)), -unit(gravity) if gravity.any() else np.array([0.0, 0, 1])
+    weight, up = float(lengths(gravity)), upward(gravity)
     density = max(item.density for item in objects)
     positions = np.concatenate([np.asarray(item.positions, float) for item in objects])
     volumes = np.concatenate(

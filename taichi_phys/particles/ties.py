@@ -105,5 +105,4 @@ def _seen_from(solid: int, poses: Poses, positions: Floats) -> Floats:
 def _is_inside(body: RigidBody, places: Floats) -> Flags:
     """Not those that lie on its surface."""
     around = (places[:, None] * (1 + SHALLOW * np.r_[np.eye(3), -np.eye(3)])).reshape(-1, 3)
-    inside = [shapes.contains(part.shape, part._within(around)) for part in shapes.parts_of(body.shape)]
-    return np.asarray(np.any(inside, axis=0).reshape(-1, 6).all(axis=1))
+    return np.asarray(shapes.contains(body.shape, around).reshape(-1, 6).all(axis=1))

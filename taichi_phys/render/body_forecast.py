@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from taichi_phys.arrays import Flags, Floats, Ints, dots, lengths, unit
 from taichi_phys.render import terrain
 from taichi_phys.render.clouds import sample_rows
-from taichi_phys.render.forecast import FOLLOWED, HORIZON
+from taichi_phys.render.forecast import FOLLOWED, HORIZON, flight_times, parabolas
 from taichi_phys.render.rigging import Cord
 from taichi_phys.scene.bodies import RigidBody
 from taichi_phys.scene.joints import DistanceJoint, Joint
@@ -94,12 +94,9 @@ class BodyForecast:
     def _flights(self, rows: Ints, floor: float | None) -> Floats:
         """Parabolas and a short run, cut off where a thrown body hits one that was at rest."""
         starts, velocities, gravity = self._centres[rows], self._velocities[rows], self._world.gravity
-        times: Floats = np.full(len(rows), HORIZON)
-        if (pull := -gravity[2]) > 0:
-            drops, rises = (starts[:, 2] - (np.inf if floor is None else floor)).clip(0), velocities[:, 2]
-            times = (rises + np.sqrt(rises**2 + 2 * pull * drops)) / pull + RUN * (floor is not None)
-        moments = times[:, None, None] * np.linspace(0, 1, STOPS)[:, None]
-        paths = starts[:, None] + moments * (velocities[:, None] + moments * gravity / 2)
+        run = RUN if floor is not None and gravity[2] < 0 else 0.0
+        times = flight_times(starts, velocities, gravity, floor) + run
+        paths = parabolas(starts, velocities, gravity, times, STOPS)
         paths[..., 2] = paths[..., 2].clip(-np.inf if floor is None else floor)
         is_thrown, is_resting = velocities.any(axis=1), ~self._velocities.any(axis=1)
         is_reached = np.ones(paths.shape[:2], bool)

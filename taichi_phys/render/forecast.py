@@ -74,6 +74,19 @@ def top_speed(world: World, cloud: Cloud, floor: float | None) -> float:
     return math.sqrt(np.quantile(dots(velocities, velocities) + 2 * max(-world.gravity[2], 0) * drops, 0.98))
 
 
+def flight_times(starts: Floats, velocities: Floats, gravity: Floats, floor: float | None) -> Floats:
+    """To the floor; with none, back to the height of the start."""
+    if (pull := -gravity[2]) <= 0:
+        return np.full(len(starts), HORIZON)
+    drops, rises = (starts[:, 2] - (np.inf if floor is None else floor)).clip(0), velocities[:, 2]
+    return (rises + np.sqrt(rises**2 + 2 * pull * drops)) / pull
+
+
+def parabolas(starts: Floats, velocities: Floats, gravity: Floats, times: Floats, stops: int) -> Floats:
+    moments = times[:, None, None] * np.linspace(0, 1, stops)[:, None]
+    return starts[:, None] + moments * (velocities[:, None] + moments * gravity / 2)
+
+
 def _pins(cloud: Cloud) -> Ints:
     return np.asarray(cloud.matter.pins if isinstance(cloud.matter, Particles) else (), int)
 
@@ -96,14 +109,9 @@ def _launches(world: World, cloud: Cloud) -> Launches:
 
 
 def _flights(launches: Launches, gravity: Floats, floor: float | None) -> Floats:
-    """Parabolas, to the floor; with none, back to the height of the start."""
     positions, velocities, lifetimes = launches
-    times: Floats = np.full(len(positions), HORIZON)
-    if (pull := -gravity[2]) > 0:
-        drops, rises = np.maximum(positions[:, 2] - (np.inf if floor is None else floor), 0), velocities[:, 2]
-        times = (rises + np.sqrt(rises**2 + 2 * pull * drops)) / pull
-    moments = np.minimum(times, lifetimes)[:, None, None] * np.linspace(0, 1, STOPS)[:, None]
-    return (positions[:, None] + moments * (velocities[:, None] + moments * gravity / 2)).reshape(-1, 3)
+    times = np.minimum(flight_times(positions, velocities, gravity, floor), lifetimes)
+    return parabolas(positions, velocities, gravity, times, STOPS).reshape(-1, 3)
 
 
 def _hanging(positions: Floats, pins: Floats, world: World) -> Floats:

@@ -28,7 +28,7 @@ from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.vectors import length
 from taichi_phys.scene.bodies import RigidBody, mass_of
-from taichi_phys.scene.forces import Drag, Influence, MutualGravity, Wind, acts_on
+from taichi_phys.scene.forces import Drag, Influence, MutualGravity, Wind, acts_on, wind_in
 from taichi_phys.scene.shapes import Sphere
 
 DEFAULT = "verlet"
@@ -62,7 +62,7 @@ class BodyFlight:
         order = np.argsort(names, kind="stable")
         self._movers, count = [bodies.movers[index] for index in order], len(order)
         self._masses, self._which = bodies.masses[bodies.dynamic[order]], memory.upload(bodies.dynamic[order])
-        wind = next((force for force in forces if isinstance(force, Wind)), None)
+        wind = wind_in(forces)
         self._gusts = Gusts(memory, wind) if wind else None
         self._traits = memory.upload(
             np.array(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from taichi_phys.arrays import Floats, unit
+from taichi_phys.arrays import Floats, perpendicular, unit
 from taichi_phys.rigid.joint_rows import (
     LENGTH,
     LIMIT,
@@ -71,7 +71,7 @@ def _axes_of(joint: Joint) -> Floats:
     z = unit(np.asarray(given or (arm if arm.any() else (0, 0, 1)), float))
     y = np.cross(z, arm)
     if np.linalg.norm(y) <= 1e-6 * np.linalg.norm(arm):
-        y = np.cross(z, np.eye(3)[np.abs(z).argmin()])
+        y = perpendicular(z)
     return np.column_stack([np.cross(unit(y), z), unit(y), z])
 
 

@@ -1,6 +1,6 @@
 """Forces that act on the objects of a scene."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
@@ -126,6 +126,11 @@ class Force(Influence):
 
 def acts_on(force: Influence, item: SceneItem) -> bool:
     return force.on is None or item in force._needs
+
+
+def wind_in(items: Iterable[SceneItem]) -> Wind | None:
+    """A scene has one at the most."""
+    return next((item for item in items if isinstance(item, Wind)), None)
 
 
 def _movable_objects(value: Any) -> tuple[Movable, ...]:

@@ -11,7 +11,7 @@ from taichi_phys import checks
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.scene import limits
-from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.forces import Wind, wind_in
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.shapes import Shape
 
@@ -110,7 +110,7 @@ class Scene:
             raise SceneError(f"Scene: cannot add {checks.shown(item)}. {cure}")
         if item in self._members:
             raise SceneError(f"Scene: {checks.label(item)} is already in it. Make another for a second one.")
-        if isinstance(item, Wind) and any(isinstance(other, Wind) for other in self._members):
+        if isinstance(item, Wind) and wind_in(self._members):
             raise SceneError(f"Scene: {checks.label(item)} is its second Wind. Add their velocities in one.")
         self._members[item] = None
         vars(self).pop("objects", None)

@@ -130,7 +130,7 @@ def _speck(visuals: list[Visual], radius: float) -> tuple[Compound, list[Visual]
 
 
 def _convex(link: Link) -> Compound:
-    """A link's meshes collide as their hulls, as the authors of robot files expect."""
+    """With each mesh as its hull: see `heft.hull_if_mesh`."""
     assert link.shape is not None
     try:
         parts = parts_of(link.shape)

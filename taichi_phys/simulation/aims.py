@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Array, Floats, unit
+from taichi_phys.arrays import Array, Floats, upward
 from taichi_phys.collision.colliders import Poses
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry.poses import pose_of
@@ -34,7 +34,7 @@ class Aims:
         self._caster: RayCaster | None = None
         self.goals = [item for item in world.objects if isinstance(item, Goal)]
         self.assigned: dict[Goal, Floats | None] = {}
-        self._up = -unit(world.gravity) if world.gravity.any() else np.array([0, 0, 1.0])
+        self._up = upward(world.gravity)
         self.gaits = {
             goal: Gait(goal, self._up, partial(self._sound, goal), partial(self._base_at, goal._robot))
             for goal in self.goals

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from taichi_phys.arrays import Floats, Ints, lengths, unit
+from taichi_phys.arrays import Floats, Ints, lengths, upward
 from taichi_phys.geometry import topology
 from taichi_phys.runtime.memory import Buffer
 from taichi_phys.scene.bodies import is_dynamic
@@ -57,7 +57,7 @@ def lying_on(world: World, index: int) -> float:
     if not others or not world.gravity.any():
         return 0.0
     places, masses = map(np.concatenate, zip(*others, strict=True))
-    own, up = points[span], -unit(world.gravity)
+    own, up = points[span], upward(world.gravity)
     level = np.eye(3) - np.outer(up, up)
     corners = own[each.skin.triangles]
     spacing = np.median(lengths(corners[:, 1] - corners[:, 0]))

@@ -14,7 +14,7 @@ from taichi_phys.particles.sheet import Sheet
 from taichi_phys.particles.swarm_pacing import MOST_SUBSTEPS
 from taichi_phys.rigid import pacing as rigid_pacing
 from taichi_phys.scene.bodies import is_dynamic
-from taichi_phys.scene.forces import Influence, Wind, acts_on
+from taichi_phys.scene.forces import Influence, acts_on, wind_in
 from taichi_phys.scene.scene import Scene, Solver
 from taichi_phys.simulation.swarms import SwarmPlan
 
@@ -57,8 +57,7 @@ def _for_points(scene: Scene, solver: Solver, sets: Sequence[PointSet]) -> pacin
     forces = [item for item in scene.objects if isinstance(item, Influence)]
     loaded = [(each, burdens.on(each)) for each in sets]
     sheets = [(each, burden.mass) for each, burden in loaded if isinstance(each, Sheet)]
-    winds = (force for force in forces for sheet, _ in sheets if acts_on(force, sheet.item))
-    wind = next((force for force in winds if isinstance(force, Wind)), None)
+    wind = wind_in(force for force in forces for sheet, _ in sheets if acts_on(force, sheet.item))
     rates = [min(drag_rate(each, forces, gravity), MOST_SUBSTEPS / solver.dt) for each in sets]
     rates += [each.least_rate(burden) for each, burden in loaded if not solver.substeps]
     rates += [_stride_rate(each, burden) for each, burden in loaded]

@@ -14,7 +14,7 @@ from taichi_phys.particles.soft_solid import SoftSolid
 from taichi_phys.particles.soft_system import SoftSystem
 from taichi_phys.particles.strand import Strand
 from taichi_phys.rigid import manifolds
-from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.forces import Wind, wind_in
 from taichi_phys.scene.objects import SceneItem
 from taichi_phys.scene.scene import Scene
 from taichi_phys.simulation import state
@@ -57,7 +57,7 @@ def _with_wind(objects: tuple[SceneItem, ...], wind: ArrayLike | None) -> tuple[
     """Still air drags, so a Wind that was added goes again when it drops."""
     velocity = (0.0, 0.0, 0.0) if wind is None else checks.checked("retune", "wind", wind, checks.vector)
     own = tuple(item for item in objects if not (isinstance(item, Wind) and item.name == ADDED_WIND))
-    if any(isinstance(item, Wind) for item in own):
+    if wind_in(own):
         return tuple(replace(item, velocity=velocity) if isinstance(item, Wind) else item for item in own)
     return (*own, Wind(velocity, name=ADDED_WIND)) if any(velocity) else own
 

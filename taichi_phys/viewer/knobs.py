@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from taichi_phys.arrays import Floats, unit
 from taichi_phys.scene import fabrics
 from taichi_phys.scene.cloth import Fabric
-from taichi_phys.scene.forces import Wind
+from taichi_phys.scene.forces import wind_in
 from taichi_phys.simulation.simulation import Simulation
 
 FABRICS = tuple(name for name, value in vars(fabrics).items() if isinstance(value, Fabric))
@@ -39,10 +39,10 @@ class Tuning:
 
     def __init__(self, sim: Simulation) -> None:
         scene = sim._world.scene
-        wind = next((item.velocity for item in scene.objects if isinstance(item, Wind)), None)
+        wind = wind_in(scene.objects)
         self._sim, self._has_wind = sim, wind is not None
         self._down, gravity = _direction_and_size(scene.gravity, (0, 0, -1))
-        self._downwind, speed = _direction_and_size((0, 0, 0) if wind is None else wind, (1, 0, 0))
+        self._downwind, speed = _direction_and_size(wind.velocity if wind else (0, 0, 0), (1, 0, 0))
         self.values: dict[str, Any] = {
             "substeps": scene.solver.substeps,
             "iterations": scene.solver.iterations,

@@ -22,7 +22,8 @@ from taichi_phys.geometry.polygons import Polygons
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3}
-TRIANGLES, STRIP, FAN = 4, 5, 6
+TRIANGLES, FAN = 4, 6
+"""Modes. That between them is a strip, and those before are points and lines."""
 HARMLESS_EXTENSIONS = ("material", "texture", "lights", "KHR_mesh_quantization")
 DAMAGE = (LookupError, TypeError, ValueError, AttributeError, struct.error, RecursionError, OverflowError)
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from taichi_phys.arrays import Floats, lengths, unit
+from taichi_phys.geometry.poses import angles_between
 from taichi_phys.geometry.tree import BALL
 from taichi_phys.kinematics.branches.axis import Axis
 from taichi_phys.kinematics.chain import Chain
@@ -38,9 +39,7 @@ class Linkage:
         poses = self._chain.tree.frames(q)[..., -1, :, :]
         if not is_pose(targets):
             return lengths(targets - poses[..., :3, 3])
-        squares = ((targets - poses)[..., :3, :] ** 2).sum(axis=-2)
-        angles = 2 * np.arcsin(np.sqrt(np.minimum(squares[..., :3].sum(axis=-1) / 8, 1)))
-        return np.sqrt(squares[..., 3] + angles**2)
+        return np.hypot(lengths(targets[..., :3, 3] - poses[..., :3, 3]), angles_between(targets, poses))
 
     def residuals(self, q: Floats, targets: Floats) -> Floats:
         """For each row, the move in m that is left and then the turn in rad, which is zero for a point."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import filelock
 
 from taichi_phys.errors import SceneError, SimulationError
+from taichi_phys.files import written_through
 from taichi_phys.studies.batch import assets
 from taichi_phys.studies.batch.cases import Case, text_of
 from taichi_phys.studies.batch.jobs import Options, Outcome
@@ -83,10 +83,8 @@ class Folder(contextlib.ExitStack):
         """None is replaced until all are on the disk. One with no content is removed."""
         try:
             for name in filter(files.get, files):
-                with (self.scratch / name).open("wb") as file:
+                with written_through(self.scratch / name) as file:
                     file.write(files[name])
-                    file.flush()
-                    os.fsync(file.fileno())
             home.mkdir(parents=True, exist_ok=True)
             if RECORD in files:  # it goes first and comes last, so that it never vouches for another video
                 (home / RECORD).unlink(missing_ok=True)
