@@ -9,8 +9,11 @@ import taichi_phys as tp
 BODIES = 281
 """A seed with only rigid bodies, on which nothing does work."""
 
+PINCH = 404
+"""A robot of 3 kg presses a cloth of 63 g into a trough, with much friction."""
 
-@pytest.mark.parametrize("seed", [BODIES, 5, 13, 22])
+
+@pytest.mark.parametrize("seed", [BODIES, PINCH, 5, 13, 22])
 def test_a_random_scene_stays_sound(seed):
     assert chaos.fault_of(seed) is None
 

@@ -41,6 +41,12 @@ SHORTEST_LEVER = 0.1
 MOST_SHIFT, OBLIQUE = 0.5, 0.01
 """How far along an edge a push may be moved; and the squared sine under which the two count as parallel."""
 
+MOST_PARTING = 0.1
+"""How much farther than its contact the places of a moved push may part, as a share of the gap.
+
+The contact cannot feel that motion, so a heavy pinch would go on driving a light point that has left it.
+"""
+
 COARSE_STEPS, FINE_STEPS, LOAD_STEPS = 2**13, 2**18, 2**12
 """Integers in a typical edge, in one of those, and in a weight of one. Moves span nine decades."""
 
@@ -156,8 +162,8 @@ def _aimed(
     lines = [between(anchors, offsets, ids[0], ids[k]) for k in ti.static(range(1, 4))]
     sides, way = polygon_of(*lines, quad), unit(push)
     first, second = [float(ids[k + 1] != spare) * sides[k, :] for k in ti.static(range(1, 3))]
-    torque = cross(sides[0, :] + (place.x + 2 * quad) * first + place.y * second, way)
-    by_s, by_t = cross(first, way), cross(second, way)
+    across = sides[0, :] + (place.x + 2 * quad) * first + place.y * second
+    torque, by_s, by_t = cross(across, way), cross(first, way), cross(second, way)
     ss, tt, st = (
         dot(by_s, by_s) + OBLIQUE * dot(first, first) + TINY,
         dot(by_t, by_t) + OBLIQUE * dot(second, second) + TINY,
@@ -166,7 +172,10 @@ def _aimed(
     t = (st / ss * dot(by_s, torque) - dot(by_t, torque)) / (tt - st / ss * st)
     shift = Vec2(-(dot(by_s, torque) + st * t) / ss, t)
     shift *= MOST_SHIFT / max(abs(shift).max(), MOST_SHIFT)
-    aimed = weights_of(place.x + 2 * quad + shift.x, place.y + shift.y, quad)
+    extra = weights_of(place.x + 2 * quad + shift.x, place.y + shift.y, quad) - weights
+    parted = dot((extra @ ti.Matrix.rows([offsets[ids[k]] for k in ti.static(range(4))])).xyz, way)
+    allowed = MOST_PARTING * across.norm(TINY)
+    aimed = weights + extra * (allowed / max(parted, allowed))
     plain = (weights * weights).dot(inverses)
     return aimed * (
         plain / max((aimed * weights).dot(inverses), max(plain, (aimed * aimed).dot(inverses)) / 2, 1e-30)
