@@ -14,6 +14,9 @@ BLUNT = 0.5
 SKEWED = 1.15
 """Draped triangles spread this much more than they do at rest."""
 
+LEVEL = 2.0
+"""In slops: how far under a face's plane a point may start and still be on it."""
+
 MOST_ADVANCES = 16
 """Newton's method needs one for a face, and about ten to graze a curve."""
 
@@ -94,4 +97,9 @@ def first_contact(kind: int, size: Vec4, start: Vec3, move: Vec3, margin: float,
         if depth == 0 or gap < slop:
             break
         travelled += gap / approach
+    if margin == 0 and depth > 0 and kind != HALF_SPACE:
+        # A bare point that dips as it slides on to a level neighbour lands on its top, and not its side.
+        distance, outward = signed_distance(kind, size, start + move)
+        if 0 < -distance < min(depth, LEVEL * slop - outward.dot(move)):
+            normal, depth = outward, -distance
     return normal, depth, first_gap

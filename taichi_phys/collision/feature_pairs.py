@@ -9,7 +9,7 @@ from taichi_phys.collision import spacing
 from taichi_phys.collision.nearest import heights, nearest, polygon_of, weights_of
 from taichi_phys.collision.paths import Paths, between
 from taichi_phys.collision.screening import FIRST_QUAD, SLOW, points_of, screen
-from taichi_phys.collision.soup import SLACK, TIED, Soup
+from taichi_phys.collision.soup import SLACK, TIED, WIRE, Soup
 from taichi_phys.collision.triangle_pairs import TrianglePairs, corners_of
 from taichi_phys.motion.points import Points
 from taichi_phys.runtime.language import (
@@ -28,6 +28,7 @@ from taichi_phys.runtime.memory import Memory
 from taichi_phys.runtime.packs import in_scalars
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.runtime.scan import Tally, lowest_bit
+from taichi_phys.runtime.vectors import cross, dot, unit
 
 STAGE = "feature pairs"
 
@@ -50,6 +51,9 @@ FAST = 2.0
 
 SHUT = 2.0
 """In thicknesses: the ends of a stitch that are this close count as one point."""
+
+ALONGSIDE = 0.1
+"""The squared sine under which an edge passes over a wire all at once."""
 
 SETTLED = 0.02
 """Of its distance: a pair is at its closest when it has less than this left to approach."""
@@ -181,6 +185,28 @@ def _follow(
     return is_clear, distance, normal, s, t
 
 
+@func
+def _facing(anchors: Template, begins: Template, triangles: Template, slot: int) -> Vec3:
+    a, b, c = corners_of(triangles, slot)
+    return unit(cross(between(anchors, begins, a, b), between(anchors, begins, a, c)))
+
+
+@func
+def _over_seams(
+    normal: Vec3, facing: Vec3, start: Template, move: Template, site: Vec3, quad: float, thickness: float
+) -> Vec3:
+    """A wire that slides fast on to a triangle from above its plane meets that plane, and not its rim.
+
+    The rim's own normal leans against the slide, and would be a kerb for the whole span.
+    """
+    height, first, second = dot(facing, site @ start), start[1, :], start[2, :]
+    is_crosswise = (quad > 0) & (min(site.y, site.z) > 0) & (max(site.y, site.z) < 1)
+    is_crosswise &= cross(first, second).norm_sqr() > ALONGSIDE * first.norm_sqr() * second.norm_sqr()
+    upward, slide = ti.select(height < 0, -facing, facing), site @ move
+    is_kerb = (abs(height) > thickness / 2) & (slide.norm() > thickness) & (dot(upward - normal, slide) > 0)
+    return ti.select(is_kerb & (not is_crosswise), upward, normal)
+
+
 @bulky
 @kernel
 def _search(
@@ -242,6 +268,9 @@ def _search(
             if storing:
                 if expected and has_rope:  # it starts from where it is, and link_contacts.py follows it
                     distance, normal, s, t = present
+                elif expected and triangles[4 * other + 3] & WIRE:
+                    facing = _facing(anchors, begins, triangles, one)
+                    normal = _over_seams(normal, facing, start, move, Vec3(1.0, s, t), quad, thickness)
                 site = Vec4(s - 2 * quad, t, RECOVERY * max(thickness, 2 * margin), 0.0)
                 place, arm = starts[pair] + ti.math.popcnt(found), (weights_at(site) @ offsets).xyz
                 # Beside a pin, the free points must go further than the contact does, and so no faster.
@@ -249,7 +278,8 @@ def _search(
                 height = normal.dot(Vec3(1.0, s, t) @ start)
                 kept = min(height, thickness) if expected else spacing.CLEARED * thickness
                 points[place] = ids
-                rows[ROWS * place + PLACE] = Vec4(site.xyz, expected * (thickness - kept))
+                # Only a pair that is too close now is parted. A neighbour of the face that it hits is not.
+                rows[ROWS * place + PLACE] = Vec4(site.xyz, expected * max(thickness - max(height, gap), 0.0))
                 rows[ROWS * place + PLANE] = Vec4(normal, normal.dot(arm) + kept - height)
                 rows[ROWS * place + GRIP] = Vec4(arm, expected * a.y * b.y)
                 if not expected and move.norm() > (widest if has_rope else FAST * max(a.z, b.z) / SLACK):

@@ -20,6 +20,9 @@ FIRST_VERTEX, FIRST_EDGE, FACE, TANGLED = 1 << 0, 1 << 3, 1 << 6, 1 << 7
 TIED, HOLDS = 1 << 8, 1 << 9
 """Two more: it has a point in an attachment; it is of a body in one."""
 
+WIRE, SOLID = 1 << 10, 1 << 11
+"""It is of a simple shape; it is of a soft body, or is a wire that only those meet."""
+
 SLACK = 0.15
 """Of its edges' length: how far a point may stray from its expected path before pairs are found again."""
 
@@ -41,6 +44,8 @@ class Part(NamedTuple):
     deforms: bool
     meets_itself: bool
     moves: bool
+    traits: int
+    """Those that all its triangles have."""
 
 
 class Soup:
@@ -64,7 +69,8 @@ class Soup:
             if has_faces:
                 corners = np.flatnonzero(_can_lie_flat(part.rest, triangles)[triangles.ravel()])
                 stars.append((part.first_point + triangles.ravel()[corners], LANES * clusters + corners // 3))
-            rows = np.column_stack([part.first_point + triangles, _traits(triangles, self.has_ropes)])
+            traits = _traits(triangles, self.has_ropes) | part.traits
+            rows = np.column_stack([part.first_point + triangles, traits])
             slots += [rows, np.tile(rows[-1] * (1, 1, 1, 0), (-len(rows) % LANES, 1))]
             own = np.arange(clusters, clusters := clusters + -(-len(rows) // LANES))
             first_partners.append(own if part.meets_itself else np.full(len(own), clusters))

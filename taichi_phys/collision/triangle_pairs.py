@@ -10,7 +10,7 @@ from taichi_phys.arrays import Ints
 from taichi_phys.collision import bvh
 from taichi_phys.collision.bvh import Bvh
 from taichi_phys.collision.paths import Paths
-from taichi_phys.collision.soup import FACE, FIRST_EDGE, HOLDS, TANGLED, TIED, Soup
+from taichi_phys.collision.soup import FACE, FIRST_EDGE, HOLDS, SOLID, TANGLED, TIED, WIRE, Soup
 from taichi_phys.collision.spacing import FLOOR, MARGIN, centre_of, widest_thickness
 from taichi_phys.runtime.language import (
     LANES,
@@ -136,7 +136,8 @@ def owned_pairs(ours: int, theirs: int) -> int:
     for edge in ti.static(range(3)):
         mask |= ti.select(ours & FIRST_EDGE << edge, theirs >> 3 & 7, 0) << 6 + 3 * edge
     is_held = (ours | theirs) & (TIED | HOLDS) == TIED | HOLDS
-    return ti.select(ours & theirs & TANGLED | is_held, 0, mask)
+    is_for_others = (theirs ^ ours & SOLID) & (WIRE | SOLID) == WIRE | SOLID
+    return ti.select(ours & theirs & TANGLED | is_held | is_for_others, 0, mask)
 
 
 def _box(shape: Packs) -> Packs:

@@ -14,7 +14,7 @@ import numpy as np
 from taichi_phys.arrays import Ints
 from taichi_phys.collision.link_contacts import record_renewal
 from taichi_phys.collision.search import Search
-from taichi_phys.collision.soup import Part
+from taichi_phys.collision.soup import SOLID, Part
 from taichi_phys.geometry import topology
 from taichi_phys.motion.points import Points
 from taichi_phys.particles.contact import Contacts
@@ -131,7 +131,6 @@ class Barrier:
 
 def _part_of(span: slice, each: PointSet) -> Part:
     skin, item = each.skin, each.item
-    traits = {"deforms": True, "meets_itself": item.self_collision, "moves": True}
-    return Part(
-        span.start, skin.rest, skin.triangles, np.full(len(each), skin.radius), item.friction, **traits
-    )
+    radii, traits = np.full(len(each), skin.radius), SOLID * skin.is_solid
+    habits = {"deforms": True, "meets_itself": item.self_collision, "moves": True}
+    return Part(span.start, skin.rest, skin.triangles, radii, item.friction, traits=traits, **habits)

@@ -1,5 +1,6 @@
 """The outlines of rigid bodies, as points."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,16 +8,20 @@ from scipy.spatial.transform import Rotation
 
 from taichi_phys.arrays import Array, Flags, Floats, Ints
 from taichi_phys.collision.colliders import ANCHOR, OFFSET, ORIENTATION, ROWS, TRAVEL, TURN, Track, swing
-from taichi_phys.collision.outlines import Outline, outline_of
-from taichi_phys.collision.soup import Part
+from taichi_phys.collision.outlines import Fit, Outline, faces_of, wires_of
+from taichi_phys.collision.soup import SOLID, WIRE, Part
+from taichi_phys.geometry.mesh import Mesh
 from taichi_phys.motion.points import Points, rebased
 from taichi_phys.particles.fittings import Fitted
-from taichi_phys.particles.point_set import PointSet
+from taichi_phys.particles.point_set import PointSet, Skin
 from taichi_phys.runtime.language import Template, Vec4, Vec4Array, kernel, ti
 from taichi_phys.runtime.memory import Buffer, Memory
 from taichi_phys.runtime.recorder import Recorder
 from taichi_phys.scene import shapes
 from taichi_phys.scene.bodies import RigidBody, is_dynamic
+
+INSET, ROPE_INSET = 2.0, 0.1
+"""In radii of the skin. A box's edges would show through cloth from 2.4 on; a rope only needs a side."""
 
 
 class Scenery:
@@ -31,11 +36,11 @@ class Scenery:
         """The outlines of dynamic bodies."""
         self._first = end = sum(map(len, sets)) + 1
         local, owners, seats = [np.zeros((0, 4))], [np.zeros(0, int)], track.colliders.seats
-        for collider, owner, given, outline in _outlines(track, sets):
+        for collider, owner, given, outline, traits in _outlines(track, sets):
             body = solids[owner]
             assert isinstance(body, RigidBody)
             self._outlined.append((owner, body, given))
-            self.parts.append(Part(end, *outline, body.friction, False, False, moves=not body.static))
+            self.parts.append(Part(end, *outline, body.friction, False, False, not body.static, traits))
             local.append(np.column_stack([outline.points, np.full(len(outline.points), collider)]))
             owners.append(np.full(len(outline.points), owner))
             if is_dynamic(body):
@@ -65,10 +70,12 @@ class Scenery:
         return {name: buffer.read()[self.yielding, :3] for name, buffer in self._stored(points).items()}
 
     def write(self, points: Points, state: dict[str, Array]) -> None:
+        """Outlines that another release laid out differently stay on their bodies."""
         for name, buffer in self._stored(points).items():
-            values = buffer.read()
-            values[self.yielding, :3] = state[name]
-            buffer.write(values)
+            if len(state[name]) == len(self.yielding):
+                values = buffer.read()
+                values[self.yielding, :3] = state[name]
+                buffer.write(values)
 
     @property
     def yielding(self) -> Ints:
@@ -78,14 +85,14 @@ class Scenery:
     def _stored(self, points: Points) -> dict[str, Buffer]:
         return {"outlines.anchors": points.anchors, "outlines.offsets": points.offsets} if self.fitted else {}
 
-    def engulfed(self, positions: Floats) -> tuple[Flags, Flags]:
-        """The points that lie inside an outlined shape, and the solids that hold any."""
+    def engulfed(self, positions: Floats, nudged: Floats) -> tuple[Flags, Flags]:
+        """The points that lie inside an outlined shape, even when `nudged`; and the solids that hold any."""
         colliders = self._track.colliders
         points, solids = np.zeros(len(positions), bool), np.zeros(len(colliders), bool)
         for index, _, part in self._outlined:
             rotation = Rotation.from_quat(colliders.poses.orientations[index])
-            in_body = rotation.inv().apply(positions - colliders.poses.positions[index])
-            inside = shapes.contains(part.shape, part._within(in_body))
+            in_body = rotation.inv().apply(np.r_[positions, nudged] - colliders.poses.positions[index])
+            inside = shapes.contains(part.shape, part._within(in_body)).reshape(2, -1).all(axis=0)
             points |= inside
             solids[index] |= inside.any()
         return points, solids
@@ -96,18 +103,38 @@ class Scenery:
         return [body for _, body, _ in self._outlined]
 
 
-def _outlines(track: Track, sets: Sequence[PointSet]) -> list[tuple[int, int, shapes.Part, Outline]]:
-    """The colliders that have an outline, with their solids and parts. Those that move come first."""
-    spread = max(float(each.skin.spreads.max()) for each in sets)
-    gap, parts = min(each.skin.radius for each in sets), track.colliders.parts
-    made = [part.shape and outline_of(part.shape, spread, gap) for part in parts.distinct]
+def _outlines(track: Track, sets: Sequence[PointSet]) -> list[tuple[int, int, shapes.Part, Outline, int]]:
+    """Each outline with its collider, solid and part before it, and its traits. Those that move come first.
+
+    Soft bodies get wires of their own: their vertices touch a face, and cloth's keep half its thickness away.
+    """
+    colliders, skins = track.colliders, [each.skin for each in sets]
+    classes = {WIRE | SOLID * skin.is_solid for skin in skins}
+    fits = {key: _fit([s for s in skins if WIRE | SOLID * s.is_solid == key]) for key in sorted(classes)}
+
+    @functools.cache
+    def made(kind: int, can_land: bool) -> list[tuple[Outline, int]]:
+        shape = colliders.parts.distinct[kind].shape
+        if isinstance(shape, Mesh):
+            return [(faces_of(shape, fits[WIRE].inset if can_land and WIRE in fits else 0), 0)]
+        return [(wires, key) for key, fit in fits.items() if shape and (wires := wires_of(shape, fit))]
+
+    owners, kinds = colliders.parts.owners.tolist(), colliders.parts.kinds.tolist()
     found = [
-        (collider, owner, given, outline)
-        for collider, (owner, kind) in enumerate(zip(parts.owners.tolist(), parts.kinds, strict=True))
-        if (outline := made[kind]) and (given := parts.distinct[kind].given)
+        (collider, owner, given, *outline)
+        for collider, (owner, kind) in enumerate(zip(owners, kinds, strict=True))
+        if (given := colliders.parts.distinct[kind].given)
+        for outline in made(kind, is_dynamic(colliders.solids[owner]))
     ]
-    moving = set(track.colliders.moving)
+    moving = set(colliders.moving)
     return sorted(found, key=lambda entry: entry[1] not in moving)
+
+
+def _fit(skins: Sequence[Skin]) -> Fit:
+    gap = min(skin.radius for skin in skins)
+    insets = [INSET * skin.radius for skin in skins if skin.triangles[0, 1] != skin.triangles[0, 2]]
+    spread = max(float(skin.spreads.max()) for skin in skins)
+    return Fit(spread, gap, max(insets, default=ROPE_INSET * gap), max(s.radius - s.margin for s in skins))
 
 
 @kernel

@@ -50,7 +50,8 @@ class Tangles:
     def find(self, was_placed: bool = True) -> None:
         """Go on from wherever things are. What `was_placed` exactly on a surface is given a side."""
         count = self._points.count
-        points, solids = self._scenery.engulfed(self._points.read_positions() + self._inwards())
+        positions = self._points.read_positions()
+        points, solids = self._scenery.engulfed(positions, positions + self._clearing())
         for span in self._crushed(self._sets):
             points[span] = True
         for may_lift in was_placed, False:
@@ -113,13 +114,16 @@ class Tangles:
         solids = [(span, each) for span, each in sets if each.skin.is_solid]
         return [span for span, each in solids if each.is_crushed(self._points.read_positions()[span])]
 
-    def _inwards(self) -> Floats:
-        """The moves that draw the solids' skins in a little."""
-        positions, moves = self._points.read_positions(), np.zeros((self._points.count, 3))
-        for span, skin in ((span, each.skin) for span, each in self._sets if each.skin.is_solid):
-            areas = topology.area_vectors(positions[span], skin.triangles)
-            np.add.at(moves[span], skin.triangles, areas[:, None])
-            moves[span] = -DRAWN_IN * skin.radius * unit(moves[span])
+    def _clearing(self) -> Floats:
+        """The moves that give a side to skins that touch: a solid's is drawn in, and any other lifted."""
+        points = self._points
+        positions, moves = points.read_positions(), np.zeros((points.count, 3))
+        up = -unit(points.gravity) if points.gravity.any() else np.array([0, 0, 1.0])
+        for span, skin in ((span, each.skin) for span, each in self._sets):
+            if skin.is_solid:
+                areas = topology.area_vectors(positions[span], skin.triangles)
+                np.add.at(moves[span], skin.triangles, areas[:, None])
+            moves[span] = skin.radius * (-DRAWN_IN * unit(moves[span]) if skin.is_solid else up)
         return moves
 
     def _part(self, on_mesh: Ints, crossed: Ints) -> bool:
@@ -127,12 +131,11 @@ class Tangles:
 
         Returns whether anything was moved.
         """
-        points, moves = self._points, self._inwards()
-        up = -unit(points.gravity) if points.gravity.any() else np.array([0, 0, 1.0])
+        points, moves = self._points, self._clearing()
         for span, each in self._sets:
-            way, touching = (moves[span], crossed) if each.skin.is_solid else (up * each.skin.radius, on_mesh)
+            touching = crossed if each.skin.is_solid else on_mesh
             is_touched = ((touching >= span.start) & (touching < span.stop)).any()
-            moves[span] = is_touched * points.movable[span, None] * way
+            moves[span] *= is_touched * points.movable[span, None]
         anchors, offsets = points.read_split_positions()
         points.write_split_positions(anchors, offsets + moves)
         return bool(moves.any())

@@ -56,6 +56,8 @@ def layout(
         rows |= swarm.rows_of(len(roster.all_slots(time)), stored)
     pairs = len(np.atleast_1d(stored.get("contacts.pairs", ())))
     rows |= {"contacts.pairs": pairs, "contacts.manifolds": pairs}
+    outlined = len(np.atleast_1d(stored.get("outlines.anchors", ())))
+    rows |= {"outlines.anchors": outlined, "outlines.offsets": outlined}
     fixed = {name: now for name, now in read_all(world).items() if not name.endswith(".repinned")}
     return {name: ((rows.get(name, len(now)), *now.shape[1:]), now.dtype) for name, now in fixed.items()}
 
