@@ -122,7 +122,7 @@ def test_all_our_kernels_and_what_they_are_specialised_for_have_a_fingerprint():
     assert [name for name, value in parts.items() if not fingerprint(value)] == []
 
 
-@pytest.mark.parametrize(("module", "name"), [(block, "SHARE"), (lanes, "CPU_WIDTH")])
+@pytest.mark.parametrize(("module", "name"), [(block, "SHARE"), (lanes, "BLOCK")])
 def test_a_constant_deep_in_a_kernel_is_in_its_fingerprint_and_no_other(monkeypatch, module, name):
     before = fingerprint(flight._fly_to_row), fingerprint(scan._scan)
     monkeypatch.setattr(module, name, getattr(module, name) + 1)
