@@ -1,7 +1,6 @@
 """Three inflated balls drop into a bowl, squash and bounce."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 import taichi_phys as tp
 
@@ -15,12 +14,9 @@ def build(points: int = 1000, pressure: float = 50.0, tear_strain: float | None 
     scene.add(tp.Wind((0, 0, 0), drag=0.3, lift=0))
     scene.add(tp.RigidBody(bowl(), static=True, color="#e6e2da", friction=0.2, name="bowl"))
     skin = tp.Fabric(density=0.4, stretch=120, shear=60, bend=1e-5, tear_strain=tear_strain)
-    for index, start in enumerate(STARTS):
-        scene.add(
-            tp.Cloth(
-                ball(0.22, points), fabric=skin, pressure=pressure, position=start, name=f"ball {index + 1}"
-            )
-        )
+    mesh = tp.ball(0.22, points)
+    for number, start in enumerate(STARTS, 1):
+        scene.add(tp.Cloth(mesh, fabric=skin, pressure=pressure, position=start, name=f"ball {number}"))
     return scene
 
 
@@ -32,13 +28,3 @@ def bowl(radius: float = 0.8, depth: float = 0.36, rings: int = 12, around: int 
     )
     here, beside = (ring * around + step)[:-around], (ring * around + (step + 1) % around)[:-around]
     return tp.Mesh(wall, [range(around), *np.column_stack([here, here + around, beside + around, beside])])
-
-
-def ball(radius: float, points: int) -> tp.Mesh:
-    """Points on a spiral that turns by the golden angle are evenly spread."""
-    if not (points >= 4 and points == int(points)):
-        raise tp.SceneError(f"balloon: points must be a whole number of 4 or more, not {points}.")
-    height, angle = 1 - (2 * np.arange(points) + 1) / points, np.pi * (3 - 5**0.5) * np.arange(points)
-    ring = np.sqrt(1 - height**2)
-    vertices = radius * np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
-    return tp.Mesh(vertices, ConvexHull(vertices).simplices)

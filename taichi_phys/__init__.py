@@ -8,7 +8,7 @@ from taichi_phys.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from taichi_phys.geometry.load import load_mesh, load_tet_mesh
-    from taichi_phys.geometry.mesh import Mesh, grid
+    from taichi_phys.geometry.mesh import Mesh, ball, grid
     from taichi_phys.geometry.tets import TetMesh, tet_box
     from taichi_phys.kinematics.closed_form import all_ik_solutions
     from taichi_phys.kinematics.solve import solve_ik
@@ -88,6 +88,7 @@ __all__ = [
     "TetMesh",
     "Wind",
     "all_ik_solutions",
+    "ball",
     "fabrics",
     "fill",
     "grid",
@@ -107,7 +108,7 @@ __all__ = [
 # Names load on first use, so that describing a scene, or asking for --help, does not import Taichi.
 _HOMES = {
     "geometry.load": ["load_mesh", "load_tet_mesh"],
-    "geometry.mesh": ["Mesh", "grid"],
+    "geometry.mesh": ["Mesh", "ball", "grid"],
     "geometry.tets": ["TetMesh", "tet_box"],
     "kinematics.solve": ["solve_ik"],
     "kinematics.solve_goals": ["solve_goals"],

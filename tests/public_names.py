@@ -32,7 +32,7 @@ SECTIONS = {
         "tuning.md": "tune",
     },
     "Meshes and shapes": {
-        "meshes.md": "Mesh grid load_mesh TetMesh tet_box load_tet_mesh",
+        "meshes.md": "Mesh grid ball load_mesh TetMesh tet_box load_tet_mesh",
         "rigid-bodies.md#shapes": "Sphere Box Capsule Cylinder ConvexHull Compound Heightfield",
     },
     "Objects": {

@@ -7,7 +7,6 @@ from scipy.spatial.transform import Rotation
 from validation import validate
 
 import taichi_phys as tp
-from scenes.balloon import ball
 from taichi_phys.geometry.topology import wound_outwards
 
 
@@ -75,7 +74,7 @@ def test_a_flag_streams_out_and_flutters():
 
 @pytest.mark.parametrize("pressure", [20, 300, 5000])
 def test_a_balloon_swells_by_laplaces_law_and_boyles(pressure):
-    mesh = ball(0.2, 500)  # its faces are wound either way
+    mesh = tp.ball(0.2, 500)  # its faces are wound either way
     balloon = tp.Cloth(
         mesh,
         fabric=tp.Fabric(stretch=200, shear=100, bend=0, damping=0.01),
@@ -107,7 +106,7 @@ def test_pressure_pushes_each_face_of_an_octahedron_outwards():
 
 def test_a_dropped_ball_bounces_lower_each_time_and_keeps_its_volume():
     balloon = tp.Cloth(
-        ball(0.2, 200), fabric=tp.Fabric(stretch=500, shear=250), pressure=150, position=(0, 0, 0.7)
+        tp.ball(0.2, 200), fabric=tp.Fabric(stretch=500, shear=250), pressure=150, position=(0, 0, 0.7)
     )
     frames = history(simulate(tp.Ground(), balloon), balloon, 150)
     heights = frames[..., 2].mean(axis=1)
@@ -117,7 +116,7 @@ def test_a_dropped_ball_bounces_lower_each_time_and_keeps_its_volume():
 
 
 def test_a_flat_cushion_fills():
-    round_mesh = ball(0.2, 300)
+    round_mesh = tp.ball(0.2, 300)
 
     flat = tp.Mesh(round_mesh.vertices * (1, 1, 0.05), wound_outwards(round_mesh.vertices, round_mesh.faces))
     cushion = tp.Cloth(flat, pressure=30)
@@ -133,7 +132,7 @@ def test_a_flat_cushion_fills():
             lambda: patch(pressure=5, name="sheet"),
             "Cloth 'sheet': pressure needs a closed mesh.* 12 open edges",
         ),
-        (lambda: tp.Cloth(ball(1, 9), pressure=-1), "Cloth: pressure must be 0 or more"),
+        (lambda: tp.Cloth(tp.ball(1, 9), pressure=-1), "Cloth: pressure must be 0 or more"),
         (lambda: tp.Wind((1, 0), name="gale"), "Wind 'gale': velocity must be 3 numbers"),
         (lambda: tp.Wind((1, 0, 0), turbulence=np.nan), "Wind: turbulence must be a finite number"),
         (lambda: simulate(tp.Wind((1, 0, 0)), tp.Wind((0, 1, 0))), "second Wind. Add their velocities"),

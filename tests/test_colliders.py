@@ -7,13 +7,12 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
-from scenes.balloon import ball
 
 UPRIGHT = (0, 0, 0, 1)
 
 
 @pytest.mark.parametrize("self_collision", [True, False])
-@pytest.mark.parametrize("shape", [tp.Sphere(0.3), ball(0.3, 600)], ids=["analytic", "mesh"])
+@pytest.mark.parametrize("shape", [tp.Sphere(0.3), tp.ball(0.3, 600)], ids=["analytic", "mesh"])
 def test_no_option_lets_a_sheet_into_a_sphere(shape, self_collision):
     cloth = patch(20, size=1, position=(0, 0, 0.4), self_collision=self_collision)
     frames = history(simulate(tp.RigidBody(shape, static=True), cloth), cloth, 60)
@@ -167,7 +166,7 @@ def test_cloth_that_is_laid_exactly_on_a_mesh_rests_on_it(table, height):
 
 
 def test_cloth_that_is_crushed_between_meshes_gets_one_warning():
-    press = tp.RigidBody(ball(0.1, 100), motion=lambda t: ((0, 0, 0.16 - 0.5 * t), UPRIGHT))
+    press = tp.RigidBody(tp.ball(0.1, 100), motion=lambda t: ((0, 0, 0.16 - 0.5 * t), UPRIGHT))
     sim = simulate(tp.RigidBody(box_mesh((1, 1, 0.1)), static=True), press, patch(position=(0, 0, 0.051)))
     with pytest.warns(tp.SceneWarning, match="Cloth is crushed between bodies or fixed pins at t = ") as told:
         sim.step(10)

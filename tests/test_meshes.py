@@ -51,6 +51,13 @@ def test_a_grid_numbers_its_vertices_along_y_first_and_faces_up():
     assert mesh.uvs == pytest.approx(mesh.vertices[mesh.faces, :2] / (2, 3) + 0.5)
 
 
+def test_a_ball_is_closed_and_faces_out_and_has_a_spheres_volume():
+    mesh = tp.ball(2, 1000)
+    assert np.linalg.norm(mesh.vertices, axis=1) == pytest.approx(2)
+    assert len(mesh.faces) == 2 * 1000 - 4  # Euler
+    assert np.linalg.det(mesh.vertices[mesh.faces]).sum() / 6 == pytest.approx(4 / 3 * np.pi * 8, rel=0.01)
+
+
 def test_a_mesh_keeps_a_copy_that_cannot_be_changed():
     vertices, faces = CUBE.copy(), TRIANGLES.copy()
     mesh = tp.Mesh(vertices, faces, uvs=vertices[:, :2])

@@ -15,7 +15,6 @@ import taichi_phys as tp
 from benchmarks.crossings import count_crossings
 from benchmarks.workloads import Beam
 from scenes import jelly
-from scenes.balloon import ball
 from taichi_phys.geometry.tets import boundary, volumes
 from taichi_phys.particles import soft_inverse
 from taichi_phys.particles.soft_solid import SoftSolid
@@ -324,7 +323,7 @@ def test_a_bar_tied_to_a_static_body_hangs_as_from_pins_until_released(modulus):
 
 @pytest.fixture(scope="module")
 def egg():
-    sphere = ball(0.1, 400)
+    sphere = tp.ball(0.1, 400)
     x, y, z = sphere.vertices.T
     faces = np.where(
         np.linalg.det(sphere.vertices[sphere.faces])[:, None] > 0, sphere.faces, sphere.faces[:, ::-1]

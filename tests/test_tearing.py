@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import taichi_phys as tp
-from scenes.balloon import ball
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.cracks import cracked
 
@@ -117,7 +116,7 @@ def test_a_torn_run_is_saved_restored_and_reset_to_the_bit(tmp_path):
 
 def test_a_balloon_that_bursts_goes_limp():
     balloon = tp.Cloth(
-        ball(0.2, 100),
+        tp.ball(0.2, 100),
         fabric=tp.Fabric(stretch=100, shear=50, tear_strain=0.1),
         pressure=120,
         position=(0, 0, 0.25),

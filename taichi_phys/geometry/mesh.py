@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import ConvexHull
 
 from taichi_phys import checks
 from taichi_phys.arrays import Array, Floats, Ints, read_only
@@ -87,6 +88,19 @@ def grid(size: ArrayLike, points: ArrayLike) -> Mesh:
     # Diagonals alternate, so that the sheet has no preferred direction to fold in.
     faces = np.where((i + j) % 2, cells[:, [0, 1, 2, 0, 2, 3]], cells[:, [0, 1, 3, 1, 2, 3]])
     return Mesh(vertices, faces.reshape(-1, 3), uvs=uvs)
+
+
+def ball(radius: float, points: int = 500) -> Mesh:
+    """A closed sphere about the origin, whose vertices are evenly spread."""
+    radius = checked("ball", "radius", radius, checks.positive)
+    points = checked("ball", "points", points, checks.whole(4))
+    checked("ball", "points", points, limits.VERTICES.require)
+    height, golden_angle = 1 - (2 * np.arange(points) + 1) / points, np.pi * (3 - 5**0.5)
+    ring, angle = np.sqrt(1 - height**2), golden_angle * np.arange(points)
+    vertices = np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
+    faces = ConvexHull(vertices).simplices
+    is_inward = np.linalg.det(vertices[faces]) < 0
+    return Mesh(radius * vertices, np.where(is_inward[:, None], faces[:, ::-1], faces))
 
 
 def _fill(mesh: Mesh, vertices: Floats, polygons: Polygons, triangles: Ints) -> None:

@@ -64,7 +64,7 @@ class Cloth(Deformable):
     _surface: Surface = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        checks.check_fields(self, mesh=checks.instance_of(Mesh, "a Mesh, from grid() or load_mesh()"))
+        checks.check_fields(self, mesh=checks.instance_of(Mesh, "a Mesh, from grid(), ball() or load_mesh()"))
         super().__post_init__()
         self._check_vertex_fields()
         checks.check_fields(

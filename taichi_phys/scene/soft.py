@@ -58,5 +58,5 @@ class SoftBody(Deformable):
 
 
 def _solid_or_surface(value: object) -> TetMesh | Mesh:
-    example = "a TetMesh, from tet_box() or load_tet_mesh(), or a closed Mesh"
+    example = "a TetMesh, from tet_box() or load_tet_mesh(), or a closed Mesh, such as ball()"
     return value if isinstance(value, Mesh) else checks.instance_of(TetMesh, example)(value)
