@@ -22,6 +22,9 @@ LARGEST_VALUE = float(np.finfo(np.float32).max)
 SMALLEST_VALUE = float(np.finfo(np.float32).tiny)
 """The solver works in f32, where anything outside these is infinite or zero."""
 
+LEAST_DEGREES = 15.0
+"""A number this large, where a few radians were expected, was probably meant in degrees."""
+
 
 class Invalid(Exception):
     """What is wrong with a value, worded to follow the name of its field."""
@@ -220,6 +223,11 @@ def quaternion(value: object) -> tuple[float, ...]:
     size = math.hypot(*parts)
     if size == 0:
         raise Invalid("is a zero quaternion. The order is (x, y, z, w), and (0, 0, 0, 1) is no rotation.")
+    if abs(parts[3]) >= LEAST_DEGREES and math.isclose(math.hypot(*parts[:3]), 1):
+        raise Invalid(
+            "looks like an axis and degrees, but is a quaternion (x, y, z, w). Use SciPy's "
+            f"Rotation.from_rotvec({parts[3]:g} * np.array(axis), degrees=True).as_quat()."
+        )
     return tuple(part / size for part in parts)
 
 

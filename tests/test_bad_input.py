@@ -149,6 +149,7 @@ def test_any_array_like_is_a_vector(kind, field):
         (tp.Cloth, "tethers", "no", "must be True or False"),
         (tp.Cloth, "orientation", (0, 0, 0, 0), "(0, 0, 0, 1) is no rotation"),
         (tp.Cloth, "orientation", (0, 0, 90), "must be 4 numbers"),
+        (tp.Cloth, "orientation", (0, 0, 1, 90), "looks like an axis and degrees"),
         *[(kind, "name", 5, "must be text") for kind in OBJECTS],
         *[(kind, "color", "rde", "Give a CSS name") for kind in OBJECTS],
         (tp.Ground, "color", (255, 0, 0), "Divide 8-bit values by 255."),
@@ -186,6 +187,19 @@ def test_any_array_like_is_a_vector(kind, field):
 )
 def test_a_mistake_is_answered_with_its_cure(kind, field, value, words):
     assert words in refusal(kind, field, value)
+
+
+def test_limits_that_look_like_degrees_get_a_warning():
+    hinge = tp.RigidBody(tp.Sphere(1)), None, (0, 0, 0), (0, 0, 1)
+    with pytest.warns(tp.SceneWarning, match=r"-45 is 7.2 turns.*math.radians\(-45\)"):
+        tp.HingeJoint(*hinge, limits=(-45, 45))
+    assert tp.HingeJoint(*hinge, limits=(0, 10 * np.pi)).limits == (0, 10 * np.pi)
+
+
+@pytest.mark.parametrize(("field", "owner"), [("gravity", "Scene"), ("dt", "Solver"), ("substeps", "Solver")])
+def test_a_setting_that_is_assigned_to_a_simulation_is_refused(field, owner):
+    with pytest.raises(AttributeError, match=f"{field} cannot be changed. Give it to the {owner}"):
+        setattr(tp.Simulation(tp.Scene(objects=[tp.Ground()])), field, 1)
 
 
 def test_a_motion_is_checked_at_time_zero():

@@ -298,7 +298,7 @@ def test_a_quantity_must_be_a_finite_number_that_is_not_negative(kind):
         (tp.MutualGravity, "opening_angle", 30, "from 0 to 1"),
         (tp.Drag, "on", [], "leave it out"),
         (tp.Drag, "on", tp.Ground(name="floor"), "holds Ground 'floor', but forces move only"),
-        (tp.Drag, "on", "points", "forces move only"),
+        (tp.Drag, "on", "points", "Give the object itself"),
         (tp.Force, "func", lambda x, v, t: x, "@ti.func"),
     ],
 )

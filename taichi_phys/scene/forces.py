@@ -138,6 +138,8 @@ def _movable_objects(value: Any) -> tuple[Movable, ...]:
     if not objects:
         raise checks.Invalid("is empty. Name some objects, or leave it out to act on all.")
     for item in objects:
+        if isinstance(item, str):
+            raise checks.Invalid(f"holds the name {item!r}. Give the object itself.")
         if not (isinstance(item, Deformable | Matter) or is_dynamic(item)):
             given = checks.label(item) if isinstance(item, SceneItem) else checks.shown(item)
             raise checks.Invalid(

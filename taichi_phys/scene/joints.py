@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from taichi_phys import checks
-from taichi_phys.errors import SceneError
+from taichi_phys.errors import SceneError, warn
 from taichi_phys.scene.bodies import RigidBody, is_dynamic
 from taichi_phys.scene.objects import SceneItem
 
@@ -133,6 +133,7 @@ class BallJoint(SprungJoint):
             swing_limit=checks.optional(lambda given: checks.within(0, math.pi)(checks.positive(given))),
             twist_limits=checks.optional(checks.interval),
         )
+        _doubt_degrees(self, "twist_limits", self.twist_limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +154,10 @@ class AxialJoint(DrivenJoint):
 @dataclass(frozen=True, eq=False)
 class HingeJoint(AxialJoint):
     """Lets `a` turn about one axis."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _doubt_degrees(self, "limits", self.limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,3 +213,14 @@ def motor_at(joint: Joint, motor: Motor, time: float) -> tuple[float | None, flo
         for name, value in (("velocity", motor.velocity), ("target", motor.target))
     )
     return velocity, target
+
+
+def _doubt_degrees(joint: Joint, field: str, limits: ArrayLike | None) -> None:
+    """Several turns in radians are seldom a whole number."""
+    for end in np.ravel(() if limits is None else limits).tolist():
+        if checks.LEAST_DEGREES <= abs(end) <= 360 and end.is_integer():
+            warn(
+                f"{checks.label(joint)}: {field} are in radians, so {end:g} is {abs(end) / math.tau:.1f} "
+                f"turns. For degrees, use math.radians({end:g})."
+            )
+            return

@@ -54,6 +54,14 @@ class Simulation:
         self._caster: RayCaster | None = None
         self._record()
 
+    def __setattr__(self, name: str, value: object) -> None:
+        for kind in Scene, Solver:
+            if name in kind.__dataclass_fields__:
+                raise AttributeError(
+                    f"Simulation: {name} cannot be changed. Give it to the {kind.__name__}, and start anew."
+                )
+        super().__setattr__(name, value)
+
     @property
     def backend(self) -> str:
         """'cpu', 'cuda', 'vulkan' or 'metal'."""
