@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ import taichi_phys as tp
 
 # Before NumPy is imported. Its idle threads would spin on the cores that the other workers need.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# A shell's background job inherits a Ctrl-C that is ignored, and some tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
