@@ -181,8 +181,8 @@ def _prepare(binaries: list[Binary]) -> _Prepared:
 
 def _reusing_argument_blocks(binaries: list[Binary]) -> _Prepared:
     distinct = {id(binary): binary for binary in binaries}
-    blocks = {key: _argument_block(binary) for key, binary in distinct.items()}
-    calls = [(binary.code, blocks[id(binary)]) for binary in binaries]
+    shared = {key: (binary.code, _argument_block(binary)) for key, binary in distinct.items()}
+    calls = [shared[id(binary)] for binary in binaries]
 
     def run(interludes: Interludes | None) -> None:
         launch = backend.program().launch_kernel
