@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taichi_phys.arrays import Floats, Ints, lengths, unit
+from taichi_phys.arrays import Floats, Ints, lengths, sums_by, unit
 from taichi_phys.collision.distance import BLUNT
 from taichi_phys.geometry import topology
 from taichi_phys.geometry.mesh import Mesh
@@ -64,9 +64,8 @@ def wires_of(shape: Shape, fit: Fit) -> Outline | None:
     match shape:
         case Box(size):
             inset = min(fit.inset, MOST_INSET * float(np.min(size)))
-            corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * (
-                np.asarray(size) - 2 * inset
-            )
+            half = np.asarray(size) / 2 - inset
+            corners = np.array(list(itertools.product((-1, 1), repeat=3))) * half
             edges = [(low, low | bit) for low in range(8) for bit in (1, 2, 4) if not low & bit]
             return _wires(corners, np.array(edges), inset - fit.surplus)
         case Sphere(radius) | Capsule(radius, 0.0) if is_thin(radius):
@@ -97,10 +96,10 @@ def faces_of(mesh: Mesh, inset: float) -> Outline:
 def _mitres(points: Floats, triangles: Ints) -> Floats:
     """Each point's least move that takes the faces round it out by one, as nearly as can be."""
     normals = unit(topology.area_vectors(points, topology.wound_outwards(points, triangles)))
-    squares, sums = np.tile(FLAT * np.eye(3), (len(points), 1, 1)), np.zeros((len(points), 3, 1))
-    np.add.at(squares, triangles, normals[:, None, :, None] * normals[:, None, None])
-    np.add.at(sums, triangles, normals[:, None, :, None])
-    moves = np.linalg.solve(squares, sums)[:, :, 0]
+    corners, normals = triangles.ravel(), normals.repeat(3, axis=0)
+    squares = sums_by(corners, (normals[:, :, None] * normals[:, None]).reshape(-1, 9), len(points))
+    sums = sums_by(corners, normals, len(points))
+    moves = np.linalg.solve(squares.reshape(-1, 3, 3) + FLAT * np.eye(3), sums[:, :, None])[:, :, 0]
     return unit(moves) * lengths(moves).clip(0, LONGEST_MITRE)[:, None]
 
 

@@ -17,6 +17,7 @@ from taichi_phys.checks import Invalid, checked
 from taichi_phys.errors import SceneError
 from taichi_phys.geometry import limits
 from taichi_phys.geometry.polygons import Polygons, triangulate
+from taichi_phys.geometry.topology import wound_outwards
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -98,9 +99,7 @@ def ball(radius: float, points: int = 500) -> Mesh:
     height, golden_angle = 1 - (2 * np.arange(points) + 1) / points, np.pi * (3 - 5**0.5)
     ring, angle = np.sqrt(1 - height**2), golden_angle * np.arange(points)
     vertices = np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
-    faces = ConvexHull(vertices).simplices
-    is_inward = np.linalg.det(vertices[faces]) < 0
-    return Mesh(radius * vertices, np.where(is_inward[:, None], faces[:, ::-1], faces))
+    return Mesh(radius * vertices, wound_outwards(vertices, ConvexHull(vertices).simplices))
 
 
 def _fill(mesh: Mesh, vertices: Floats, polygons: Polygons, triangles: Ints) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from taichi_phys import checks
-from taichi_phys.arrays import Flags, Floats, Ints, unit
+from taichi_phys.arrays import Flags, Floats, Ints, unit, upward
 from taichi_phys.collision.crossings import crossing, links_cross
 from taichi_phys.collision.search import Search
 from taichi_phys.errors import count_of, warn
@@ -118,7 +118,7 @@ class Tangles:
         """The moves that give a side to skins that touch: a solid's is drawn in, and any other lifted."""
         points = self._points
         positions, moves = points.read_positions(), np.zeros((points.count, 3))
-        up = -unit(points.gravity) if points.gravity.any() else np.array([0, 0, 1.0])
+        up = upward(points.gravity)
         for span, skin in ((span, each.skin) for span, each in self._sets):
             if skin.is_solid:
                 areas = topology.area_vectors(positions[span], skin.triangles)
